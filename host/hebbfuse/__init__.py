@@ -1,0 +1,1 @@
+"""An attitude estimator that calibrates itself."""

@@ -1,0 +1,5 @@
+import sys
+
+from hebbfuse.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""One thin module a command: `configure(parser)` declares its options and `run(args)` does its job."""

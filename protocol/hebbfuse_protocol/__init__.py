@@ -1,0 +1,1 @@
+"""What the host and the board agree on: samples, outputs, the table image and the wire."""

@@ -1,0 +1,17 @@
+"""The estimator's input: one array('i') a sample. Every word but DT_US is clamped to 16 signed bits."""
+
+DT_US = 0  # time since the last record
+GYRO = 1  # x, y, z in the sensor's counts
+ACCEL = 4
+MAG = 7
+FRESH = 10  # 1 when MAG holds a sample that no earlier record held
+THROTTLE = 11  # throttle or current; a board gives 0 to 32767
+TEMPERATURE = 12  # hundredths of a degree Celsius
+RECORD_WORDS = 13
+
+ABSENT = -32768  # THROTTLE or TEMPERATURE is not known
+
+# The counts of samples that arrive in physical units: ±2000 °/s, ±16 g and ±1638 µT.
+STANDARD_GYRO_NRAD_S = 1065264
+STANDARD_ACCEL_UM_S2 = 4788
+STANDARD_MAG_PT = 50000
