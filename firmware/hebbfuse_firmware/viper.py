@@ -1,0 +1,79 @@
+"""CPython stand-ins for MicroPython's viper, so that firmware source also runs as plain Python.
+
+The build step removes every import of this module; it never reaches a board. See docs/kernel-dialect.md.
+"""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Pointer:
+    """A view of a buffer whose stores keep only the low bits, as on the board."""
+
+    _word: ClassVar[Any]
+    __getitem__: Callable[[Any, int], int]
+    __setitem__: Callable[[Any, int, int], None]
+
+    def __new__(cls, buffer: Any) -> Any:
+        view = memoryview(buffer)
+        words = cls._word * (view.nbytes // ctypes.sizeof(cls._word))
+        return words.from_buffer_copy(view) if view.readonly else words.from_buffer(view)
+
+
+class ptr8(_Pointer):
+    """Unsigned bytes."""
+
+    _word = ctypes.c_uint8
+
+
+class ptr16(_Pointer):
+    """Unsigned 16-bit words."""
+
+    _word = ctypes.c_uint16
+
+
+class ptr32(_Pointer):
+    """Signed 32-bit words."""
+
+    _word = ctypes.c_int32
+
+
+class uint(int):
+    """A 32-bit word read as unsigned, so that `>>` shifts zeros in."""
+
+    def __new__(cls, value: int) -> Any:
+        return value & 0xFFFFFFFF
+
+
+_CASTS: dict[str, Callable[[Any], Any]] = {cast.__name__: cast for cast in (ptr8, ptr16, ptr32, uint)}
+
+
+def viper(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile to machine code on the board. Callers pass buffers where the function asks for pointers."""
+    kinds = (getattr(kind, "__name__", kind) for kind in map(function.__annotations__.get, _arguments(function)))
+    casts = [_CASTS.get(str(kind)) for kind in kinds]
+
+    @functools.wraps(function)
+    def call(*values: Any) -> Result:
+        return function(*[cast(value) if cast else value for cast, value in zip(casts, values, strict=True)])
+
+    return call
+
+
+def inline(function: Function) -> Function:
+    """Copy the body into each caller at build time."""
+    return function
+
+
+def unrolled(*bounds: int) -> range:
+    """A `range` with constant bounds, whose loop the build step writes out."""
+    return range(*bounds)
+
+
+def _arguments(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]

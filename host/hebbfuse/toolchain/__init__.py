@@ -1,0 +1,1 @@
+"""One source, run three ways: built for the board, compiled by numba, and emulated on Cortex-M cores."""

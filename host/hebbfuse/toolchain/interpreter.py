@@ -1,0 +1,27 @@
+"""Finding the 32-bit MicroPython that tools/get_micropython.py unpacks."""
+
+import os
+import shlex
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def micropython_folder() -> Path:
+    """Where the interpreter, its libraries and its emulator are kept."""
+    return user_cache_path("hebbfuse") / "micropython"
+
+
+def find_micropython() -> list[str] | None:
+    """The command that starts a 32-bit MicroPython able to load Cortex-M `.mpy` files, if there is one.
+
+    The variable HEBBFUSE_MICROPYTHON gives another such command. Otherwise the first word is qemu-arm, whose own
+    options may be inserted after it.
+    """
+    if command := os.environ.get("HEBBFUSE_MICROPYTHON"):
+        return shlex.split(command)
+    root = micropython_folder()
+    emulator, program = root / "usr/bin/qemu-arm", root / "usr/bin/micropython"
+    if not (emulator.is_file() and program.is_file()):
+        return None
+    return [str(emulator), "-L", str(root), str(program)]
