@@ -1,0 +1,102 @@
+"""A learned model and its file."""
+
+import hashlib
+import json
+import struct
+import zlib
+from array import array
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.files import PathLike, atomic_path
+from hebbfuse.frames import FRAMES
+from hebbfuse.quantiser import Channel, Quantiser, Words
+from hebbfuse_protocol import image as layout
+from hebbfuse_protocol import record
+
+MAGIC = b"hebbfuse"
+FORMAT_VERSION = 1
+HEADER = struct.Struct("<8sII32s")  # magic, version, image bytes, SHA-256 of all that follows
+LARGEST_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What was learned of one vehicle.
+
+    Attributes:
+        image: the tables that the board runs.
+        quantiser: how a log's values become the kernel's records.
+        sensors: the chips and ranges that gave the learning log, or "" for another system's log.
+        findings: what learning found, in plain words.
+        learned: the calibration, network and relations behind the image, in JSON types.
+    """
+
+    image: Words
+    quantiser: Quantiser = field(default_factory=Quantiser)
+    sensors: str = ""
+    findings: tuple[str, ...] = ()
+    learned: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls) -> "Model":
+        """Plain geometry, for aligned sensors whose values are rad/s, m/s² and µT."""
+        words = layout.blank(record.STANDARD_GYRO_NRAD_S, record.STANDARD_ACCEL_UM_S2, record.STANDARD_MAG_PT)
+        return cls(np.array(words, np.int32))
+
+    @property
+    def frame(self) -> str:
+        """The earth frame that outputs use unless told otherwise."""
+        return FRAMES[self.image[layout.FRAME]]
+
+    def save(self, path: PathLike) -> None:
+        """Write the model; equal models give equal bytes."""
+        image = self.image.astype("<i4").tobytes()
+        about = {"quantiser": asdict(self.quantiser), "sensors": self.sensors, "findings": self.findings}
+        body = image + zlib.compress(json.dumps(about | {"learned": self.learned}).encode())
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(HEADER.pack(MAGIC, FORMAT_VERSION, len(image), hashlib.sha256(body).digest()) + body)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Model":
+        """Read a model, or say what is wrong with the file."""
+        remedy = "make one with `hebbfuse learn LOG -o MODEL`"
+        if not Path(path).is_file():
+            raise HebbfuseError(f"there is no model file {path}; {remedy}")
+        with open(path, "rb") as file:
+            data = file.read(LARGEST_BYTES)
+        if not data.startswith(MAGIC):
+            raise HebbfuseError(f"{path} is not a hebbfuse model; {remedy}")
+        damaged = HebbfuseError(f"the model {path} is cut short or damaged; copy it again, or {remedy}")
+        if len(data) < HEADER.size:
+            raise damaged
+        _, version, image_bytes, digest = HEADER.unpack_from(data)
+        if version != FORMAT_VERSION:
+            raise HebbfuseError(
+                f"{path} has model format {version} and this hebbfuse reads {FORMAT_VERSION}; upgrade hebbfuse"
+            )
+        body = data[HEADER.size :]
+        if hashlib.sha256(body).digest() != digest or image_bytes != 4 * layout.IMAGE_WORDS:
+            raise damaged
+        image = np.frombuffer(body[:image_bytes], "<i4").astype(np.int32)
+        if layout.fault(array("i", image.tobytes())):
+            raise damaged
+        about = json.loads(zlib.decompressobj().decompress(body[image_bytes:], LARGEST_BYTES))
+        scales = about["quantiser"]
+        channels = (
+            Channel(tuple(scales[name]["columns"]), scales[name]["gain"]) for name in ("throttle", "temperature")
+        )
+        quantiser = Quantiser(tuple(scales["value_si"]), tuple(scales["count_si"]), *channels)
+        return cls(image, quantiser, about["sensors"], tuple(about["findings"]), about["learned"])
+
+
+def is_model(path: PathLike) -> bool:
+    """Whether a file starts as a model does."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
