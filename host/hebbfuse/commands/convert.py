@@ -1,0 +1,22 @@
+"""`hebbfuse convert`: write any supported log as hebbfuse's CSV."""
+
+import argparse
+from pathlib import Path
+
+from hebbfuse.commands import log_options
+from hebbfuse.console import say
+from hebbfuse.files import check_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, metavar="LOG")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="gzipped if it ends in .gz")
+    log_options.add(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.logs import write_log
+
+    check_output(args.output, [args.log, *(args.log.iterdir() if args.log.is_dir() else ())])
+    rows = write_log(log_options.stream(args, args.log), args.output)
+    say(f"Wrote {rows:,} rows to {args.output}")

@@ -1,0 +1,72 @@
+"""A log from arrays in memory."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log, Units
+from hebbfuse.logs import titles
+from hebbfuse.logs.clock import Clock
+from hebbfuse.logs.options import Options
+from hebbfuse.logs.rows import Rows, without_empty_channels
+
+_UNSTATED = Units()
+
+
+def from_arrays(
+    gyro: ArrayLike,
+    accel: ArrayLike,
+    mag: ArrayLike | None = None,
+    *,
+    t_s: ArrayLike | None = None,
+    rate_hz: float | None = None,
+    extras: Mapping[str, ArrayLike] | None = None,
+    units: Units = _UNSTATED,
+    mag_sign_known: bool = False,
+) -> Log:
+    """Make a Log by the rules that files are read by. Arrays that need no change are shared, not copied.
+
+    Args:
+        gyro, accel, mag: (n, 3) each, NaN where a sensor has no sample.
+        t_s: (n,) times in seconds; or give `rate_hz`, the samples a second.
+        extras: further (n,) channels by name, such as "throttle", "current" or "temperature".
+        units: what one unit of each sensor is worth; `SI` for rad/s, m/s² and µT. Those not given are learned.
+        mag_sign_known: the compass is known to read the field and not its negative.
+    """
+    if (t_s is None) == (rate_hz is None):
+        raise HebbfuseError("give either t_s or rate_hz")
+    Options(rate_hz=rate_hz)
+    rates = _floats("gyro", gyro, None, 3)
+    count = len(rates)
+    times = np.arange(count) / rate_hz if rate_hz else _floats("t_s", t_s, count)
+    if not np.isfinite(times).all():
+        raise HebbfuseError("t_s must hold a finite time for every row")
+    given = extras or {}
+    channels = {
+        name: _floats(extra.title, given[extra.title], count) * extra.scale + extra.offset
+        for name, extra in titles.find_extras(given).items()
+    }
+    clock, rows = Clock(1.0), Rows()
+    field = None if mag is None else _floats("mag", mag, count, 3)
+    log = rows.take(times, rates, _floats("accel", accel, count, 3), field, channels)
+    if not len(log):
+        raise HebbfuseError("gyro has no finite rows")
+    log = replace(log, t_s=clock.seconds(log.t_s), units=units, mag_sign_known=mag_sign_known)
+    notes = clock.notes() + rows.notes()
+    if len(channels) < len(given):
+        notes.append("left out the extras whose names mark them as a reference, a pose or a count")
+    return without_empty_channels(replace(log, notes=tuple(notes)))
+
+
+def _floats(name: str, values: ArrayLike | None, rows: int | None, *width: int) -> Floats:
+    try:
+        array = np.ascontiguousarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise HebbfuseError(f"{name} must be an array of numbers ({error})") from None
+    if array.shape[1:] != width or rows not in (None, len(array)):
+        shape = ", ".join(map(str, ("n" if rows is None else rows, *width)))
+        raise HebbfuseError(f"{name} must have the shape ({shape}), not {array.shape}")
+    return array

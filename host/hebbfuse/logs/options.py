@@ -1,0 +1,58 @@
+"""What a user may say about a log, and how a choice among its sensors is made and reported."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypedDict, TypeVar
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.tabular.table import listed
+
+Item = TypeVar("Item")
+
+
+class Keywords(TypedDict, total=False):
+    """The keywords of `read_log` and `stream_log`; see Options."""
+
+    columns: str | Sequence[str] | None
+    rate_hz: float | None
+    imu: int | None
+    compass: int | None
+    flight: int | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """Attributes:
+    columns: a name for each column of a text file, such as "t:ms,accel,gyro,skip,mag".
+    rate_hz: rows a second, in place of a time column.
+    imu, compass, flight: which one to use, counted from 1. Compass 0 is none.
+    """
+
+    columns: str | Sequence[str] | None = None
+    rate_hz: float | None = None
+    imu: int | None = None
+    compass: int | None = None
+    flight: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate_hz is not None and not (math.isfinite(self.rate_hz) and self.rate_hz >= 1e-3):
+            raise HebbfuseError(f"the rate must be a positive number of samples a second, not {self.rate_hz}")
+
+
+def choose(option: str, found: Mapping[str, Item], number: int | None, notes: list[str], default: int = 1) -> Item:
+    """The item of `found` that the user numbered, or the default. Notes the choice where there is one."""
+    menu = listed(f"{index} = {name}" for index, name in enumerate(found, 1))
+    number = default if number is None else number
+    if not 1 <= number <= len(found):
+        raise HebbfuseError(f"there is no {option} {number} in the log; it has {menu or 'none'}")
+    if len(found) > 1:
+        notes.append(f"used {option} {number} of {len(found)} ({menu}); choose another with --{option.lower()} N")
+    return list(found.values())[number - 1]
+
+
+def choose_compass(found: Mapping[str, Item], number: int | None, notes: list[str], default: int = 1) -> Item | None:
+    """As `choose`, but a log may have no compass and the user may want none."""
+    if number == 0 or (number is None and not found):
+        return None
+    return choose("compass", found, number, notes, default)

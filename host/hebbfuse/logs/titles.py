@@ -1,0 +1,215 @@
+"""What the columns of a table are, judged from their titles."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.logs import units
+
+SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
+
+_START = r"(?<![a-z])(?:imu|raw|cal|total)?"
+_NAMES = {
+    "gyro": _START + r"(gyr|ang(ular)? ?(vel|rate|speed)|rot(ation)? ?rate|omega|ω|rates?\b)",
+    "accel": _START + r"(acc(?!ura)|acl|g ?f\b|g ?force|specific force)",
+    "mag": _START + r"(mag(?!nitude)|compass)",
+}
+_LETTERS = {"w": "gyro", "a": "accel", "m": "mag", "g": "gyro", "f": "accel", "b": "mag", "h": "mag"}  # surest first
+# Truth and another estimator's results must never reach learning.
+_REFERENCE = (
+    r"\b(ref|reference|peer|scored|gt|truth|true|groundtruth|mocap|vicon|opt|optitrack|est|estimated?|[ex]kf\d*)\b"
+)
+_DERIVED = r"bias|offset|covar|\b(cov|var|std|clip|clipping|err|error|setpoint|sp|cmd|target|earth|world|enu|ned)\b"
+_NO_GRAVITY = r"\b(free|user)|(without|no) g"
+_POSE = (
+    r"roll|pitch|yaw|heading|azimuth|euler|quat|orient|attitude|gravity|bearing|position|velocity|latitude|longitude"
+    r"|\b(q ?[wxyz0-4]?|[pv] ?[xyznedu]|[wxyz]|att|ori|rot|rotation|angle|phi|theta|psi|tilt|hdg|course|pose?|vel|lat"
+    r"|lon|lng|gps|gnss|dcm|mat|[rc] ?[0-3][0-3]|(pos|vel|angle|rot)[xyzned]|north|east|alt|altitude|height)\b"
+)
+_COUNTER = r"count(er)?\b|packet|iteration|\b(index|idx|seq|sequence|samples?|frame|row|n|i|id|no|column \d+|unnamed)\b"
+_TIME = r"time|stamp|elapsed|\b(t|ts|secs?|seconds|millis|micros|nanos|milliseconds|microseconds|clock|ticks|epoch)\b"
+_INTERVAL = r"\b(dt|delta|relative|interval|integral|period|loop|cycle|zone|diff|since last|nsecs?|nanosec)\b"
+XSENS_TICK_S = 1e-4
+
+
+@dataclass(frozen=True)
+class Title:
+    """A column's title, split into lower-case words and a bracketed unit."""
+
+    text: str
+    name: str
+    unit: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Title":
+        name = unicodedata.normalize("NFKC", text)
+        name = re.sub(r"[(\[]([\dxyzXYZ]\d?)[)\]]", r" \1 ", name)
+        unit = re.search(r"[(\[{]([^)\]}]*)", name)
+        name = re.sub(r"[(\[{][^)\]}]*", " ", name)
+        name = re.sub(r"\b([umn])T\b", r"\1t", name.replace("_", " ").replace("μ", "u"))
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("°", " deg ")
+        return cls(text, " ".join(re.findall(r"[^\W_]+", name)), unit[1] if unit else "")
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.name))
+
+
+@dataclass(frozen=True)
+class Triple:
+    """Three columns that are one sensor's x, y and z. A lower rank is a surer or better choice."""
+
+    titles: tuple[str, ...]
+    sensor: str
+    worth: float | None
+    rank: int
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A column whose values, times `scale` plus `offset`, are one of a log's extras."""
+
+    title: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+def find_triples(texts: Sequence[str], unnamed: str = "") -> list[Triple]:
+    """Every sensor's columns, best first. `unnamed` names the sensor of columns that are just x, y and z."""
+    titles: dict[str, Title] = {}
+    for title in map(Title.parse, texts):
+        titles.setdefault(title.name if title.name not in titles else f"{title.name} {units.plain(title.unit)}", title)
+    triples = []
+    taken: set[str] = set()
+    for axes in ("xyz", "012", "123"):
+        for name in titles:
+            for found in reversed(list(re.finditer(axes[0], name))):
+                before, after = name[: found.start()], name[found.end() :]
+                names = [before + axis + after for axis in axes]
+                if not all(each in titles and each not in taken for each in names):
+                    continue
+                members = [titles[each] for each in names]
+                if triple := _classify(members, before, after, unnamed, lettered=axes == "xyz"):
+                    triples.append(triple)
+                    taken.update(names)
+    return sorted(triples, key=lambda triple: triple.rank)
+
+
+def _classify(members: list[Title], before: str, after: str, unnamed: str, lettered: bool) -> Triple | None:
+    stem = f"{before} {after}".strip()
+    if re.search(f"{_REFERENCE}|{_DERIVED}|angular acc", stem):
+        return None
+    unit = next(filter(None, (member.unit for member in members)), "")
+    words = stem.split()
+    by_unit = [sensor for sensor in SENSORS if units.worth(sensor, unit) and units.plain(unit) not in ("deg", "rad")]
+    letters = [word for word in before.split()[-1:] + before.split()[:1] if word in _LETTERS]
+    if named := [sensor for sensor, pattern in _NAMES.items() if re.search(pattern, stem)]:
+        sensor, rank = next((sensor for sensor in named if sensor in by_unit), named[0]), 0
+    elif unnamed and not re.sub(r"\b(axis|values?|field|vector|xyz|data)\b", "", stem).strip():
+        sensor, rank = unnamed, 0
+    elif lettered and letters and not re.search(_POSE, stem.replace("w", "")):
+        sensor, rank = _LETTERS[letters[0]], 1 + list(_LETTERS).index(letters[0])
+        sensor = by_unit[0] if by_unit and sensor not in by_unit else sensor
+        words.remove(letters[0])
+    elif by_unit and not stem:
+        sensor, rank = by_unit[0], 10
+    else:
+        return None
+    if sensor == "accel" and re.search(f"{_NO_GRAVITY}|\\blin", stem):  # ROS's "linear" has gravity; a phone's has not
+        rank += 20
+    worths = {units.worth(sensor, member.unit) for member in members if member.unit}
+    if len(worths) > 1:
+        raise HebbfuseError(f"{', '.join(member.text for member in members)} are in different units; use one")
+    worth = worths.pop() if worths else units.worth_among(sensor, [word for word in words if word != "g" or rank])
+    if worth is None and not unit and re.search(r"\bg ?f(orce)?\b|\bg$", stem) and not letters[:1] == ["g"]:
+        worth = units.worth(sensor, "g")
+    return Triple(tuple(member.text for member in members), sensor, worth, rank)
+
+
+def find_partial_compass(texts: Iterable[str]) -> list[str]:
+    """The titles that look like a compass's axes."""
+    return [text for text in texts if Title.parse(text).says(rf"^m ?[xyz]$|{_NAMES['mag']}.*[xyz]\b")]
+
+
+def find_times(texts: Iterable[str]) -> dict[str, float | None]:
+    """The titles that name a time, best first, each with the worth of its unit if it states one."""
+    ranked = []
+    for title in map(Title.parse, texts):
+        bare_unit = title.name in ("s", "ms", "us", "ns")
+        if not (title.says(_TIME) or bare_unit) or title.says(f"{_INTERVAL}|{_REFERENCE}|coarse"):
+            continue
+        words = re.sub(r"^(time|timestamp|t)(?=[mun]?s$)", r"\1 ", title.name).replace("ts", "").split()
+        worth = units.worth("time", title.unit) or units.worth_among("time", words)
+        if title.name == "t" and title.unit and not worth:  # T (°C)
+            continue
+        if title.says("sample ?time ?fine"):
+            worth = XSENS_TICK_S
+        of_the_sample = title.says("header stamp|stamp sample|sample ?time|sensor ?time")
+        of_another = title.says(r"gps|utc|host|system|baro|mag|compass|\bpc\b")
+        ranked.append(((of_another, not of_the_sample, worth is None, title.name == "t"), title.text, worth))
+    return {text: worth for _, text, worth in sorted(ranked, key=lambda each: each[0])}
+
+
+def find_nanoseconds(texts: Iterable[str], seconds: str) -> str | None:
+    """The column that holds the fraction of a ROS stamp whose whole part is `seconds`."""
+    names = {re.sub(r"sec(s?)$", rf"{prefix}sec\1", seconds.casefold()) for prefix in ("n", "nano")}
+    return next((text for text in texts if text != seconds and text.casefold() in names), None)
+
+
+def find_counter(texts: Iterable[str]) -> str | None:
+    """The column that counts samples, so that lost ones show."""
+    return next((text for text in texts if Title.parse(text).says("^(packet|sample)? ?counter$")), None)
+
+
+def find_extras(texts: Iterable[str]) -> dict[str, Extra]:
+    """The further channels among `texts`, by the name that a log gives them."""
+    extras: dict[str, Extra] = {}
+    for title in map(Title.parse, texts):
+        name, extra = _known_extra(title)
+        if title.says(_REFERENCE):
+            continue
+        if not name or name in extras:
+            of_a_sensor = any(map(title.says, _NAMES.values())) or title.says(r"^[gamw] ?[xyz]\b")
+            if of_a_sensor or title.says(f"{_POSE}|{_COUNTER}|{_TIME}|{_INTERVAL}|{_DERIVED}|^$|date"):
+                continue
+            name, extra = (
+                re.sub(r"\W+", "_", re.sub(r"[(\[]\D.*", "", title.text)).strip("_").casefold(),
+                Extra(title.text),
+            )
+        extras.setdefault(name or title.name, extra)
+    return extras
+
+
+def _known_extra(title: Title) -> tuple[str, Extra]:
+    unit = units.plain(title.unit).removeprefix("deg").removeprefix("u")
+    if motor := re.fullmatch(r"motor ?(\d+)", title.name):
+        return f"motor{motor[1]}", Extra(title.text)
+    if title.says(r"\b(throttle|thr)\b"):
+        return "throttle", Extra(title.text)
+    if title.says(r"\b(current|curr|amperage|amps)\b") and not title.says(f"{_TIME}|tot|consumed"):
+        scale = units.worth("current", title.unit) or units.worth_among("current", title.name.split()) or 1.0
+        return "current", Extra(title.text, scale)
+    if title.says(r"temperature|\btemp\b") or (title.name == "t" and unit in ("c", "f", "k")):
+        scale, offset = {"f": (5 / 9, -160 / 9), "k": (1.0, -273.15)}.get(unit or title.name.split()[-1], (1.0, 0.0))
+        return "temperature", Extra(title.text, scale, offset)
+    return "", Extra(title.text)
+
+
+def expand_columns(columns: str | Sequence[str]) -> list[str]:
+    """Titles from the user's list of names, in which gyro, accel and mag each stand for three and skip for none."""
+    titles = []
+    for entry in columns.split(",") if isinstance(columns, str) else columns:
+        title = Title.parse(re.sub(r":(.*)", r" (\1)", entry.strip()))
+        unit = f" ({title.unit})" if title.unit else ""
+        letter = next((name[0] for name, pattern in _NAMES.items() if re.fullmatch(pattern + "[a-w]*", title.name)), "")
+        quantity = {"g": "gyro", "a": "accel", "m": "mag", "t": "time"}.get(
+            letter or title.name.rstrip("xyzime") or "-"
+        )
+        if quantity and unit and title.unit != "counts" and not units.worth(quantity, title.unit):
+            raise HebbfuseError(f'in --columns, "{title.unit}" is not a unit of {quantity} that hebbfuse knows')
+        if letter:
+            titles += [f"{letter}{axis}{unit}" for axis in "xyz"]
+        else:
+            titles.append("" if title.name in ("", "skip") else title.text)
+    return titles
