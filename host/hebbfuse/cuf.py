@@ -147,7 +147,7 @@ class CausalUpdateFilter:
                 np.array([mode.weight for mode in evidences], float),
             )
             priors = (self.means, self.covariances, self.weights)
-            self.means, self.covariances, self.weights, parents, fed = _update(
+            (self.means, self.covariances, self.weights), parents, fed = causal_update(
                 priors, modes, self._wraps, self.consent, self.prune_below, self.max_hypotheses
             )
         except ValueError as error:
@@ -314,10 +314,15 @@ def _store(mixture: Mixture, slot: int, mean: Floats, covariance: Floats, weight
 
 
 @njit(cache=True)
-def _update(
+def causal_update(
     priors: Mixture, evidences: Mixture, wraps: Flags, threshold: float, prune_below: float, most: int
-) -> tuple[Floats, Floats, Floats, NDArray[np.int64], Flags]:
-    """Algorithm 3.1. Also returns each posterior's prior, and which evidences fed it."""
+) -> tuple[Mixture, NDArray[np.int64], Flags]:
+    """Algorithm 3.1 on plain arrays, for callers that are themselves compiled. Bad evidence raises ValueError.
+
+    Returns:
+        The posteriors, heaviest first; the index of each one's prior, or NO_PRIOR; and (posteriors, evidences) flags
+        of which evidences fed which.
+    """
     means, covariances, weights = priors
     claims, spreads, votes = evidences
     for j in range(len(votes)):
@@ -363,4 +368,4 @@ def _update(
     kept = order[:count]
     for i in kept:
         _wrap(means[i], wraps)
-    return means[kept], covariances[kept], weights[kept] / weights[kept].sum(), parents[kept], fed[kept]
+    return (means[kept], covariances[kept], weights[kept] / weights[kept].sum()), parents[kept], fed[kept]
