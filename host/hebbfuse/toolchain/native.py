@@ -1,0 +1,128 @@
+"""The kernel compiled for this computer, with the board's 32-bit arithmetic."""
+
+import ctypes
+import functools
+import marshal
+from collections.abc import Callable
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from hebbfuse.toolchain.cache import cached
+from hebbfuse.toolchain.sources import KERNEL, Sources
+
+Words = NDArray[np.int32]
+_BUFFERS = [ctypes.c_void_p, *[ctypes.c_void_p, ctypes.c_int32] * 4]  # the fault words, then s, t, r and o
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *_BUFFERS)
+_BATCH = ctypes.CFUNCTYPE(ctypes.c_int64, *_BUFFERS, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2, ctypes.c_int32)
+
+
+class KernelFault(ArithmeticError):
+    """The checked kernel did something whose result on a board is wrong, undefined or allocated."""
+
+
+class Sizes(NamedTuple):
+    """The words in each of a kernel's four arrays."""
+
+    state: int
+    image: int
+    record: int
+    output: int
+
+
+def kernel_sizes() -> Sizes:
+    """The sizes for the firmware's own kernel."""
+    from hebbfuse_firmware.kernel import STATE_WORDS
+    from hebbfuse_protocol.image import IMAGE_WORDS
+    from hebbfuse_protocol.output import OUTPUT_WORDS
+    from hebbfuse_protocol.record import RECORD_WORDS
+
+    return Sizes(STATE_WORDS, IMAGE_WORDS, RECORD_WORDS, OUTPUT_WORDS)
+
+
+@functools.cache
+def load_kernel(checked: bool = False) -> "NativeKernel":
+    """The firmware's kernel. If `checked`, an overflow or a bad division, shift or index raises `KernelFault`."""
+    return NativeKernel(Sources(), KERNEL, kernel_sizes(), checked)
+
+
+class NativeKernel:
+    """A compiled kernel. Arrays are C-contiguous int32, and do not overlap. Calls release the interpreter's lock."""
+
+    def __init__(self, sources: Sources, name: str, sizes: Sizes, checked: bool = False) -> None:
+        self.sizes = sizes
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(cpu, features, opt=0 if checked else 2, jit=True)
+        settings = f"native {name} {checked} {machine.triple} {cpu} {features} {llvm.llvm_version_info}"
+        product = cached(settings, sources.files.values(), lambda: _compile(sources, name, checked, machine))
+        self._code, self._faults = marshal.loads(product)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(self._code))
+        self._engine.finalize_object()
+        self._step = _ENTRY(self._engine.get_function_address("kernel_step"))
+        self._refresh = _ENTRY(self._engine.get_function_address("kernel_refresh"))
+        self._batch = _BATCH(self._engine.get_function_address("batch"))
+
+    def step(self, state: Words, image: Words, record: Words, output: Words) -> None:
+        """Consume one record."""
+        self._call(self._step, (state, image, record, output))
+
+    def refresh(self, state: Words, image: Words, record: Words, output: Words) -> None:
+        """Fill the outputs that are written on request."""
+        self._call(self._refresh, (state, image, record, output))
+
+    def run(
+        self,
+        state: Words,
+        image: Words,
+        records: Words,
+        outputs: Words,
+        refresh: bool = False,
+        output: Words | None = None,
+    ) -> None:
+        """Step through `records`, continuing from `state`. Each row of `outputs` takes a sample's first output words.
+
+        `output` is the kernel's own output array; pass it to keep, across calls, words that a step does not rewrite.
+        """
+        count, sizes = len(records), self.sizes
+        kept = outputs.shape[-1]
+        if records.shape != (count, sizes.record) or outputs.shape != (count, kept) or not 0 < kept <= sizes.output:
+            raise ValueError(f"expected records (n, {sizes.record}) and outputs (n, 1 to {sizes.output})")
+        if not outputs.flags.writeable:
+            raise ValueError("the outputs are read-only")
+        output = np.zeros(sizes.output, np.int32) if output is None else output
+        arrays = state, image, np.zeros(sizes.record, np.int32), output
+        self._call(self._batch, arrays, _address(records, 0), _address(outputs, 0), kept, count, refresh)
+
+    def _call(self, function: Callable[..., int], arrays: tuple[Words, ...], *more: int) -> None:
+        fault = (ctypes.c_int32 * 2)()
+        buffers = [n for array, size in zip(arrays, self.sizes, strict=True) for n in (_address(array, size), size)]
+        sample = function(fault, *buffers, *more)
+        if fault[0]:
+            raise KernelFault(f"sample {sample}: " * bool(more) + self._faults[fault[0] - 1].format(fault[1]))
+
+
+def _address(array: Words, least_words: int) -> int:
+    array = np.asarray(array)
+    if array.dtype != np.int32 or not array.flags.c_contiguous or array.size < least_words:
+        raise ValueError(f"expected a contiguous int32 array of at least {least_words} words")
+    return array.ctypes.data
+
+
+def _compile(sources: Sources, name: str, checked: bool, machine: llvm.TargetMachine) -> bytes:
+    from hebbfuse.toolchain.flattening import flatten  # a warm start needs neither
+    from hebbfuse.toolchain.host_code import translate
+
+    source, faults = translate(flatten(sources, name), checked)
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if not checked:
+        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+        passes.getModulePassManager().run(module, passes)
+    return marshal.dumps((machine.emit_object(module), faults))

@@ -1,0 +1,132 @@
+"""One firmware module as the source that mpy-cross compiles: nothing in it that only the host or a reader needs."""
+
+import ast
+import copy
+from typing import Any
+
+from hebbfuse.toolchain.folding import fold, unparse
+from hebbfuse.toolchain.inlining import expand
+from hebbfuse.toolchain.sources import (
+    KERNEL,
+    VIPER,
+    BuildError,
+    Function,
+    Module,
+    Place,
+    Sources,
+    assigned_names,
+    marker,
+)
+
+_HOST_ONLY = ("__future__", "typing", "collections.abc", VIPER)
+
+
+def strip(sources: Sources, name: str) -> str:
+    """The board's source of a module; empty if it held only constants and inline helpers."""
+    module = sources.module(name)
+    tree = copy.deepcopy(module.tree)
+    module = copy.copy(module)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):  # also those inside functions
+            module.names = sources.imported(module, node) | module.names
+    tree = _Stripper(module).visit(tree)
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(module.exported)
+    tree = _Imports(sources, module, used).visit(tree)
+    for node in ast.walk(tree):
+        if getattr(node, "body", None) == [] and node is not tree:
+            node.body = [ast.Pass()]  # type: ignore[attr-defined]
+    return unparse(tree).lstrip()
+
+
+class _Stripper(ast.NodeTransformer):
+    def __init__(self, module: Module) -> None:
+        self.module = module
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            known = self.module.lookup(node)
+            if isinstance(known, int):
+                return ast.Constant(known)
+            if isinstance(known, Function) and known.kind == "inline":
+                place = Place(self.module.name, getattr(node, "lineno", 0), known.tree.name)
+                raise BuildError((place,), "an inline helper can be called only from a function's own statements")
+        visited = super().visit(node)
+        return fold(visited) if isinstance(visited, ast.expr) else visited
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> Any:
+        if ast.unparse(node.test).rpartition(".")[2] == "TYPE_CHECKING":
+            return self.visit(ast.Module(node.orelse, [])).body
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return node.value and self.visit_Assign(ast.Assign([node.target], node.value))
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        names = assigned_names(node)
+        if names == ["__all__"]:
+            return None
+        if names and all(isinstance(self.module.names.get(name), int) for name in names):
+            return _definitions(self.module, names)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        if isinstance(node.func, ast.Name) and node.func.id == "cast":  # typing's
+            return self.visit(node.args[1])
+        return self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        kind = marker(node)
+        if kind == "inline":
+            return None
+        node.body = expand(self.module, node, viper=kind == "viper")
+        if kind == "viper":
+            node.decorator_list = [ast.parse("micropython.viper", mode="eval").body]
+        for part in ast.walk(node.args):
+            if isinstance(part, ast.arg):
+                part.annotation = _viper_type(part.annotation) if kind else None
+        node.returns = _viper_type(node.returns) if kind else None
+        return self.generic_visit(node)
+
+
+def _viper_type(annotation: ast.expr | None) -> ast.expr | None:
+    native = annotation and ast.unparse(annotation) in ("int", "uint", "bool", "ptr8", "ptr16", "ptr32")
+    return annotation if native else None
+
+
+def _definitions(module: Module, names: list[str]) -> list[ast.stmt]:
+    """Assignments for those of some integer constants that the module exports."""
+    kept = [name for name in names if name in module.exported and isinstance(module.names.get(name), int)]
+    return [ast.Assign([ast.Name(name, ast.Store())], ast.Constant(module.names[name])) for name in kept]
+
+
+class _Imports(ast.NodeTransformer):
+    """Drops the imports whose every use was folded away."""
+
+    def __init__(self, sources: Sources, module: Module, used: set[str]) -> None:
+        self.sources, self.module, self.used = sources, module, used
+
+    def visit_Import(self, node: ast.Import) -> Any:
+        node.names = [alias for alias in node.names if alias.name not in _HOST_ONLY and self.needed(alias)]
+        return node if node.names else None
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        source, bound = self.module.source_of(node), [alias.asname or alias.name for alias in node.names]
+        origin = (Place(self.module.name, node.lineno, "<module>"),)
+        if source in _HOST_ONLY:
+            if source != VIPER and (left := self.used.intersection(bound)):
+                raise BuildError(origin, f"a board has no {source}.{left.pop()}; use it under `if TYPE_CHECKING:`")
+            return None
+        node.names = [alias for alias in node.names if self.needed(alias)]
+        if node.names and source.startswith(KERNEL + "."):
+            raise BuildError(origin, f"on a board the kernel is one module; import from {KERNEL}")
+        return [node] * bool(node.names) + _definitions(self.module, bound)
+
+    def needed(self, alias: ast.alias) -> bool:
+        name = alias.asname or alias.name
+        known = self.module.names.get(name)
+        if isinstance(known, int) or (isinstance(known, Function) and known.kind == "inline"):
+            return False
+        return name.partition(".")[0] in self.used
