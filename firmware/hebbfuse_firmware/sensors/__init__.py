@@ -1,0 +1,100 @@
+"""One IMU, at most one compass and a throttle, read into the estimator's record."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from utime import ticks_ms
+
+from hebbfuse_firmware.sensors.bus import open_i2c, open_spi
+from hebbfuse_protocol.record import ABSENT, FRESH, STANDARD_MAG_PT, THROTTLE
+
+if TYPE_CHECKING:
+    from array import array
+    from collections.abc import Callable
+    from typing import Any
+
+    from hebbfuse_firmware.sensors.chip import Chip, Imu
+
+
+class Sensors:
+    """What `probe` found.
+
+    Attributes:
+        description: the chips and their ranges. Tables are bound to this text, so it leaves out the wiring.
+        notes: where each chip was found and what is odd about it, in plain words.
+        scales: one count of the gyro in nrad/s, of the accelerometer in µm/s² and of the compass in pT.
+        rate_hz: the IMU's nominal rate.
+        errors: failed transfers, lost settings and silences so far.
+        throttle: 0 to 32767, for the user's program to set when there is no ADC pin.
+    """
+
+    def __init__(
+        self, imu: Imu, compass: Chip | None, notes: list[str], adc: Any, free_bus: Callable[[], Any] | None
+    ) -> None:
+        self.imu = imu
+        self.compass = compass
+        self.notes = notes
+        self.adc = adc
+        self.free_bus = free_bus
+        self.description = f"{imu.name} ({imu.span})" + (f" + {compass.name} ({compass.span})" if compass else "")
+        self.scales = imu.scales + (compass.scales if compass else (STANDARD_MAG_PT,))
+        self.rate_hz = imu.rate_hz
+        self.errors = 0
+        self.throttle = ABSENT
+
+    def read(self, record: array) -> bool:
+        """Fill all of `record` but its time step, if the IMU has a new sample. Never waits, and allocates nothing."""
+        now_ms = ticks_ms()
+        chip: Chip | None = self.imu
+        sampled = False
+        try:
+            if not self.imu.poll(record, now_ms):
+                return False
+            sampled = True
+            record[THROTTLE] = self.adc.read_u16() >> 1 if self.adc else self.throttle
+            record[FRESH] = 0
+            chip = self.compass
+            if chip and chip.poll(record, now_ms):
+                record[FRESH] = 1
+        except OSError:
+            self.errors += 1
+            if chip:
+                chip.fail()
+            if self.free_bus:
+                self.free_bus()
+        return sampled
+
+
+def probe(
+    i2c: Any = None, spi: Any = None, cs: Any = None, adc: Any = None, free_bus: Callable[[], Any] | None = None
+) -> Sensors:
+    """Find and start the chips on buses from `machine`. Raises OSError, with what did answer, if there is no IMU.
+
+    Args:
+        i2c: a bus for the IMU, the compass or both.
+        spi: a bus for the IMU, in mode 3 at 1 MHz or less, with `cs` its chip select as an output pin.
+        adc: gives the throttle or current.
+        free_bus: called after each error, to release a data line that a chip holds low.
+    """
+    from hebbfuse_firmware.sensors.probing import find_chips
+
+    imu, compass, notes = find_chips(i2c, spi, cs)
+    for name in ("probing", "catalogue"):  # give their heap back
+        del sys.modules[__name__ + "." + name]
+        globals().pop(name, None)
+    return Sensors(imu, compass, notes, adc, free_bus)
+
+
+def open_sensors(wiring: dict[str, Any]) -> Sensors:
+    """Open buses and probe: {"i2c": [id, scl, sda], "spi": [id, sck, mosi, miso, cs], "adc": pin}, each optional."""
+    import machine
+
+    try:
+        i2c, free_bus = open_i2c(machine, *wiring["i2c"]) if "i2c" in wiring else (None, None)
+        spi, cs = open_spi(machine, *wiring["spi"]) if "spi" in wiring else (None, None)
+        adc = machine.ADC(machine.Pin(wiring["adc"])) if "adc" in wiring else None
+    except (ValueError, TypeError) as error:
+        raise OSError(f"this board refuses the pins {wiring}: {error}") from None
+    return probe(i2c, spi, cs, adc, free_bus)

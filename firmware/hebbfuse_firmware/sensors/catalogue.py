@@ -1,0 +1,288 @@
+"""The facts of each chip. Chip, in chip.py, explains the fields, and docs/hardware.md gives the sources.
+
+A sample's axes are right-handed. A compass inside an IMU is turned into the IMU's axes.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hebbfuse_firmware.sensors.chip import Chip, Imu
+from hebbfuse_protocol.record import ACCEL, GYRO, MAG, TEMPERATURE
+
+if TYPE_CHECKING:
+    from hebbfuse_firmware.sensors.chip import Steps
+
+
+class Qmc5883l(Chip):
+    name, span, scales = "QMC5883L", "800 uT", (33333,)
+    remark = "often sold as an HMC5883L"
+    addresses = (0x0D,)
+    identity = ((0x00, None), (0x0D, 0xFF))  # the identity is sound only after a read of register 0
+    setup = (
+        (0x0A, 0x80, 50),  # reset
+        (0x0B, 0x01, 0),  # set/reset period
+        (0x09, 0x19, 0),  # 8 G, 100 Hz
+    )
+    check = (0x0B, 0x01)
+    status, overflow = (0x06, 0x01), 0x02
+    data, layout = 0x00, (MAG, MAG + 1, MAG + 2)
+
+
+class Qmc5883p(Chip):
+    name, span, scales = "QMC5883P", "800 uT", (26667,)
+    remark = "often sold as an HMC5883L or QMC5883L"
+    addresses = (0x2C,)
+    identity = ((0x00, 0x80),)
+    setup = (
+        (0x0B, 0x80, 50),  # reset
+        (0x0B, 0x08, 0),  # 8 G
+        (0x29, 0x06, 0),  # the axes' signs
+        (0x0A, 0x09, 0),  # 100 Hz, no down-sampling
+    )
+    check = (0x0B, 0x08)
+    status, overflow = (0x09, 0x01), 0x02
+    data, layout = 0x01, (MAG, MAG + 1, MAG + 2)
+
+
+class Ist8310(Chip):
+    name, span, scales = "IST8310", "1600 uT", (300000,)
+    addresses = (0x0E, 0x0C, 0x0D, 0x0F)
+    identity = ((0x00, 0x10),)
+    setup = (
+        (0x0B, 0x01, 50),  # reset
+        (0x41, 0x24, 0),  # average 16 times
+        (0x42, 0xC0, 0),  # pulse duration
+        (0x0A, 0x01, 6),  # measure once
+    )
+    triggered = True
+    check = (0x41, 0x24)
+    status = (0x02, 0x01)
+    data, layout = 0x03, (MAG, MAG + 1, -(MAG + 2))  # the chip is left-handed
+
+
+class Hmc5883l(Chip):
+    name, span, scales = "HMC5883L", "250 uT", (151515,)
+    addresses = (0x1E,)
+    identity = ((0x0A, 0x48), (0x0B, 0x34), (0x0C, 0x33))
+    setup = (
+        (0x01, 0x60, 0),  # 2.5 G
+        (0x00, 0x10, 0),  # no self-test bias
+        (0x02, 0x01, 7),  # the first measurement still has the old gain
+        (0x02, 0x01, 7),  # measure once: reading does not clear "ready", so only the wait shows that a sample is new
+    )
+    triggered = True
+    check = (0x01, 0x60)
+    status, void = (0x09, 0x01), -4096
+    data, layout, big_endian = 0x03, (MAG, MAG + 2, MAG + 1), True
+
+
+class Lis3mdl(Chip):
+    name, span, scales = "LIS3MDL", "800 uT", (29231,)
+    addresses = (0x1C, 0x1E)
+    identity = ((0x0F, 0x3D),)
+    setup = (
+        (0x21, 0x04, 10),  # reset
+        (0x21, 0x20, 0),  # 8 G
+        (0x20, 0x7C, 0),  # 80 Hz, least noise in x and y
+        (0x23, 0x0C, 0),  # and in z
+        (0x24, 0x40, 0),  # keep each value's bytes together
+        (0x22, 0x00, 0),  # run
+    )
+    check = (0x21, 0x20)
+    status = (0x27, 0x08)
+    data, layout = 0x28 | 0x80, (MAG, MAG + 1, MAG + 2)  # the top bit steps through the registers
+
+
+# The AK parts' waits allow for a relay, which takes up to two IMU samples to send a write and show its effect.
+class Ak8963(Chip):
+    name, span, scales = "AK8963", "4900 uT", (150000,)
+    addresses = (0x0C,)
+    identity = ((0x00, 0x48),)
+    fuse = (((0x0A, 0x00, 15), (0x0A, 0x0F, 15)), 0x10)
+    setup = (
+        (0x0A, 0x00, 15),  # power down, as between any two modes
+        (0x0B, 0x01, 15),  # reset
+        (0x0A, 0x16, 25),  # 16 bits, 100 Hz
+    )
+    check = (0x0A, 0x16)
+    status = (0x02, 0x01)
+    data, layout = 0x03, (MAG + 1, MAG, -(MAG + 2))
+    trailer, last_overflow = 1, 0x08
+
+
+class Ak09916(Chip):
+    name, span, scales = "AK09916", "4900 uT", (150000,)
+    addresses = (0x0C,)
+    identity = ((0x00, 0x48), (0x01, 0x09))
+    setup = (
+        (0x32, 0x01, 15),  # reset
+        (0x31, 0x08, 25),  # 100 Hz
+    )
+    check = (0x31, 0x08)
+    status = (0x10, 0x01)
+    data, layout = 0x11, (MAG, -(MAG + 1), -(MAG + 2))
+    trailer, last_overflow = 2, 0x08
+
+
+class Icm42688p(Imu):
+    name = "ICM-42688-P"
+    addresses = (0x68, 0x69)
+    identity = ((0x75, 0x47),)
+    setup = (
+        (0x11, 0x01, 2),  # reset
+        (0x4F, 0x07, 0),  # 2000 deg/s, 200 Hz
+        (0x50, 0x07, 0),  # 16 g, 200 Hz
+        (0x52, 0x33, 0),  # 50 Hz low-pass
+        (0x4D, 0x51, 0),  # no automatic range switching, which freezes the gyro near 100 deg/s
+        (0x65, 0x08, 0),  # flag each sample
+        (0x4E, 0x0F, 50),  # run
+    )
+    on_spi = ((0x4C, 0x33, 0),)  # I2C off
+    check = (0x4F, 0x07)
+    status = (0x2D, 0x08)
+    data, layout, big_endian = 0x1D, (TEMPERATURE, ACCEL, ACCEL + 1, ACCEL + 2, GYRO, GYRO + 1, GYRO + 2), True
+    temperature = (3092, 2500)
+
+
+class Mpu6050(Imu):
+    name = "MPU-6000/6050"
+    addresses = (0x68, 0x69)
+    identity = ((0x75, 0x68),)
+    setup: Steps = (
+        (0x6B, 0x80, 100),  # reset
+        (0x68, 0x07, 100),  # and the signal paths
+        (0x6B, 0x01, 10),  # wake, on the gyro's clock
+        (0x1B, 0x18, 0),  # 2000 deg/s
+        (0x1C, 0x18, 0),  # 16 g
+        (0x1A, 0x03, 0),  # 42 Hz low-pass
+        (0x19, 0x04, 0),  # 200 Hz
+        (0x38, 0x01, 40),  # flag each sample
+    )
+    on_i2c = ((0x37, 0x02, 1),)  # join the auxiliary bus, where a compass may be, to the main one
+    on_spi: Steps = ((0x6A, 0x10, 0),)  # I2C off
+    check = (0x1B, 0x18)
+    status = (0x3A, 0x01)
+    data, layout, big_endian = 0x3B, (ACCEL, ACCEL + 1, ACCEL + 2, TEMPERATURE, GYRO, GYRO + 1, GYRO + 2), True
+    temperature = (1205, 3653)
+
+
+class Mpu6500(Mpu6050):
+    name = "MPU-6500"
+    remark = "often sold as an MPU-9250, but it holds no compass"
+    identity = ((0x75, 0x70),)
+    setup = Mpu6050.setup + ((0x1D, 0x03, 0),)  # noqa: RUF005  # the accelerometer's own low-pass
+    temperature = (1227, 2100)
+
+
+class Mpu6500Clone(Mpu6500):
+    name = "MPU-6500 clone"
+    identity = ((0x75, 0x75),)
+
+
+class Mpu9250(Mpu6500):
+    name, remark = "MPU-9250", ""
+    identity = ((0x75, 0x71),)
+    on_spi = (
+        (0x6A, 0x30, 0),  # I2C off, own master on
+        (0x24, 0x1D, 0),  # 400 kHz, a stop between reads
+        (0x25, 0x8C, 0),  # copy 11 registers from 0x00
+        (0x26, 0x00, 0),
+        (0x27, 0x8B, 0),
+        (0x28, 0x8C, 0),  # and 3 from 0x10
+        (0x29, 0x10, 0),
+        (0x2A, 0x83, 15),
+    )
+    inside = Ak8963
+    relay = (0x49, (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0x0A, 0x10), 0, (0x31, 0x32, 0x33, 0x34))
+
+
+class Mpu9255(Mpu9250):
+    name = "MPU-9255"
+    identity = ((0x75, 0x73),)
+
+
+class Icm20948(Imu):
+    name, rate_hz = "ICM-20948", 188
+    addresses = (0x68, 0x69)
+    identity = ((0x00, 0xEA),)
+    setup = (
+        (0x7F, 0x00, 0),  # bank 0
+        (0x06, 0x80, 100),  # reset
+        (0x06, 0x01, 10),  # wake
+        (0x11, 0x01, 0),  # flag each sample
+        (0x7F, 0x20, 0),  # bank 2
+        (0x09, 0x01, 0),  # sample both sensors together
+        (0x00, 0x05, 0),  # 1125 Hz / 6
+        (0x01, 0x1F, 0),  # 2000 deg/s, 51 Hz low-pass
+        (0x11, 0x05, 0),
+        (0x14, 0x1F, 0),  # 16 g, 50 Hz low-pass
+        (0x7F, 0x00, 40),
+    )
+    on_i2c = ((0x0F, 0x02, 1),)  # join the compass to the main bus
+    on_spi = (
+        (0x03, 0x30, 0),  # I2C off, own master on
+        (0x7F, 0x30, 0),  # bank 3
+        (0x01, 0x17, 0),  # 346 kHz, a stop between reads
+        (0x03, 0x8C, 0),  # copy 2 registers from 0x00
+        (0x04, 0x00, 0),
+        (0x05, 0x82, 0),
+        (0x07, 0x8C, 0),  # 1 from 0x31
+        (0x08, 0x31, 0),
+        (0x09, 0x81, 0),
+        (0x0B, 0x8C, 0),  # and 9 from 0x10
+        (0x0C, 0x10, 0),
+        (0x0D, 0x89, 0),
+        (0x7F, 0x00, 15),
+    )
+    inside = Ak09916
+    relay = (0x3B, (0x00, 0x01, 0x31, 0x10, 0x11), 0x30, (0x13, 0x14, 0x16, 0x15))
+    check = (0x11, 0x01)
+    status = (0x1A, 0x01)
+    data, layout, big_endian = 0x2D, (ACCEL, ACCEL + 1, ACCEL + 2, GYRO, GYRO + 1, GYRO + 2, TEMPERATURE), True
+    temperature = (1227, 2100)
+
+
+class Lsm6dso(Imu):
+    name, scales, rate_hz = "LSM6DSO/DSOX", (1221730, 4786), 208
+    addresses = (0x6A, 0x6B)
+    identity = ((0x0F, 0x6C),)
+    setup = (
+        (0x12, 0x01, 10),  # reset
+        (0x11, 0x5C, 0),  # 2000 deg/s, 208 Hz; the low-pass follows the rate
+        (0x10, 0x56, 0),  # 16 g, 208 Hz, the narrower low-pass
+        (0x12, 0x44, 100),  # keep each value's bytes together, and step through the registers
+    )
+    on_spi = ((0x13, 0x04, 0),)  # I2C off
+    check = (0x11, 0x5C)
+    status = (0x1E, 0x02)
+    data, layout = 0x20, (TEMPERATURE, GYRO, GYRO + 1, GYRO + 2, ACCEL, ACCEL + 1, ACCEL + 2)
+    temperature = (1600, 2500)
+
+
+class Lsm6ds3trc(Lsm6dso):
+    name = "LSM6DS3TR-C/DSL"
+    identity = ((0x0F, 0x6A),)
+
+
+class Lsm6ds3(Lsm6dso):
+    name = "LSM6DS3"
+    identity = ((0x0F, 0x69),)
+    temperature = (25600, 2500)
+
+
+# In the order of probing. A register that is one chip's identity is data on another, so the safer tests come first;
+# and a separate compass, which can be kept away from the motors, comes before the one inside an IMU.
+IMUS = (Icm42688p, Mpu6050, Mpu6500, Mpu6500Clone, Mpu9250, Mpu9255, Icm20948, Lsm6dso, Lsm6ds3trc, Lsm6ds3)
+COMPASSES = (Qmc5883l, Qmc5883p, Ist8310, Hmc5883l, Lis3mdl, Ak09916, Ak8963)
+
+# Chips that can be named but not driven: (name, first address, identity register, value).
+STRANGERS = (
+    ("BMI270", 0x68, 0x00, 0x24),
+    ("BMI160", 0x68, 0x00, 0xD1),
+    ("ICM-20602", 0x68, 0x75, 0x12),
+    ("ICM-20689", 0x68, 0x75, 0x98),
+    ("LSM6DSV", 0x6A, 0x0F, 0x70),
+    ("LSM9DS1", 0x6A, 0x0F, 0x68),
+    ("MMC5603", 0x30, 0x39, 0x10),
+)

@@ -1,0 +1,185 @@
+"""A stand-in for MicroPython's `machine`: I2C, SPI, Pin and ADC, wired to chip models."""
+
+from __future__ import annotations
+
+import errno
+from typing import TYPE_CHECKING
+
+from .imus import Imu
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from .device import Device
+    from .source import Source
+
+
+class I2cBus:
+    """Faults to set: `glitches` fails that many transfers, and `held_clocks` holds SDA low for that many pulses."""
+
+    def __init__(self, now_us: Callable[[], int], devices: Sequence[Device]) -> None:
+        self.now_us = now_us
+        self.devices = list(devices)
+        self.glitches = 0
+        self.held_clocks = 0
+        self.has_pins = False
+
+    def scan(self) -> list[int]:
+        return sorted(device.address for device in self._reachable() if device.answers(self.now_us()))
+
+    def readfrom_mem_into(self, address: int, register: int, buffer: bytearray) -> None:
+        buffer[:] = self._device(address).read(self.now_us(), register, len(buffer))
+
+    def writeto_mem(self, address: int, register: int, buffer: bytes) -> None:
+        self._device(address).write(self.now_us(), register, buffer)
+
+    def _reachable(self) -> list[Device]:
+        devices = []
+        for device in self.devices if self.has_pins and not self.held_clocks else ():
+            if not isinstance(device, Imu):
+                devices.append(device)
+            elif device.hears_i2c():
+                devices.append(device)
+                if device.connected and device.bypassed():
+                    devices += device.auxiliary
+        return devices
+
+    def _device(self, address: int) -> Device:
+        if self.glitches:
+            self.glitches -= 1
+            raise OSError(errno.EIO)
+        for device in self._reachable():
+            if device.address == address:
+                return device
+        raise OSError(errno.ETIMEDOUT if self.held_clocks else errno.EIO)
+
+
+class SpiBus:
+    """SPI has no acknowledgement: a chip that does not answer reads as `floating`."""
+
+    def __init__(self, now_us: Callable[[], int], device: Imu | None) -> None:
+        self.now_us = now_us
+        self.device = device
+        self.floating = 0xFF
+        self.hz = self.mode = 0
+        self.selected = False
+        self.command: int | None = None
+
+    def select(self, selected: bool) -> None:
+        if selected != self.selected:
+            self.selected, self.command = selected, None
+
+    def write(self, buffer: bytes) -> None:
+        if self.command is None:
+            self.command, buffer = buffer[0], buffer[1:]
+        if buffer and not self.command & 0x80:
+            self._transfer(lambda device, register: device.write(self.now_us(), register, buffer))
+
+    def readinto(self, buffer: bytearray) -> None:
+        values = None
+        if self.command is not None and self.command & 0x80:
+            values = self._transfer(lambda device, register: device.read(self.now_us(), register, len(buffer)))
+        buffer[:] = values or bytearray([self.floating] * len(buffer))
+
+    def _transfer(self, action: Callable[[Imu, int], Any]) -> Any:
+        device, command = self.device, self.command
+        if device is None or command is None or not self.selected:
+            return None
+        if self.mode not in (0, 3) or self.hz > device.spi_limit_hz(command & 0x7F, command >= 0x80):
+            device.complain("SPI is too fast or in the wrong mode")
+            return None
+        try:
+            return action(device, command & 0x7F)
+        except OSError:
+            return None
+
+
+class _Pins:
+    """Called like the class `machine.Pin`. Any push-pull output is taken for the chip select."""
+
+    IN, OUT, OPEN_DRAIN, PULL_UP = 0, 1, 2, 1
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def __call__(self, name: Any, mode: int | None = None, pull: int | None = None, value: int | None = None) -> _Pin:
+        pin = _Pin(self.machine, name, mode == self.OUT)
+        if mode is not None and name in (self.machine.scl, self.machine.sda):
+            self.machine.i2c.has_pins = False
+        if value is not None:
+            pin(value)
+        return pin
+
+
+class _Pin:
+    def __init__(self, machine: Machine, name: Any, selects: bool) -> None:
+        self.machine = machine
+        self.name = name
+        self.selects = selects
+        self.level = 1
+
+    def __call__(self, level: int | None = None) -> int:
+        machine, i2c = self.machine, self.machine.i2c
+        if level is not None:
+            if self.selects:
+                machine.spi.select(not level)
+            elif self.name == machine.scl and level > self.level and i2c.held_clocks:
+                i2c.held_clocks -= 1
+            self.level = level
+        return 0 if self.name == machine.sda and i2c.held_clocks else self.level
+
+
+class _Adc:
+    def __init__(self, now_us: Callable[[], int], source: Source) -> None:
+        self.now_us = now_us
+        self.source = source
+
+    def read_u16(self) -> int:
+        count = max(0, min(4095, round(self.source(self.now_us())[10] * 4095)))
+        return count << 4 | count >> 8
+
+
+class Machine:
+    """A board with an IMU on I2C or SPI, a compass on I2C, and the throttle on an ADC pin.
+
+    The chips are on whichever pins a bus is opened with; `wiring` is one choice, in the firmware's stored form.
+    """
+
+    def __init__(
+        self, now_us: Callable[[], int], source: Source, imu: Imu | None, compass: Device | None, spi: bool = False
+    ) -> None:
+        self.imu = imu
+        self.compass = compass
+        self.i2c = I2cBus(now_us, [device for device in (None if spi else imu, compass) if device])
+        self.spi = SpiBus(now_us, imu if spi else None)
+        self.adc = _Adc(now_us, source)
+        self.Pin = _Pins(self)
+        self.scl, self.sda = 5, 4
+        self.wiring = {"i2c": [0, self.scl, self.sda], "adc": 26}
+        if spi:
+            self.wiring["spi"] = [0, 18, 19, 16, 17]
+
+    def devices(self) -> list[Device]:
+        """Every chip, those inside the IMU included."""
+        devices: list[Device] = [device for device in (self.imu, self.compass) if device]
+        return devices + (self.imu.auxiliary if self.imu else [])
+
+    def broken_rules(self) -> list[str]:
+        return sorted(rule for device in self.devices() for rule in device.broken)
+
+    def I2C(self, number: int, *, freq: int = 400_000, scl: Any = None, sda: Any = None) -> I2cBus:
+        if freq > 400_000:
+            for device in self.i2c.devices:
+                device.complain("I2C is too fast")
+        if scl and sda:
+            self.scl, self.sda = scl.name, sda.name
+        self.i2c.has_pins = True
+        return self.i2c
+
+    def SPI(self, number: int, *, baudrate: int, polarity: int = 0, phase: int = 0, **pins: Any) -> SpiBus:
+        self.spi.hz, self.spi.mode = baudrate, polarity << 1 | phase
+        return self.spi
+
+    def ADC(self, pin: Any) -> _Adc:
+        return self.adc
