@@ -1,0 +1,110 @@
+"""Could two channels agree this well by chance?
+
+Any two slow signals share much information on paper, because they hold few independent samples. So the test looks
+only at innovations: what each channel's own past does not predict. It does so at several time scales, since a slow
+relation under fast noise shows only in long averages.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.special import chdtrc
+
+from hebbfuse.log import Floats
+from hebbfuse.structure.signals import Signal, spread_rows
+
+# So many functions of each channel are compared, since a simple relation shows best among few. Their scores are not
+# quite independent; with each count goes the dispersion that keeps the chances honest on simulated drift.
+SHAPES = {1: 1.2, 3: 2.0, 6: 3.0}
+SCALE_STEP = 4
+MIN_BLOCKS = 40
+STRETCHES, STRETCH_BLOCKS = 4, 4096  # a longer series is sampled
+MEMORY = 4  # blocks from which the next is predicted
+CLIP = 3.0  # standard deviations
+
+
+class Scale(NamedTuple):
+    """Spectra of a channel's innovations, and of their squares, in averages over `block` samples."""
+
+    block: int
+    size: int
+    spectra: NDArray[np.complex64]
+    energies: NDArray[np.complex64]
+
+
+class Coincidence(NamedTuple):
+    """The chance of so good a match between unrelated channels, and its lag, which is known to within `block`."""
+
+    chance: float
+    lag: int
+    block: int
+
+
+def innovations(signal: Signal, max_lag: int) -> list[Scale]:
+    """What `coincidence` needs of one channel."""
+    shapes = np.cos(math.pi * np.arange(1, max(SHAPES) + 1)[:, None] * signal.ranks)
+    shapes[0] = signal.values if not signal.period else shapes[0]  # keeps a sum of two drivers a sum
+    known, block, scales = signal.known, 1, []
+    while len(known) >= MIN_BLOCKS:
+        fresh = _whiten(shapes, known).astype(np.float32)
+        size = fft.next_fast_len(fresh.shape[1] + max_lag // block + 2, real=True)
+        scales.append(Scale(block, size, fft.rfft(fresh, size), fft.rfft(fresh**2, size)))
+        whole = len(known) - len(known) % SCALE_STEP
+        shapes = shapes[:, :whole].reshape(len(shapes), -1, SCALE_STEP).mean(axis=2)
+        known = known[:whole].reshape(-1, SCALE_STEP).any(axis=1)
+        block *= SCALE_STEP
+    return scales
+
+
+def coincidence(a: list[Scale], b: list[Scale], min_lag: int, max_lag: int) -> Coincidence:
+    """The most surprising match of a(t) with b(t + lag), allowing for how many were tried."""
+    best, best_excess = Coincidence(1.0, 0, 1), 0.0
+    for first, second in zip(a, b, strict=True):
+        lags = np.arange(round(min_lag / first.block), round(max_lag / first.block) + 1)
+        squares = fft.irfft(first.spectra.conj()[:, None] * second.spectra, first.size) ** 2
+        # Scaled by its own terms, a sum cannot be large through a few spikes or a shared burst of noise.
+        variances = np.abs(fft.irfft(first.energies.conj()[:, None] * second.energies, first.size)) + 1.0
+        # Innovations of very smooth signals are still smooth, and then match at every lag (Bartlett's formula).
+        inflation = np.maximum(squares.sum(axis=2) / variances.sum(axis=2), 1.0)
+        scores = squares[..., lags] / (variances[..., lags] * inflation[..., None])
+        for count, dispersion in SHAPES.items():
+            totals = scores[:count, :count].sum(axis=(0, 1), dtype=float)
+            peak = int(np.argmax(totals))
+            chance = min(
+                float(chdtrc(count**2 / dispersion, totals[peak] / dispersion)) * len(lags) * len(SHAPES) * len(a), 1.0
+            )
+            excess = totals[peak] - count**2  # decides once the chances are too small for a float
+            if (chance, -excess) < (best.chance, -best_excess):
+                lag = min(max(int(lags[peak]) * first.block, min_lag), max_lag)
+                best, best_excess = Coincidence(chance, lag, first.block), excess
+    return best
+
+
+def _whiten(shapes: Floats, known: NDArray[np.bool_]) -> Floats:
+    """Each row's errors in predicting itself, made uncorrelated with those of the rows above and of unit variance."""
+    rows = np.arange(len(known) - MEMORY)
+    if len(rows) > STRETCHES * STRETCH_BLOCKS:
+        rows = (spread_rows(0, len(rows) - STRETCH_BLOCKS + 1, STRETCHES)[:, None] + np.arange(STRETCH_BLOCKS)).ravel()
+    valid = known[rows + MEMORY]
+    fresh = np.zeros((len(shapes), len(rows)))
+    if valid.sum() <= 2 * MEMORY:
+        return fresh
+    for index, shape in enumerate(shapes):
+        windows = sliding_window_view(shape, MEMORY + 1)[rows[valid]].T
+        windows = windows - windows.mean(axis=1, keepdims=True)
+        past, present = windows[:-1], windows[-1]
+        error = present - np.linalg.lstsq(past @ past.T, past @ present, rcond=1e-13)[0] @ past
+        above = fresh[:index, valid]
+        for _ in range(2):  # the second round restores what clipping disturbed
+            error = error - (above @ error / len(error)) @ above
+            if error.std() < 1e-7:  # nothing new: a constant, a ramp, or a channel with few levels
+                break
+            error = np.clip(error / error.std(), -CLIP, CLIP)
+            error -= error.mean()
+        else:
+            fresh[index, valid] = error / error.std()
+    return fresh
