@@ -44,11 +44,8 @@ def from_arrays(
     times = np.arange(count) / rate_hz if rate_hz else _floats("t_s", t_s, count)
     if not np.isfinite(times).all():
         raise HebbfuseError("t_s must hold a finite time for every row")
-    given = extras or {}
-    channels = {
-        name: _floats(extra.title, given[extra.title], count) * extra.scale + extra.offset
-        for name, extra in titles.find_extras(given).items()
-    }
+    given = {name: _floats(name, values, count) for name, values in (extras or {}).items()}
+    channels = {name: extra.values(given) for name, extra in titles.find_extras(given).items()}
     clock, rows = Clock(1.0), Rows()
     field = None if mag is None else _floats("mag", mag, count, 3)
     log = rows.take(times, rates, _floats("accel", accel, count, 3), field, channels)

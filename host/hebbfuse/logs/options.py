@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypedDict, TypeVar
 
 from hebbfuse.errors import HebbfuseError
+from hebbfuse.logs.titles import expand_columns
 from hebbfuse.tabular.table import listed
 
 Item = TypeVar("Item")
@@ -34,6 +35,11 @@ class Options:
     imu: int | None = None
     compass: int | None = None
     flight: int | None = None
+
+    @property
+    def titles(self) -> list[str] | None:
+        """The titles that `columns` stands for."""
+        return expand_columns(self.columns) if self.columns else None
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None and not (math.isfinite(self.rate_hz) and self.rate_hz >= 1e-3):

@@ -10,10 +10,12 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats
 from hebbfuse.logs import titles
 from hebbfuse.logs.options import Options, choose, choose_compass
+from hebbfuse.logs.rows import sound
 from hebbfuse.logs.titles import SENSORS, Triple
 from hebbfuse.tabular import TableStream
 from hebbfuse.tabular.table import listed
 
+_LATEST_TIME = 1e19  # beyond nanoseconds since 1970
 _STATED_RATE = re.compile(r"(?i)(?:sample|sampling|update)[ _]?(?:rate|freq\w*)\W*(?:hz\W*)?(\d+(?:[.,]\d+)?)\s*(k?)")
 _HOW_TO_NAME = (
     "Name the columns in order, as in --columns t:ms,accel,gyro,mag,skip (accel, gyro and mag each stand for x, y "
@@ -27,6 +29,12 @@ class Time:
 
     columns: tuple[str, ...]
     unit_s: float | None
+
+    def timed(self, block: Mapping[str, Floats]) -> Mapping[str, Floats]:
+        """The rows that have a time."""
+        if not self.columns or (rows := sound(self.written(block), _LATEST_TIME)).all():
+            return block
+        return {title: values[rows] for title, values in block.items()}
 
     def written(self, block: Mapping[str, Floats]) -> Floats:
         whole = block[self.columns[0]]

@@ -1,8 +1,14 @@
 """Telling a log's format from its content, and handing it to that format's reader."""
 
+import gzip
+import importlib
+import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
+
+import numpy as np
 
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import PathLike
@@ -10,8 +16,18 @@ from hebbfuse.log import Log
 from hebbfuse.logs.options import Keywords, Options
 from hebbfuse.logs.rows import join, without_empty_channels
 from hebbfuse.logs.text import stream_table
-from hebbfuse.logs.titles import expand_columns
 from hebbfuse.tabular import open_table
+
+_HEAD_BYTES = 4096
+# The module under formats/, by how a file starts.
+_FORMATS = {
+    "px4": rb"ULog\x01\x12\x35",
+    "ardupilot": rb"\xa3\x95\x80|FMT, ?128,",
+    "ros": rb"#ROSBAG V|\x89MCAP|SQLite format 3\0",
+    "folder": rb"PK(\x03\x04|\x05\x06)",
+    "blackbox": rb".*H Product:Blackbox flight data recorder by Nicholas Sherlock",
+    "tlog": rb"\0[\x04-\x0e].{6}[\xfd\xfe]",  # microseconds since 1970, then a MAVLink packet
+}
 
 
 def read_log(path: PathLike, **options: Unpack[Keywords]) -> Log:
@@ -37,12 +53,50 @@ def stream_log(path: PathLike, **options: Unpack[Keywords]) -> Iterator[Log]:
 def _chunks(path: Path, options: Options, limited: bool) -> Iterator[Log]:
     rows = 0
     try:
-        with open_table(path, expand_columns(options.columns) if options.columns else None) as table:
-            for chunk in stream_table(table, options, limited):
-                rows += len(chunk)
-                if len(chunk):
-                    yield chunk
+        for chunk in _read(path, options, limited):
+            rows += len(chunk)
+            if len(chunk):
+                yield chunk
         if not rows:
             raise HebbfuseError("it has no row with both a time and a gyro sample")
     except HebbfuseError as error:
         raise error if str(error).startswith(str(path)) else HebbfuseError(f"{path}: {error}") from None
+
+
+def _read(path: Path, options: Options, limited: bool) -> Iterator[Log]:
+    name = _format(path)
+    if options.flight not in (None, 1) and name != "blackbox":
+        raise HebbfuseError("only a blackbox file holds several flights; leave out --flight")
+    if not name:
+        with open_table(path, options.titles) as table:
+            yield from stream_table(table, options, limited)
+        return
+    if (options.columns or options.rate_hz) and name != "folder":
+        raise HebbfuseError("this format names its channels and has times; leave out --columns and --rate")
+    with np.errstate(all="ignore"):  # damaged bytes make any float at all
+        log = importlib.import_module(f"hebbfuse.logs.formats.{name}").read(path, options)
+    yield log
+
+
+def _format(path: Path) -> str:
+    """The name of the format's module; "" for a table of text."""
+    if path.is_dir():
+        return "ros" if (path / "metadata.yaml").exists() else "folder"
+    if not path.is_file():  # a pipe can be read only once
+        return ""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if not head.startswith(b"\x1f\x8b"):
+        return _format_of(head) or ("tlog" if head and path.suffix.lower() == ".tlog" else "")
+    try:
+        with gzip.open(path) as unpacked:
+            inner = _format_of(unpacked.read(100))
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return ""  # the table's reader says what is wrong
+    if inner:
+        raise HebbfuseError("only text is read from a gzip file; unpack it first")
+    return ""
+
+
+def _format_of(head: bytes) -> str:
+    return next((name for name, start in _FORMATS.items() if re.match(start, head, re.DOTALL)), "")

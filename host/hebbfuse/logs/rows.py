@@ -13,11 +13,11 @@ LARGEST = 1e12  # no sensor reads this in any unit, and its square is still safe
 Mask = NDArray[np.bool_]
 
 
-def sound(values: Floats) -> Mask:
+def sound(values: Floats, limit: float = LARGEST) -> Mask:
     """Which rows hold numbers that a sensor can have given."""
-    if not values.size or (values.max() < LARGEST and values.min() > -LARGEST):
+    if not values.size or (values.max() < limit and values.min() > -limit):
         return np.ones(len(values), bool)
-    return _all_axes(np.abs(values) < LARGEST)
+    return _all_axes(np.abs(values) < limit)
 
 
 def nonzero(triples: Floats) -> Mask:
@@ -35,7 +35,7 @@ class Rows:
         """`repeats_are_fresh` is for a source that leaves the compass empty whenever it has no new sample."""
         self._repeats_are_fresh = repeats_are_fresh
         self._last: dict[tuple[str, str], Floats] = {}
-        self._without_gyro = self._zeros = self._rows = 0
+        self._without_gyro = self._zeros = 0
 
     def take(self, t_s: Floats, gyro: Floats, accel: Floats, mag: Floats | None, extras: Mapping[str, Floats]) -> Log:
         """One row for each sound gyro sample. Other sensors' samples in the rows between are carried forward."""
@@ -48,7 +48,6 @@ class Rows:
             has_other = has_accel | has_mag
             mag = self._fresh(mag, has_mag & some_field, keep)
         self._without_gyro += np.count_nonzero(~keep & (has_accel | ~has_other))
-        self._rows += np.count_nonzero(keep)
         held = {name: self._hold(("extra", name), values, sound(values))[rows] for name, values in extras.items()}
         return Log(t_s[rows], gyro[rows], self._hold(("sensor", "accel"), accel, has_accel)[rows], mag, held)
 

@@ -12,8 +12,6 @@ from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import Rows, sound
 from hebbfuse.tabular import TableStream
 
-LATEST_TIME = 1e19  # beyond nanoseconds since 1970
-
 
 def stream_table(table: TableStream, options: Options, limited: bool) -> Iterator[Log]:
     """The table's rows as consecutive Logs, each with the notes so far."""
@@ -30,14 +28,13 @@ def stream_table(table: TableStream, options: Options, limited: bool) -> Iterato
     )
     clock, rows = Clock(time.unit_s), Rows(repeats_are_fresh=own is not None)
     count = untimed = 0
-    for block in table.blocks([*needed, *(extra.title for extra in extras.values())], limited=limited):
+    for every_row in table.blocks([*needed, *(extra.title for extra in extras.values())], limited=limited):
         table.require_numbers(needed)
-        if time.columns and not (timed := np.abs(time.written(block)) < LATEST_TIME).all():
-            untimed += np.count_nonzero(~timed)
-            block = {title: values[timed] for title, values in block.items()}
+        block = time.timed(every_row)
+        untimed += len(every_row[needed[0]]) - len(block[needed[0]])
         rates = plan.stack(block, gyro)
         written = time.written(block) if time.columns else count + np.cumsum(sound(rates)) - 1.0
-        channels = {name: block[extra.title] * extra.scale + extra.offset for name, extra in extras.items()}
+        channels = {name: extra.values(block) for name, extra in extras.items()}
         log = rows.take(written, rates, plan.stack(block, accel), plan.stack(block, mag) if mag else None, channels)
         count += len(log)
         t_s = clock.seconds(log.t_s)

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats
 from hebbfuse.logs import units
 
 SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
@@ -74,6 +75,9 @@ class Extra:
     scale: float = 1.0
     offset: float = 0.0
 
+    def values(self, columns: Mapping[str, Floats]) -> Floats:
+        return columns[self.title] * self.scale + self.offset
+
 
 def find_triples(texts: Sequence[str], unnamed: str = "") -> list[Triple]:
     """Every sensor's columns, best first. `unnamed` names the sensor of columns that are just x, y and z."""
@@ -112,7 +116,7 @@ def _classify(members: list[Title], before: str, after: str, unnamed: str, lette
         sensor, rank = _LETTERS[letters[0]], 1 + list(_LETTERS).index(letters[0])
         sensor = by_unit[0] if by_unit and sensor not in by_unit else sensor
         words.remove(letters[0])
-    elif by_unit and not stem:
+    elif len(by_unit) == 1 and lettered and not re.search(_POSE, stem):  # titled in another language
         sensor, rank = by_unit[0], 10
     else:
         return None
@@ -127,6 +131,16 @@ def _classify(members: list[Title], before: str, after: str, unnamed: str, lette
     return Triple(tuple(member.text for member in members), sensor, worth, rank)
 
 
+def sensor_named(text: str) -> str:
+    """The sensor that a file's name speaks of, or ""."""
+    return next((sensor for sensor, pattern in _NAMES.items() if Title.parse(text).says(pattern)), "")
+
+
+def is_derived(text: str) -> bool:
+    """Whether a file's name marks it as truth or as an estimator's result."""
+    return Title.parse(text).says(f"{_REFERENCE}|{_DERIVED}|gravity")
+
+
 def find_partial_compass(texts: Iterable[str]) -> list[str]:
     """The titles that look like a compass's axes."""
     return [text for text in texts if Title.parse(text).says(rf"^m ?[xyz]$|{_NAMES['mag']}.*[xyz]\b")]
@@ -136,8 +150,9 @@ def find_times(texts: Iterable[str]) -> dict[str, float | None]:
     """The titles that name a time, best first, each with the worth of its unit if it states one."""
     ranked = []
     for title in map(Title.parse, texts):
-        bare_unit = title.name in ("s", "ms", "us", "ns")
-        if not (title.says(_TIME) or bare_unit) or title.says(f"{_INTERVAL}|{_REFERENCE}|coarse"):
+        by_unit_alone = not title.says(_TIME)
+        has_unit = title.name in ("s", "ms", "us", "ns") or units.plain(title.unit) == title.unit in ("s", "ms", "us")
+        if (by_unit_alone and not has_unit) or title.says(f"{_INTERVAL}|{_REFERENCE}|coarse"):
             continue
         words = re.sub(r"^(time|timestamp|t)(?=[mun]?s$)", r"\1 ", title.name).replace("ts", "").split()
         worth = units.worth("time", title.unit) or units.worth_among("time", words)
@@ -147,7 +162,9 @@ def find_times(texts: Iterable[str]) -> dict[str, float | None]:
             worth = XSENS_TICK_S
         of_the_sample = title.says("header stamp|stamp sample|sample ?time|sensor ?time")
         of_another = title.says(r"gps|utc|host|system|baro|mag|compass|\bpc\b")
-        ranked.append(((of_another, not of_the_sample, worth is None, title.name == "t"), title.text, worth))
+        ranked.append(
+            ((by_unit_alone, of_another, not of_the_sample, worth is None, title.name == "t"), title.text, worth)
+        )
     return {text: worth for _, text, worth in sorted(ranked, key=lambda each: each[0])}
 
 
@@ -162,15 +179,16 @@ def find_counter(texts: Iterable[str]) -> str | None:
     return next((text for text in texts if Title.parse(text).says("^(packet|sample)? ?counter$")), None)
 
 
-def find_extras(texts: Iterable[str]) -> dict[str, Extra]:
+def find_extras(texts: Iterable[str], *, known_only: bool = False) -> dict[str, Extra]:
     """The further channels among `texts`, by the name that a log gives them."""
     extras: dict[str, Extra] = {}
     for title in map(Title.parse, texts):
         name, extra = _known_extra(title)
-        if title.says(_REFERENCE):
+        if title.says(_REFERENCE) or (known_only and not name):
             continue
         if not name or name in extras:
             of_a_sensor = any(map(title.says, _NAMES.values())) or title.says(r"^[gamw] ?[xyz]\b")
+            of_a_sensor |= any(units.worth(sensor, title.unit) for sensor in SENSORS) or title.says("absolute|norm")
             if of_a_sensor or title.says(f"{_POSE}|{_COUNTER}|{_TIME}|{_INTERVAL}|{_DERIVED}|^$|date"):
                 continue
             name, extra = (

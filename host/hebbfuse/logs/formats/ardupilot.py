@@ -1,0 +1,89 @@
+"""ArduPilot's on-board log. Before 4.1 each sensor had a record of its own, as IMU2; now it has an instance field."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log
+from hebbfuse.logs.formats.dataflash import read_records
+from hebbfuse.logs.formats.libraries import check_size, parsing
+from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
+from hebbfuse.logs.options import Options
+from hebbfuse.logs.units import GAUSS_UT
+
+_RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR"
+_MAX_INSTANCES = 16
+
+
+def read(path: Path, options: Options) -> Log:
+    check_size(path)
+    recording = Recording()
+    with parsing("ArduPilot log"):
+        records = read_records(path, _RECORDS, recording.notes)
+        recording.imus.update(_imus(records))
+        recording.compasses.update((name, _compass(fields)) for name, fields in _instances(records, r"MAG\d?", "MagX"))
+        recording.offer("current", (_current(fields) for _, fields in _instances(records, r"BAT\d?|CUR[R2]", "Curr")))
+        throttles = (
+            (fields, name) for name in ("ThO", "ThrOut") for _, fields in _instances(records, "CTUN|THR", name)
+        )
+        recording.offer("throttle", (Series(_times(fields), fields[name]) for fields, name in throttles))
+    if not recording.imus:
+        raise HebbfuseError("it has no IMU records with times; turn on IMU in LOG_BITMASK and fly again")
+    return merge(recording, options)
+
+
+def _instances(records: Mapping[str, Fields], names: str, field: str) -> Iterator[tuple[str, Fields]]:
+    """Each sensor's rows, among the timed records that have `field`."""
+    for name in sorted(records, key=lambda name: (name[-1].isdigit(), name)):
+        fields = records[name]
+        if not (re.fullmatch(names, name) and field in fields and {"TimeUS", "TimeMS"} & fields.keys()):
+            continue
+        instance = next((fields[each] for each in ("I", "Inst", "Instance") if each in fields), None)
+        if instance is None:
+            yield name, fields
+            continue
+        for number in range(_MAX_INSTANCES):
+            if np.count_nonzero(rows := instance == number) > 1:
+                yield f"{name}[{number}]", {column: values[rows] for column, values in fields.items()}
+
+
+def _times(fields: Fields) -> Floats:
+    if "TimeUS" in fields:
+        return fields.get("SampleUS", fields["TimeUS"]) / 1e6
+    return fields["TimeMS"] / 1e3
+
+
+def _imus(records: Mapping[str, Fields]) -> Iterator[tuple[str, Imu]]:
+    def vector(fields: Fields, name: str, health: str) -> Series:
+        series = Series(_times(fields), triple(fields, name + "{}", "XYZ"), 1.0, CALIBRATED.format("IMU"))
+        return _healthy(series, fields, health)
+
+    for name, fields in _instances(records, r"IMU\d?", "GyrX"):
+        temperature = next((Series(_times(fields), fields[each]) for each in ("T", "Temp") if each in fields), None)
+        yield name, Imu(vector(fields, "Gyr", "GH"), vector(fields, "Acc", "AH"), temperature)
+    accels = dict(_instances(records, r"ACC\d?", "AccX"))
+    for name, fields in _instances(records, r"GYR\d?", "GyrX"):  # at the sensor's full rate, where that is turned on
+        if accel := accels.get(name.replace("GYR", "ACC")):
+            yield name, Imu(vector(fields, "Gyr", "GH"), vector(accel, "Acc", "AH"))
+
+
+def _healthy(series: Series, fields: Fields, flag: str) -> Series:
+    """With NaN where the autopilot found the sensor unhealthy."""
+    if flag not in fields or fields[flag].all():
+        return series
+    return Series(series.t_s, np.where(fields[flag][:, None] != 0, series.values, np.nan), series.worth, series.note)
+
+
+def _compass(fields: Fields) -> Series:
+    note = CALIBRATED.format("compass")
+    if any(values.any() for name, values in fields.items() if name.startswith("MO")):
+        note += ", with motor compensation"
+    worth = GAUSS_UT / 1000 if "TimeUS" in fields else None  # early firmware logged each chip's own counts
+    return _healthy(Series(_times(fields), triple(fields, "Mag{}", "XYZ").astype(float), worth, note), fields, "Health")
+
+
+def _current(fields: Fields) -> Series:
+    return Series(_times(fields), fields["Curr"] / (100 if "Vcc" in fields else 1))  # the early record is in cA

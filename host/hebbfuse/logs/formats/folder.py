@@ -1,0 +1,211 @@
+"""A folder or zip with one table a sensor, as phone apps and ulog2csv write."""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log
+from hebbfuse.logs import plan, titles
+from hebbfuse.logs.clock import Clock
+from hebbfuse.logs.formats import px4
+from hebbfuse.logs.formats.libraries import parsing
+from hebbfuse.logs.merge import Imu, Recording, Series, merge
+from hebbfuse.logs.options import Options
+from hebbfuse.logs.rows import join
+from hebbfuse.logs.text import stream_table
+from hebbfuse.logs.titles import SENSORS, Title, Triple
+from hebbfuse.logs.units import GRAVITY_M_S2
+from hebbfuse.tabular import TableStream
+from hebbfuse.tabular.table import listed
+
+MAX_TABLES = 500
+_TABLE = re.compile(r"(?i)(?!(.*/)?(\.|__MACOSX)).*\.(csv|tsv|txt|log|dat)(\.gz)?")
+_ULOG2CSV = re.compile(rf"(.*?)_?({'|'.join(px4.TOPICS)})_(\d)\.csv(\.gz)?")
+_SENSOR_LOGGER_TIME = "seconds_elapsed"
+# By a word of a file's name, what is added to its sensors' rank: raw values first, those without gravity last.
+_PREFERENCE = {"uncal|raw": -100, "total": -50, "linear|user|without": 100, "watch|wrist|headphone|high g": 200}
+
+
+@dataclass(frozen=True)
+class _File:
+    path: PurePosixPath
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    @contextmanager
+    def table(self, options: Options) -> Iterator[TableStream]:
+        with self.open() as source:
+            yield TableStream(source, self.path.name, self.size, options.titles)
+
+
+@dataclass(frozen=True)
+class _Sensor:
+    file: _File
+    triple: Triple
+    rank: int
+    is_sensor_logger: bool
+
+
+def read(path: Path, options: Options) -> Log:
+    if path.is_dir():
+        found = chain(path.glob("*"), path.glob("*/*"), path.glob("*/*/data.csv"))
+        named = ((PurePosixPath(each.relative_to(path).as_posix()), each) for each in found)
+        files = (_File(name, each.stat().st_size, partial(each.open, "rb")) for name, each in named if each.is_file())
+        return _read_files(files, options)
+    with parsing("zip file"), zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        if any(each.flag_bits & 1 for each in entries):
+            raise HebbfuseError("it is encrypted; unpack it first")
+        if any(each.filename == "[Content_Types].xml" for each in entries):
+            raise HebbfuseError("it is a spreadsheet; save it as CSV")
+        files = (_File(PurePosixPath(each.filename), each.file_size, partial(archive.open, each)) for each in entries)
+        return _read_files(files, options)
+
+
+def _read_files(found: Iterator[_File], options: Options) -> Log:
+    files = sorted(
+        islice((each for each in found if _TABLE.fullmatch(str(each.path))), MAX_TABLES + 1), key=lambda each: each.path
+    )
+    if not files:
+        raise HebbfuseError("it holds no tables of text; if there is a log of another format inside, give that file")
+    if len(files) > MAX_TABLES:
+        raise HebbfuseError(f"it holds over {MAX_TABLES} tables; give the folder of one recording")
+    if topics := {file: found for file in files if (found := _ULOG2CSV.fullmatch(file.path.name))}:
+        return _read_ulog2csv(topics, options)
+    sensors, with_extras, faults = _survey(files, options)
+    for sensor in ("gyro", "accel"):
+        if not sensors[sensor]:
+            hint = faults[0] if faults else "name the files by sensor, and their columns as in --columns t,x,y,z"
+            raise HebbfuseError(f"found no {SENSORS[sensor]} in {listed(each.path.name for each in files)}; {hint}")
+    places = {each.file.path.parent for each in sensors["gyro"]}
+    whole = {each.file for each in sensors["gyro"]} & {each.file for each in sensors["accel"] if each.rank < 200}
+    if len(places) > 1 or len(whole) > 1:
+        logs = sorted(map(str, places if len(places) > 1 else (file.path for file in whole)))
+        raise HebbfuseError(f"it holds several logs ({listed(logs)}); give one of them")
+    sensors = {
+        name: [each for each in found if each.file.path.parent in places] or found for name, found in sensors.items()
+    }
+    if whole and {each.file for each in chain(*sensors.values())} | set(with_extras) == whole:
+        with whole.pop().table(options) as table:
+            return join(stream_table(table, options, limited=True))
+    recording = _read_sensors(sensors, files, options)
+    recording.notes += [f"left out {fault}" for fault in faults]
+    for file, extras in with_extras.items():
+        t_s, columns = _read_table(file, [extra.title for extra in extras.values()], options, recording.notes)
+        for name in extras.keys() - recording.extras.keys():
+            recording.offer(name, [Series(t_s, extras[name].values(columns))])
+    recording.extras = dict(sorted(recording.extras.items()))
+    return merge(recording, options)
+
+
+def _read_ulog2csv(files: Mapping[_File, re.Match[str]], options: Options) -> Log:
+    if len(logs := {str(file.path.parent / found[1]) for file, found in files.items()}) > 1:
+        raise HebbfuseError(f"it holds the tables of several logs ({listed(sorted(logs))}); keep one log's in a folder")
+    topics, notes = {}, []
+    for file, found in files.items():
+        with file.table(options) as table:
+            columns = table.read(table.numeric)
+            table.require_numbers(columns)
+            notes += [f"{table.name}: {note}" for note in table.notes()]
+        columns = {title.casefold(): values for title, values in columns.items()}
+        if "timestamp" in columns:
+            topics[found[2], int(found[3])] = plan.Time(("timestamp",), None).timed(columns)
+    with parsing("set of ulog2csv tables", "give the .ulg file itself"):
+        recording = px4.interpret(topics)
+    recording.notes += notes
+    return merge(recording, options)
+
+
+def _survey(
+    files: list[_File], options: Options
+) -> tuple[dict[str, list[_Sensor]], dict[_File, dict[str, titles.Extra]], list[str]]:
+    """From the titles alone: each kind of sensor, best first; the files with extras; the sensors' files at fault."""
+    sensors: dict[str, list[_Sensor]] = {sensor: [] for sensor in SENSORS}
+    with_extras, faults = {}, []
+    for file in files:
+        name = file.path.name.split(".")[0]
+        if titles.is_derived(f"{file.path.parent.name} {name}"):
+            continue
+        try:
+            with file.table(options) as table:
+                plan.find_time(table, options.rate_hz, [])
+                triples = titles.find_triples(table.layout.titles, titles.sensor_named(name))
+        except HebbfuseError as error:
+            if titles.sensor_named(name) or len(files) == 1:
+                faults.append(str(error) if str(error).startswith(file.path.name) else f"{file.path.name}: {error}")
+            continue
+        is_sensor_logger = _SENSOR_LOGGER_TIME in map(str.casefold, table.numeric)
+        bonus = sum(value for words, value in _PREFERENCE.items() if Title.parse(name).says(words))
+        for triple in triples:
+            sensors[triple.sensor].append(_Sensor(file, triple, triple.rank + bonus, is_sensor_logger))
+        extras = titles.find_extras(table.numeric, known_only=True)
+        if extras and (triples or not is_sensor_logger):  # its other tables are about the phone's battery
+            with_extras[file] = extras
+    return {name: sorted(found, key=lambda each: each.rank) for name, found in sensors.items()}, with_extras, faults
+
+
+def _read_table(
+    file: _File, wanted: list[str], options: Options, notes: list[str]
+) -> tuple[Floats, Mapping[str, Floats]]:
+    with file.table(options) as table:
+        time = plan.find_time(table, options.rate_hz, [])
+        needed = [*time.columns, *wanted]
+        columns = time.timed(table.read(needed))
+        table.require_numbers(needed)
+    clock = Clock(time.unit_s)
+    t_s = clock.seconds(time.written(columns) if time.columns else np.arange(float(len(columns[wanted[0]]))))
+    notes += [f"{table.name}: {note}" for note in table.notes() + clock.notes()]
+    return t_s, columns
+
+
+def _read_sensors(sensors: Mapping[str, list[_Sensor]], files: list[_File], options: Options) -> Recording:
+    recording = Recording(mag_sign_known=sensors["gyro"][0].is_sensor_logger)
+
+    def series(sensor: _Sensor) -> Series:
+        t_s, columns = _read_table(sensor.file, list(sensor.triple.titles), options, recording.notes)
+        found = Series(t_s, plan.stack(columns, sensor.triple), sensor.triple.worth)
+        if not sensor.is_sensor_logger:
+            return found
+        found = replace(found, worth=1.0)
+        return _specific_force(found, sensor, files, options) if sensor.triple.sensor == "accel" else found
+
+    accels = sensors["accel"]
+    for index, gyro in enumerate(sensors["gyro"]):
+        accel = accels[index if index < len(accels) and accels[index].rank < 100 else 0]
+        name = " with ".join(dict.fromkeys(each.file.path.name for each in (gyro, accel)))
+        recording.imus.setdefault(name, Imu(series(gyro), series(accel)))
+    for mag in sensors["mag"]:
+        recording.compasses.setdefault(mag.file.path.name, series(mag))
+    return recording
+
+
+def _specific_force(accel: Series, sensor: _Sensor, files: list[_File], options: Options) -> Series:
+    """Sensor Logger keeps gravity apart from "Accelerometer". On iOS, unless told to standardise, it gives the
+    negative of specific force, and "AccelerometerUncalibrated" in g.
+    """
+    beside = {file.path.name.casefold(): file for file in files if file.path.parent == sensor.file.path.parent}
+    notes = []
+    if sensor.file.path.name.casefold() == "accelerometer.csv" and "gravity.csv" in beside:
+        t_s, columns = _read_table(beside["gravity.csv"], list(sensor.triple.titles), options, [])
+        gravity = Series(t_s, plan.stack(columns, sensor.triple))
+        accel = replace(accel, values=accel.values + gravity.held_at(accel.t_s))
+        notes.append("added Gravity.csv back to Accelerometer.csv")
+    sizes = np.linalg.norm(accel.values[:100], axis=1)
+    in_g = "uncal" in sensor.file.path.name.casefold() and np.count_nonzero(sizes < 3) > len(sizes) / 2
+    about = b""
+    if "metadata.csv" in beside:
+        with beside["metadata.csv"].open() as source:
+            about = source.read(10_000).lower()
+    if in_g or (re.search(rb"[,;]ios[,;]", about) and not re.search(rb"[,;]true\b", about)):
+        accel = replace(accel, values=-accel.values, worth=GRAVITY_M_S2 if in_g else 1.0)
+        notes.append("reversed the accelerometer's sign, since iOS gives the negative of specific force")
+    return replace(accel, note="; ".join(notes))

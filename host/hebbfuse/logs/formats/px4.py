@@ -1,0 +1,147 @@
+"""PX4 ULog, through pyulog. The same topics also come from the tables that ulog2csv writes."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError, require
+from hebbfuse.log import Floats, Log
+from hebbfuse.logs.checks import MIN_RATE_HZ
+from hebbfuse.logs.formats.libraries import check_size, parsing
+from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
+from hebbfuse.logs.options import Options
+from hebbfuse.logs.units import GAUSS_UT
+
+TOPICS = (
+    "sensor_combined",
+    "sensor_selection",
+    "sensor_gyro",
+    "sensor_accel",
+    "sensor_gyro_fifo",
+    "sensor_accel_fifo",
+    "sensor_mag",
+    "vehicle_imu",
+    "vehicle_magnetometer",
+    "battery_status",
+    "actuator_motors",
+    "actuator_controls_0",
+    "vehicle_thrust_setpoint",
+)
+_NO_SAMPLE = 0x7FFFFFFF  # in a *_timestamp_relative field
+_FIFO_SLOTS = 32
+
+Topics = Mapping[tuple[str, int], Fields]  # by name and instance
+
+
+def read(path: Path, options: Options) -> Log:
+    pyulog = require("pyulog", "px4")
+    check_size(path)
+    with parsing("PX4 ULog"), path.open("rb") as file:
+        ulog = pyulog.ULog(file, list(TOPICS))
+        recording = interpret({(topic.name, topic.multi_id): topic.data for topic in ulog.data_list})
+    if ulog.file_corruption:
+        recording.notes.append("skipped damaged parts of the file")
+    if ulog.initial_parameters.get("CAL_MAG_COMP_TYP"):
+        recording.notes.append("the autopilot had already applied motor compensation to vehicle_magnetometer")
+    return merge(recording, options)
+
+
+def interpret(topics: Topics) -> Recording:
+    recording = Recording(dict(_imus(topics)), dict(_compasses(topics)))
+    if not recording.imus:
+        raise HebbfuseError("it has no IMU samples (sensor_combined, or sensor_gyro with sensor_accel)")
+    batteries = (fields for _, fields in _instances(topics, "battery_status", "current_a"))
+    recording.offer("current", (_field(each, "current_a").where(each["current_a"] != -1) for each in batteries))
+    recording.offer("throttle", _throttles(topics))
+    return recording
+
+
+def _instances(topics: Topics, name: str, field: str) -> Iterator[tuple[int, Fields]]:
+    """Each instance of a topic, in the layouts that have `field`."""
+    return (
+        (number, topics[each, number])
+        for each, number in sorted(topics)
+        if each == name and field in topics[each, number]
+    )
+
+
+def _times(fields: Fields) -> Floats:
+    sampled = fields.get("timestamp_sample")
+    return (sampled if sampled is not None and sampled.all() else fields["timestamp"]) / 1e6
+
+
+def _field(fields: Fields, name: str) -> Series:
+    return Series(_times(fields), fields[name])
+
+
+def _array(fields: Fields, name: str, worth: float, sensor: str) -> Series:
+    """A calibrated vector, without the rows that sensor_combined marks as having no sample of it."""
+    series = Series(_times(fields), triple(fields, name + "[{}]", "012"), worth, CALIBRATED.format(sensor))
+    relative = fields.get(name.split("_")[0] + "_timestamp_relative")
+    return series if relative is None else series.where(relative != _NO_SAMPLE)
+
+
+def _imus(topics: Topics) -> Iterator[tuple[str, Imu]]:
+    for name in ("gyro_rad", "gyro_rad_s"):
+        for _, fields in _instances(topics, "sensor_combined", name + "[0]"):
+            gyro, accel = (_array(fields, each, 1.0, "IMU") for each in (name, "accelerometer_m_s2"))
+            yield "sensor_combined", Imu(gyro, accel, _temperature(topics, topics.get(("sensor_selection", 0), {})))
+    for number, fields in _instances(topics, "vehicle_imu", "delta_angle_dt"):
+        gyro, accel = (_rate_of(fields, name) for name in ("delta_angle", "delta_velocity"))
+        if gyro.rate_hz >= MIN_RATE_HZ:  # by default it is only a slow copy of sensor_combined
+            yield f"vehicle_imu {number}", Imu(gyro, accel, _temperature(topics, fields))
+    for suffix, field, unpack in (("_fifo", "x[0]", _fifo), ("", "x", _raw)):
+        accels = dict(_instances(topics, "sensor_accel" + suffix, field))
+        for number, fields in _instances(topics, "sensor_gyro" + suffix, field):
+            if number in accels:
+                ids = {"accel_device_id": accels[number]["device_id"]} if "device_id" in accels[number] else {}
+                yield (
+                    f"sensor_gyro{suffix} {number}",
+                    Imu(unpack(fields), unpack(accels[number]), _temperature(topics, ids)),
+                )
+
+
+def _rate_of(fields: Fields, name: str) -> Series:
+    sums = _array(fields, name, 1.0, "IMU")
+    return Series(sums.t_s, sums.values / (fields[name + "_dt"][:, None] / 1e6), 1.0, sums.note)
+
+
+def _raw(fields: Fields, worth: float = 1.0) -> Series:
+    return Series(_times(fields), triple(fields, "{}"), worth)
+
+
+def _fifo(fields: Fields) -> Series:
+    """Each message holds up to 32 samples, `dt` µs apart, and is stamped with the last one's time."""
+    slots = np.arange(sum(f"x[{slot}]" in fields for slot in range(_FIFO_SLOTS)))
+    behind = fields["samples"].astype(int)[:, None] - 1 - slots
+    t_s = _times(fields)[:, None] - behind * fields["dt"].astype(float)[:, None] / 1e6
+    scaled = (triple(fields, axis + "[{}]", map(str, slots)) * fields["scale"][:, None] for axis in "xyz")
+    return Series(t_s[behind >= 0], np.column_stack([values[behind >= 0] for values in scaled]), 1.0)
+
+
+def _temperature(topics: Topics, ids: Fields) -> Series | None:
+    """That of the accelerometer that `ids` names, or else of the first."""
+    accels = [fields for _, fields in _instances(topics, "sensor_accel", "temperature")]
+    wanted = ids.get("accel_device_id", [-1])[-1]
+    named = [fields for fields in accels if fields.get("device_id", [0])[-1] == wanted]
+    return _field((named or accels)[0], "temperature") if accels else None
+
+
+def _compasses(topics: Topics) -> Iterator[tuple[str, Series]]:
+    for name in ("vehicle_magnetometer", "sensor_combined"):
+        for number, fields in _instances(topics, name, "magnetometer_ga[0]"):
+            yield f"{name} {number}" if number else name, _array(fields, "magnetometer_ga", GAUSS_UT, "compass")
+    for number, fields in _instances(topics, "sensor_mag", "x"):
+        yield f"sensor_mag {number}", _raw(fields, GAUSS_UT)
+
+
+def _throttles(topics: Topics) -> Iterator[Series]:
+    for _, fields in _instances(topics, "actuator_controls_0", "control[3]"):
+        yield _field(fields, "control[3]")
+    for _, fields in _instances(topics, "actuator_motors", "control[0]"):
+        motors = np.array([values for name, values in fields.items() if name.startswith("control[")])
+        fitted = motors[~np.isnan(motors).all(axis=1)]  # NaN is a motor that is stopped or absent
+        yield Series(_times(fields), np.nansum(fitted, axis=0) / max(len(fitted), 1))
+    for _, fields in _instances(topics, "vehicle_thrust_setpoint", "xyz[0]"):
+        yield Series(_times(fields), np.linalg.norm(triple(fields, "xyz[{}]", "012"), axis=1))

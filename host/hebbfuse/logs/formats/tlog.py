@@ -1,0 +1,103 @@
+"""MAVLink telemetry logs, through pymavlink. Only the packets that matter are decoded."""
+
+import re
+from array import array
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError, require
+from hebbfuse.log import Floats, Log
+from hebbfuse.logs.clock import Clock
+from hebbfuse.logs.formats.libraries import check_size, parsing
+from hebbfuse.logs.merge import CALIBRATED, Imu, Recording, Series, merge
+from hebbfuse.logs.options import Options
+from hebbfuse.logs.units import GAUSS_UT, GRAVITY_M_S2
+
+MAX_FILE_BYTES = 1_000_000_000
+_AXES = [f"{axis}{sensor}" for sensor in ("gyro", "acc", "mag") for axis in "xyz"]
+_MILLI = (1e-3, GRAVITY_M_S2 / 1000, GAUSS_UT / 1000, 0.01)
+# Best first: the clock's field and unit, then the worth of the gyro, accelerometer, compass and temperature.
+_IMUS = {
+    "HIGHRES_IMU": ("time_usec", 1e-6, (1.0, 1.0, GAUSS_UT, 1.0)),
+    "RAW_IMU": ("time_usec", 1e-6, _MILLI),  # so ArduPilot fills it; MAVLink leaves its units open
+    "SCALED_IMU": ("time_boot_ms", 1e-3, _MILLI),
+    "SCALED_IMU2": ("time_boot_ms", 1e-3, _MILLI),
+    "SCALED_IMU3": ("time_boot_ms", 1e-3, _MILLI),
+}
+_FIELDS = {name: [clock, *_AXES, "temperature"] for name, (clock, _, _) in _IMUS.items()}
+_FIELDS |= {"HEARTBEAT": ["autopilot"], "SYS_STATUS": ["current_battery"], "VFR_HUD": ["throttle"]}
+_ARDUPILOT = 3
+_CALIBRATED = CALIBRATED.format("sensors")
+
+Packets = dict[str, Floats]  # by message; each row is a place in the file, then the message's _FIELDS
+
+
+def read(path: Path, options: Options) -> Log:
+    check_size(path, MAX_FILE_BYTES)
+    with parsing("telemetry log"):
+        vehicles = _decode(path.read_bytes())
+    counts = {system: sum(len(packets.get(name, ())) for name in _IMUS) for system, packets in vehicles.items()}
+    if not any(counts.values()):
+        raise HebbfuseError("it has no IMU messages; use the autopilot's on-board log")
+    system = max(counts, key=lambda each: counts[each])
+    recording = _interpret(vehicles[system])
+    if np.count_nonzero(list(counts.values())) > 1:
+        recording.notes.append(f"several vehicles sent IMU messages; used system {system}, which sent most")
+    return merge(recording, options)
+
+
+def _decode(content: bytes) -> dict[int, Packets]:
+    """The packets whose checksum holds, by the system that sent them."""
+    dialect = require("pymavlink.dialects.v20.common", "ardupilot")
+    link = dialect.MAVLink(None)
+    ids = re.escape(bytes(getattr(dialect, f"MAVLINK_MSG_ID_{name}") for name in _FIELDS))
+    rows: dict[tuple[int, str], array[float]] = defaultdict(lambda: array("d"))
+    for found in re.finditer(rb"(?s)\xfe(?=....[%b])|\xfd(?=.[\0\1]....[%b]\0\0)" % (ids, ids), content):
+        at = found.start()
+        framing = 8 if content[at] == 0xFE else 12 + dialect.MAVLINK_SIGNATURE_BLOCK_LEN * content[at + 2]
+        try:
+            message = link.decode(bytearray(content[at : at + content[at + 1] + framing]))
+        except dialect.MAVError:
+            continue
+        if not getattr(message, "id", 0) or "id" not in message.fieldnames:  # a message's first sensor only
+            name = message.get_type()
+            rows[message.get_srcSystem(), name].extend([at, *(getattr(message, field) for field in _FIELDS[name])])
+    vehicles: dict[int, Packets] = defaultdict(dict)
+    for (system, name), values in rows.items():
+        vehicles[system][name] = np.array(values).reshape(-1, 1 + len(_FIELDS[name]))
+    return vehicles
+
+
+def _interpret(packets: Packets) -> Recording:
+    recording = Recording()
+    sent = [name for name in _IMUS if name in packets]
+    fastest = max(sent, key=lambda name: round(np.log2(len(packets[name]))))
+    clock = Clock(_IMUS[fastest][1])
+    places = Series(packets[fastest][:, 0], clock.seconds(packets[fastest][:, 1]))
+    recording.notes += clock.notes()
+
+    def timed(name: str, columns: int | slice, worth: float | None = None) -> Series:
+        """Messages have different clocks, or none, so each takes the time of the fastest IMU's message before it."""
+        t_s = places.held_at(packets[name][:, 0])
+        return Series(t_s, packets[name][:, columns], worth, _CALIBRATED if worth else "").where(~np.isnan(t_s))
+
+    is_ardupilot = "HEARTBEAT" in packets and _ARDUPILOT in packets["HEARTBEAT"][:, 1]
+    for name in sorted(sent, key=lambda name: name != fastest):
+        *worths, degree = _IMUS[name][2]
+        gyro, accel, mag = (
+            timed(name, slice(first, first + 3), worth if is_ardupilot or name != "RAW_IMU" else None)
+            for first, worth in zip((2, 5, 8), worths, strict=True)
+        )
+        heat = timed(name, -1)
+        heat = replace(heat, values=heat.values * degree).where(heat.values != 0)  # 0 is "not measured"
+        recording.imus[name] = Imu(gyro, accel, heat)
+        recording.compasses[name] = mag
+    if "SYS_STATUS" in packets:
+        current = timed("SYS_STATUS", 1)
+        recording.offer("current", [replace(current, values=current.values / 100).where(current.values != -1)])
+    if "VFR_HUD" in packets:
+        recording.offer("throttle", [timed("VFR_HUD", 1)])
+    return recording

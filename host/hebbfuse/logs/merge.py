@@ -1,0 +1,169 @@
+"""From sensors that each have their own times to one Log, with a row for each gyro sample."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log, Units
+from hebbfuse.logs.checks import MIN_RATE_HZ
+from hebbfuse.logs.clock import BACKWARDS, JITTER_S
+from hebbfuse.logs.options import Options, choose, choose_compass
+from hebbfuse.logs.rows import Rows, nonzero, sound
+from hebbfuse.logs.titles import SENSORS
+from hebbfuse.logs.units import GRAVITY_M_S2
+from hebbfuse.tabular.reader import MAX_ROWS
+
+Fields = Mapping[str, NDArray]  # one kind of message, as a column a field
+
+BEYOND_ANY_SENSOR = {"gyro": 100.0, "accel": 4000.0, "mag": 20_000.0}  # rad/s, m/s², µT
+STALE_S = 1.0
+CALIBRATED = "the autopilot had already calibrated the {} and turned the values into the vehicle's axes"
+
+
+@dataclass(frozen=True)
+class Series:
+    """A channel's samples at its own times. `worth` is its unit in rad/s, m/s² or µT; `note` is said if it is used."""
+
+    t_s: Floats
+    values: Floats
+    worth: float | None = None
+    note: str = ""
+
+    @property
+    def rate_hz(self) -> float:
+        step_s = np.median(np.diff(self.t_s[::4][:2000])) / 4 if len(self.t_s) > 4 else 0
+        return float(1 / step_s) if step_s > 0 else 0.0
+
+    def where(self, rows: NDArray[np.bool_]) -> "Series":
+        return self if rows.all() else replace(self, t_s=self.t_s[rows], values=self.values[rows])
+
+    def held_at(self, t_s: Floats) -> Floats:
+        """The latest sample at each time; NaN before the first."""
+        if np.array_equal(t_s, self.t_s):
+            return self.values.astype(float, copy=False)
+        padded = np.concatenate([np.full((1, *self.values.shape[1:]), np.nan), self.values])
+        return padded.take(np.searchsorted(self.t_s, t_s, side="right"), axis=0)
+
+
+@dataclass(frozen=True)
+class Imu:
+    gyro: Series
+    accel: Series
+    temperature: Series | None = None
+
+
+@dataclass
+class Recording:
+    """Everything of use in a file. Sensors are by the name that the file gives them, best first."""
+
+    imus: dict[str, Imu] = field(default_factory=dict)
+    compasses: dict[str, Series] = field(default_factory=dict)
+    extras: dict[str, Series] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    mag_sign_known: bool = True
+
+    def offer(self, name: str, candidates: Iterable[Series]) -> None:
+        """Bring along, as an extra, the first candidate whose value ever changes."""
+        for series in candidates:
+            values = series.values[sound(series.values)]
+            if len(values) and values.min() < values.max():
+                self.extras[name] = series
+                return
+
+
+def triple(fields: Fields, pattern: str, axes: Iterable[str] = "xyz") -> NDArray:
+    """Three fields side by side, such as "Gyr{}" with "XYZ"."""
+    return np.column_stack([fields[pattern.format(axis)] for axis in axes])
+
+
+def merge(recording: Recording, options: Options) -> Log:
+    """Choose the sensors, and hold each one's latest sample at the gyro's times."""
+    notes = list(recording.notes)
+    imus = {f"{name} at {imu.gyro.rate_hz:.0f} Hz": imu for name, imu in recording.imus.items()}
+    fast = (imu.gyro.rate_hz >= MIN_RATE_HZ and imu.gyro.values.any() for imu in imus.values())
+    imu = choose("IMU", imus, options.imu, notes, _first_true(fast))
+    if len(imu.gyro.t_s) > MAX_ROWS:
+        raise HebbfuseError(f"it is over the limit of {MAX_ROWS:,} samples; use a shorter log")
+    compasses = {f"{name} at {mag.rate_hz:.0f} Hz": mag for name, mag in recording.compasses.items()}
+    alive = ((sound(mag.values) & nonzero(mag.values)).any() for mag in compasses.values())
+    mag = choose_compass(compasses, options.compass, notes, _first_true(alive))
+
+    gyro, accel = _sensor("gyro", imu.gyro, notes), _sensor("accel", imu.accel, notes)
+    if not len(gyro.t_s):
+        raise HebbfuseError("it has no sound gyro sample")
+    if not _overlaps(accel, gyro):
+        raise HebbfuseError("its accelerometer has no sample in the gyro's span of time; they need the same clock")
+    if gyro.t_s[-1] > accel.t_s[-1] + STALE_S:
+        notes.append(f"left out the last {gyro.t_s[-1] - accel.t_s[-1]:.1f} s, in which the accelerometer is silent")
+        gyro = gyro.where(gyro.t_s <= accel.t_s[-1] + STALE_S)
+    if mag and not _overlaps(mag := _sensor("mag", mag, notes), gyro):
+        notes.append("left out the compass, which has no sample in the gyro's span of time")
+        mag = None
+    others = recording.extras | ({"temperature": imu.temperature} if imu.temperature else {})
+    t_s = gyro.t_s
+    extras = {
+        name: _in_order(name, each.where(sound(each.values)), notes).held_at(t_s) for name, each in others.items()
+    }
+    return replace(
+        Rows().take(t_s, gyro.held_at(t_s), accel.held_at(t_s), mag.held_at(t_s) if mag else None, extras),
+        units=Units(gyro.worth, accel.worth, mag.worth if mag else None),
+        mag_sign_known=recording.mag_sign_known and mag is not None,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _first_true(flags: Iterable[object]) -> int:
+    return next((number for number, flag in enumerate(flags, 1) if flag), 1)
+
+
+def _overlaps(series: Series, gyro: Series) -> bool:
+    return len(series.t_s) > 0 and series.t_s[0] <= gyro.t_s[-1] and series.t_s[-1] >= gyro.t_s[0]
+
+
+def _sensor(sensor: str, series: Series, notes: list[str]) -> Series:
+    """A sensor's sound samples, in order of time."""
+    label = SENSORS[sensor]
+    notes += [series.note] if series.note else []
+    good = sound(series.values) & (nonzero(series.values) if sensor == "mag" else True)
+    if series.worth and good.any():
+        if _fits_unit(sensor, series.values[good] * series.worth):
+            good &= sound(series.values, BEYOND_ANY_SENSOR[sensor] / series.worth)
+        else:
+            notes.append(f"the {label}'s values do not fit the format's unit, so its unit is taken as unknown")
+            series = replace(series, worth=None)
+    if not good.all():
+        faults = "NaN, all zeros" if sensor == "mag" else "NaN"
+        notes.append(f"left out {np.count_nonzero(~good)} of {len(good)} {label} samples: {faults} or out of range")
+    return _in_order(label, series.where(good), notes)
+
+
+def _fits_unit(sensor: str, values: Floats) -> bool:
+    """Some drivers publish degrees a second, g or gauss whatever the format says."""
+    sizes = np.linalg.norm(values[:: 1 + len(values) // 20_000], axis=1)
+    low, middle, high, top = np.quantile(sizes, [0.25, 0.5, 0.75, 0.95])
+    if sensor == "gyro":
+        return bool(top < 40)
+    if sensor == "accel":
+        return bool(middle < 10 * GRAVITY_M_S2 and not 0.8 < low <= high < 1.25)
+    return bool(3 < middle < 5000)
+
+
+def _in_order(label: str, series: Series, notes: list[str]) -> Series:
+    """Without the samples whose time is far out of line. Lesser disorder takes the time before."""
+    steps = np.diff(series.t_s)
+    if not len(steps) or (steps.min() >= 0 and steps.max() < 10):
+        return series
+    if np.count_nonzero(steps < 0) > max(np.count_nonzero(steps > 0), 2):
+        raise HebbfuseError(BACKWARDS)
+    far_s = max(JITTER_S, 10 * np.median(steps))
+    kept = series.where(np.abs(series.t_s - median_filter(series.t_s, 15, mode="mirror")) <= far_s)
+    kept = kept.where(kept.t_s >= np.maximum.accumulate(kept.t_s) - far_s)
+    if lost := len(series.t_s) - len(kept.t_s):
+        if lost > len(kept.t_s):
+            raise HebbfuseError(f"the {label}'s clock starts again within the log; split the log at that point")
+        notes.append(f"left out {lost} {label} sample(s) whose time is out of order")
+    return replace(kept, t_s=np.maximum.accumulate(kept.t_s))
