@@ -1,0 +1,96 @@
+"""A calibration in plain words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration.result import Calibration, SensorCalibration
+from hebbfuse.calibration.survey import ACCEL_UNITS, GYRO_UNITS
+from hebbfuse.log import Floats, Units
+from hebbfuse.trajectory.fit import Fit
+from hebbfuse.trajectory.series import squared
+
+NOTABLE_DELAY_S = 0.003
+NOTABLE_ANGLE_DEG = 1.0
+NOTABLE_GAIN = 0.001
+NOTABLE_CHANGE = 0.1  # of the field's strength
+
+
+def describe(result: Calibration, fit: Fit, stated: Units, mag_unit_known: bool) -> Iterator[str]:
+    """One line for each sensor, then for the field, the vehicle and the motion."""
+    gyro, accel, mag = result.gyro, result.accel, result.mag
+    bias = f"bias {_triple(np.degrees(gyro.matrix @ gyro.offset), '.2f')} °/s"
+    yield _line("gyro", _unit(gyro, stated.gyro_rad_s, GYRO_UNITS, "deg/s"), bias, _gains(gyro, "gain errors"))
+    offset = f"offset {_triple(accel.matrix @ accel.offset, '.2f')} m/s²" * bool(accel.offset.any())
+    unit = _unit(accel, stated.accel_m_s2, ACCEL_UNITS, "g")
+    yield _line("accelerometer", _mounted(accel), _delay(accel), unit, offset, _gains(accel, "gain errors"))
+    if mag:
+        iron = f"hard iron {_triple(mag.matrix @ mag.offset, '.1f')} µT" * bool(mag.offset.any())
+        yield _line("compass", _mounted(mag), _delay(mag), iron, _gains(mag, "soft iron"))
+        strength = (
+            f"{result.field_ut:.1f} µT" if mag_unit_known else f"of unknown unit, taken as {result.field_ut:.0f} µT"
+        )
+        yield f"field {strength}, dip {result.dip_deg:.0f}°, which implies the {result.hemisphere}ern hemisphere"
+        yield from _changes(fit)
+    if result.rotor:
+        yield f"flies like a multirotor, with a drag of {result.rotor.drag_per_s:.2f} /s"
+    if fit.steps.clipped.any():
+        yield f"gyro at the end of its range for about {fit.steps.dt_s[fit.steps.clipped].sum():.1f} s; widen the range"
+    yield str(result.coverage)
+
+
+def _line(name: str, *parts: str) -> str:
+    return f"{name} {'; '.join(filter(None, parts))}"
+
+
+def _triple(values: Floats, form: str) -> str:
+    return ", ".join(format(value, "z" + form) for value in values)
+
+
+def _unit(sensor: SensorCalibration, stated: float | None, usual: dict[str, float], reference: str) -> str:
+    if stated and np.isclose(sensor.unit, stated):
+        return ""
+    name = next((name for name, unit in usual.items() if np.isclose(sensor.unit, unit)), None)
+    found = f"in {name}" if name else f"at {usual[reference] / sensor.unit:.4g} counts per {reference}"
+    return found + ", not in the unit that the log states" * bool(stated)
+
+
+def _split(sensor: SensorCalibration) -> tuple[Floats, Floats]:
+    """The correction beyond the nominal matrix, as a stretch and a turn."""
+    correction = sensor.matrix @ np.linalg.inv(sensor.nominal)
+    turn = rotations.from_matrix(correction)
+    return correction @ rotations.to_matrix(turn).T - np.eye(3), turn
+
+
+def _gains(sensor: SensorCalibration, name: str) -> str:
+    largest = np.abs(_split(sensor)[0]).max()
+    return f"{name} up to {100 * largest:.1f} %" if largest >= NOTABLE_GAIN else ""
+
+
+def _mounted(sensor: SensorCalibration) -> str:
+    angle_deg = np.degrees(rotations.angle(_split(sensor)[1]))
+    turned = f", turned a further {angle_deg:.0f}°" * bool(angle_deg >= NOTABLE_ANGLE_DEG)
+    mirrored = " (mirrored or of opposite sign)" * bool(np.linalg.det(sensor.nominal) < 0)
+    if sensor.margin is None:
+        return f"taken as mounted {sensor.axes}{mirrored}{turned}, which this motion cannot confirm"
+    return f"mounted {sensor.axes}{mirrored}{turned} (the next best order fits {sensor.margin:.1f} times worse)"
+
+
+def _delay(sensor: SensorCalibration) -> str:
+    if abs(sensor.delay_s) < NOTABLE_DELAY_S:
+        return ""
+    return f"{1000 * abs(sensor.delay_s):.0f} ms {'late' if sensor.delay_s > 0 else 'early'}"
+
+
+def _changes(fit: Fit) -> Iterator[str]:
+    strength_ut, t_s = np.linalg.norm(fit.constants.field_ut), fit.samples.t_s[fit.steps.rows]
+    texts = {
+        "iron": "hard iron changed by up to {:.0f} µT, first at {:.0f} s (a magnet or motors); the start's value is kept",
+        "field": "the surrounding field was disturbed by up to {:.0f} µT, first at {:.0f} s",
+    }
+    for track, text in texts.items():
+        size_ut = np.sqrt(squared(fit.tracks[track]))
+        notable = size_ut > NOTABLE_CHANGE * strength_ut
+        if notable.sum() > 2:
+            yield text.format(size_ut.max(), t_s[notable.argmax()])

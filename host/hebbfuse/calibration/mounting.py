@@ -1,0 +1,187 @@
+"""Find how a vector sensor is mounted against the gyro.
+
+Gravity and the earth's field stand still. Turned by the right mounting and then by the integrated gyro, a sensor's
+values therefore stay the same over a window of a few seconds. What is left of their variance is a quadratic form in
+the mounting matrix, so every axis order and odd angle is cheap to try. A vector and its negative stand equally still:
+only rotations are tried here, and the sign is settled elsewhere.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.log import Floats
+from hebbfuse.trajectory.series import Indices, block_means, block_starts, blur, squared
+
+ORDERS = rotations.signed_orders()[np.linalg.det(rotations.signed_orders()) > 0]
+COMPASS_WINDOW_S = 4.0
+COMPASS_WINDOW_SAMPLES = 10
+ACCEL_BLOCK_S = 0.25
+ACCEL_WINDOW_S = 6.0
+LEAST_MISFIT = 0.005  # below this share of the variance, differences are down to gains and delays
+CLEAR_GAIN = 0.2  # in the logarithm of the misfit
+CLEAR_SIGMAS = 3.0
+ODD_ANGLE_RAD = np.radians(6)
+RIVAL_ANGLE_RAD = np.radians(60)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """For a mounting M, `M.ravel() @ forms[w] @ M.ravel()` is the share of window w's variance left unexplained.
+
+    Attributes:
+        weights: how much turning each window holds; they sum to one.
+    """
+
+    forms: Floats
+    weights: Floats
+
+    def misfits(self, mountings: Floats) -> Floats:
+        """Logarithms (mountings, windows) of the unexplained shares."""
+        flat = mountings.reshape(-1, 9)
+        pairs = (flat[:, :, None] * flat[:, None, :]).reshape(-1, 81)
+        return np.log(np.maximum(pairs @ self.forms.reshape(-1, 81).T, 0) + LEAST_MISFIT)
+
+    def scores(self, mountings: Floats = ORDERS) -> Floats:
+        """Each mounting's mean of those: 0 if it explains nothing, and lower for better."""
+        return self.misfits(mountings) @ self.weights
+
+    def clearly_better(self, mounting: Floats, rival: Floats) -> bool:
+        """Whether it wins by a useful amount, and in enough windows that chance is no explanation."""
+        ours, theirs = self.misfits(np.array([mounting, rival]))
+        gain = (theirs - ours) @ self.weights
+        error = np.linalg.norm((theirs - ours - gain) * self.weights)
+        return bool(gain > max(CLEAR_GAIN, min(CLEAR_SIGMAS * error, 1.0)))
+
+    def refine(self, mounting: Floats) -> Floats:
+        """The best rotation near this one, by reweighted Gauss-Newton steps."""
+        for _ in range(10):
+            form = np.tensordot(self.weights * np.exp(-self.misfits(mounting)[0]), self.forms, 1)
+            slopes = (rotations.cross_matrix(np.eye(3)) @ mounting).reshape(3, 9)
+            turn = np.linalg.solve(slopes @ form @ slopes.T + 0.05 * np.eye(3), -slopes @ form @ mounting.ravel())
+            mounting = rotations.to_matrix(rotations.from_rotvec(turn)) @ mounting
+        return mounting
+
+
+@dataclass(frozen=True)
+class Mounting:
+    """The best mounting.
+
+    Attributes:
+        rotation: from the sensor's axes to the gyro's.
+        order: the signed axis order nearest to it.
+        misfit: the share of the variance that it leaves.
+        margin: the next best order's misfit over its own; None if that is no clear lead.
+    """
+
+    rotation: Floats
+    order: Floats
+    misfit: float
+    margin: float | None
+
+    @property
+    def turn_rad(self) -> Floats:
+        """The rotation vector that follows `order`."""
+        return rotations.to_rotvec(rotations.from_matrix(self.rotation @ self.order.T))
+
+    @property
+    def as_given(self) -> bool:
+        return bool(np.array_equal(self.order, np.eye(3)))
+
+
+def _angles(mounting: Floats) -> Floats:
+    return np.arccos(np.clip((np.einsum("nij,ij->n", ORDERS, mounting) - 1) / 2, -1, 1))
+
+
+def choose(windows: Windows, enough_misfit: float) -> Mounting:
+    """Keep the axes as given unless others are clearly better and leave less than `enough_misfit`."""
+    scores = windows.scores()
+    best = ORDERS[scores.argmin()]
+    free = windows.refine(best)
+    if _angles(free).min() > ODD_ANGLE_RAD and windows.clearly_better(free, best):
+        best = free
+    if not windows.clearly_better(best, np.eye(3)) or windows.scores(best)[0] > np.log(enough_misfit):
+        best = np.eye(3)
+    angles, score = _angles(best), windows.scores(best)[0]
+    rival = np.where(angles > RIVAL_ANGLE_RAD, scores, np.inf).argmin()
+    margin = float(np.exp(scores[rival] - score)) if windows.clearly_better(best, ORDERS[rival]) else None
+    return Mounting(best, ORDERS[angles.argmin()], float(np.exp(score)), margin)
+
+
+def _weights(activity: Floats, usable: Floats) -> Floats:
+    weights = np.minimum(activity / (np.quantile(activity, 0.85) + 1e-300), 1) ** 2 * usable
+    return weights / max(weights.sum(), 1e-300)
+
+
+def _window_starts(t_s: Floats, length_s: float) -> tuple[Indices, Floats]:
+    starts = block_starts(t_s, length_s)
+    return starts, np.diff(starts, append=len(t_s)).astype(float)
+
+
+def compass_forms(t_s: Floats, turn: Floats, mag: Floats) -> tuple[Indices, Floats, Floats]:
+    """Windows, with their variance in the gyro-held frame (windows, 12, 12) and in the body frame.
+
+    The form is in the entries of the matrix (3, 4) that acts on [value, 1].
+    """
+    starts, _ = _window_starts(t_s, max(COMPASS_WINDOW_S, COMPASS_WINDOW_SAMPLES * float(np.median(np.diff(t_s)))))
+    values = np.column_stack([mag, np.ones(len(mag))])
+    moments = block_means((values[:, :, None] * values[:, None, :]).reshape(-1, 16), starts).reshape(-1, 4, 4)
+    means = block_means((turn.reshape(-1, 9, 1) * values[:, None, :]).reshape(-1, 36), starts).reshape(-1, 3, 12)
+    forms = np.einsum("jk,wlm->wjlkm", np.eye(3), moments).reshape(-1, 12, 12) - means.transpose(0, 2, 1) @ means
+    variance = np.einsum("wii->w", moments[:, :3, :3]) - squared(moments[:, :3, 3])
+    return starts, forms, np.maximum(variance, 1e-10 * np.mean(squared(mag)))
+
+
+MATRIX_ENTRIES = np.array([0, 1, 2, 4, 5, 6, 8, 9, 10])
+OFFSET_ENTRIES = np.array([3, 7, 11])
+
+
+def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) -> Windows:
+    """Each window has its own hard iron, so a magnet that comes or goes spoils only one."""
+    starts, forms, variance = compass_forms(t_s, turn, mag - mag.mean(axis=0))
+    cross = forms[:, OFFSET_ENTRIES][:, :, MATRIX_ENTRIES]
+    iron = forms[:, OFFSET_ENTRIES][:, :, OFFSET_ENTRIES] + 1e-7 * np.eye(3)
+    left = forms[:, MATRIX_ENTRIES][:, :, MATRIX_ENTRIES] - cross.transpose(0, 2, 1) @ np.linalg.solve(iron, cross)
+    usable = (np.diff(starts, append=len(t_s)) >= 6) & (variance > 1e-8 * np.mean(squared(mag - mag.mean(axis=0))))
+    return Windows(left / variance[:, None, None], _weights(block_means(activity, starts), usable))
+
+
+def hard_iron(t_s: Floats, turn: Floats, mag: Floats) -> Floats:
+    """The offset that most windows agree on, for values in the gyro's axes. Near zero where the motion cannot tell."""
+    _, forms, _ = compass_forms(t_s, turn, mag)
+    size = np.median(squared(mag))
+    offset = np.zeros(3)
+    for _ in range(12):
+        transform = np.column_stack([np.eye(3), -offset]).ravel()
+        left = np.maximum(forms @ transform @ transform, 0)
+        form = np.tensordot(3 / (left + np.median(left) + 1e-5 * size), forms, 1)[OFFSET_ENTRIES]
+        pull = form[:, MATRIX_ENTRIES] @ np.eye(3).ravel()
+        offset = np.linalg.solve(form[:, OFFSET_ENTRIES] + np.eye(3) / (0.1 * size), pull)
+    return offset
+
+
+def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) -> Windows:
+    """Means over about a second, in the gyro-held frame, keep gravity and lose most other acceleration."""
+    blocks = block_starts(t_s, ACCEL_BLOCK_S)
+    turned = blur(block_means((turn.reshape(-1, 9, 1) * accel[:, None, :]).reshape(-1, 27), blocks), 2)
+    body = block_means(accel, blocks)
+    starts, counts = _window_starts(t_s[blocks], ACCEL_WINDOW_S)
+    turned -= np.repeat(block_means(turned, starts), counts.astype(int), axis=0)
+    turned = turned.reshape(-1, 3, 9)
+    forms = block_means((turned.transpose(0, 2, 1) @ turned).reshape(-1, 81), starts).reshape(-1, 9, 9)
+    body = blur(body, 2)
+    variance = block_means(squared(body), starts) - squared(block_means(body, starts))
+    floor = 1e-5 * np.median(squared(body)) + 1e-300
+    weights = _weights(block_means(block_means(activity, blocks), starts), counts >= 8)
+    # With the floor on both sides, a window in which gravity does not move in the body counts as unexplained.
+    return Windows((forms + floor * np.eye(9) / 3) / (variance + floor)[:, None, None], weights)
+
+
+def undo_drag(t_s: Floats, accel: Floats, lag_s: float) -> Floats:
+    """What a multirotor's accelerometer would read if held still: across the thrust it follows that after a lag."""
+    usual = np.median(accel, axis=0)
+    smooth = blur(accel, max(round(ACCEL_BLOCK_S / float(np.median(np.diff(t_s)))), 2))
+    led = smooth + lag_s * np.gradient(smooth, t_s, axis=0) - usual
+    thrust = rotations.normalise(usual)
+    return usual + led - np.outer(led @ thrust, thrust)

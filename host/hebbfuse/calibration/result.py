@@ -1,0 +1,111 @@
+"""What calibration finds."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hebbfuse.calibration.coverage import Coverage
+from hebbfuse.log import SI, Floats, Log
+from hebbfuse.trajectory.sensors import Rotor, Sensor
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SensorCalibration(Sensor):
+    """A `Sensor`, with what else was learned about it.
+
+    Attributes:
+        nominal: (3, 3) `matrix` with only the unit and the signed axis order.
+        margin: how many times the next best axis order's misfit is this one's. None for the gyro, and where the
+            motion did not tell the orders apart.
+        noise: one sample's spread on each axis, in physical units, over the quietest tenth of the log.
+    """
+
+    nominal: Floats
+    margin: float | None = None
+    noise: float = 0.0
+
+    @property
+    def unit(self) -> float:
+        """The nominal worth of one of the log's units."""
+        return float(np.abs(self.nominal).max())
+
+    @property
+    def axes(self) -> str:
+        """The sensor's axes that lie along the gyro's x, y and z, such as "y, x, -z"."""
+        return ", ".join("-" * bool(row.sum() < 0) + "xyz"[np.abs(row).argmax()] for row in self.nominal)
+
+    def to_dict(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name).tolist() for name in ("matrix", "offset", "nominal")}
+        return arrays | {"delay_s": self.delay_s, "margin": self.margin, "noise": self.noise}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "SensorCalibration":
+        shapes = {"matrix": (3, 3), "offset": (3,), "nominal": (3, 3)}
+        return cls(**stored | {name: np.array(stored[name], float).reshape(shape) for name, shape in shapes.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The constants of one set of sensors.
+
+    Attributes:
+        mag: None without a usable compass. Its offset is the hard iron at the start of the first log.
+        field_ut: the field's strength; 50 where the compass's unit is unknown, 0 without a compass.
+        dip_deg: the field's angle below the horizontal.
+        z_down: the log rests, or mostly moves, with the gyro's z axis pointing down.
+        rotor: the drag model, if the logs are of a multirotor in flight.
+        held_out: for each group of constants that was tried, how much it lowered the weighted squared error on
+            stretches that it was not fitted to. Groups with no gain stay at their nominal values.
+        findings: the same in plain words, one line each.
+    """
+
+    gyro: SensorCalibration
+    accel: SensorCalibration
+    mag: SensorCalibration | None
+    field_ut: float
+    dip_deg: float
+    z_down: bool
+    rotor: Rotor | None
+    coverage: Coverage
+    held_out: dict[str, float]
+    findings: tuple[str, ...]
+
+    @property
+    def hemisphere(self) -> str | None:
+        """The side of the magnetic equator that the field implies."""
+        return None if self.mag is None else "north" if self.dip_deg >= 0 else "south"
+
+    @property
+    def field_enu_ut(self) -> Floats:
+        dip = np.radians(self.dip_deg)
+        return self.field_ut * np.array([0.0, np.cos(dip), -np.sin(dip)])
+
+    def apply(self, log: Log) -> Log:
+        """The log in physical units and the gyro's axes. Delays are not undone."""
+        mag = None if self.mag is None or log.mag is None else self.mag.apply(log.mag)
+        gyro, accel = self.gyro.apply(log.gyro), self.accel.apply(log.accel)
+        return replace(log, gyro=gyro, accel=accel, mag=mag, units=SI, sensors="", mag_sign_known=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, in JSON's types."""
+        return vars(self) | {
+            "gyro": self.gyro.to_dict(),
+            "accel": self.accel.to_dict(),
+            "mag": self.mag and self.mag.to_dict(),
+            "rotor": self.rotor and asdict(self.rotor),
+            "coverage": asdict(self.coverage),
+            "findings": list(self.findings),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
+        parts = {
+            "gyro": SensorCalibration.from_dict(stored["gyro"]),
+            "accel": SensorCalibration.from_dict(stored["accel"]),
+            "mag": stored["mag"] and SensorCalibration.from_dict(stored["mag"]),
+            "rotor": stored["rotor"] and Rotor(**stored["rotor"]),
+            "coverage": Coverage(**stored["coverage"]),
+            "findings": tuple(stored["findings"]),
+        }
+        return cls(**stored | parts)

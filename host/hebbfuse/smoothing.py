@@ -1,0 +1,115 @@
+"""The best attitude for a whole log, using what comes after each row as well as what came before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration import Calibration
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log
+from hebbfuse.trajectory.fit import Fit
+from hebbfuse.trajectory.noise import T
+from hebbfuse.trajectory.samples import Samples
+from hebbfuse.trajectory.sensors import Rotor, Sensor
+from hebbfuse.trajectory.series import Flags, resample
+from hebbfuse.trajectory.unknowns import Constants
+
+SPREADS = {"body lever": 0.3, "earth field": 10.0}
+# How far the gyro's and accelerometer's constants move from one day to the next.
+DRIFT_SPREADS = {"gyro scale": 1e-3, "gyro gains": 7e-4, "gyro shear": 5e-4, "accel offset": 0.03}
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """One row for each of the log's. The earth frame is east-north-up, and the body frame the gyro's axes.
+
+    The tracks are estimated five times a second and interpolated when asked for.
+
+    Attributes:
+        attitude: (n, 4) from body to earth. Without a compass, heading starts from an arbitrary value.
+        rotor: the drag model, if this log is of a multirotor in flight.
+    """
+
+    attitude: Floats
+    rotor: Rotor | None
+    _t_s: Floats
+    _fit: Fit
+
+    @property
+    def has_compass(self) -> bool:
+        return self._fit.has_compass
+
+    @property
+    def bias_rad_s(self) -> Floats:
+        """(n, 3) what is left of the gyro's bias after calibration."""
+        return self._track("bias")
+
+    @property
+    def velocity_m_s(self) -> Floats:
+        """(n, 3) in the earth frame. Its slow part is taken to be zero, unless `rotor` gives the airspeed."""
+        return self._track("velocity")
+
+    @property
+    def body_velocity_m_s(self) -> Floats:
+        return rotations.unrotate(self.attitude, self.velocity_m_s)
+
+    @property
+    def field_ut(self) -> Floats:
+        """(n, 3) the surrounding field in the earth frame; zero without a compass."""
+        return self._fit.constants.field_ut + self._track("field")
+
+    @property
+    def iron_ut(self) -> Floats:
+        """(n, 3) hard iron beyond the calibration's, in the body frame: a magnet, or the motors."""
+        return self._track("iron")
+
+    @property
+    def rest(self) -> Flags:
+        return self._flags(self._fit.steps.rest)
+
+    @property
+    def flying(self) -> Flags:
+        """The rows in which `rotor` holds."""
+        return self._flags(self._fit.flying)
+
+    @property
+    def tilt_spread_rad(self) -> Floats:
+        """(n,) the expected size of the tilt error."""
+        return np.sqrt(self._rows(self._fit.variances["angle"][:, :2]).sum(axis=1))
+
+    @property
+    def heading_spread_rad(self) -> Floats:
+        """(n,) the expected size of the heading error; without a compass, against the first row's heading."""
+        return np.sqrt(self._rows(self._fit.variances["angle"][:, 2:])[:, 0])
+
+    def _rows(self, at_knots: Floats) -> Floats:
+        return resample(self._t_s, self._t_s[self._fit.steps.rows], at_knots)
+
+    def _track(self, name: str) -> Floats:
+        tracks = self._fit.tracks
+        return self._rows(tracks[name]) if name in tracks else np.zeros((len(self._t_s), 3))
+
+    def _flags(self, per_step: Flags) -> Flags:
+        return np.append(per_step[0], np.repeat(per_step, np.diff(self._fit.steps.rows)))
+
+
+def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoothed:
+    """Estimate the attitude at every row.
+
+    Args:
+        corrected: the log's values are already physical and in the gyro's axes, as from `calibration.apply`.
+            Only the calibration's delays and field are used then.
+    """
+    if len(log) < 3:
+        raise HebbfuseError(f"the log is too short to smooth: {len(log)} rows")
+    samples = Samples.of(log)
+    given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
+    start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}
+    fit = Fit(
+        samples, Constants(start, calibration.field_enu_ut, SPREADS | (DRIFT_SPREADS if T.get("drift", 1) else {}))
+    )
+    fit.improve(3)
+    fit.find_rotor()
+    fit.improve(T.get("rounds", 3))
+    return Smoothed(fit.row_attitude(), fit.rotor, samples.t_s, fit)
