@@ -1,0 +1,127 @@
+"""From a video to a map. Frames pass through once; only a motion and a template stay for each key frame."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.slam import poses, templates, visual_odometry
+from hebbfuse.slam.inputs import OVERHANG_S, Heading, Matches, Odometry, check_cover, check_times
+from hebbfuse.slam.mapping import Map, build_map, check_settings
+from hebbfuse.slam.poses import Array
+from hebbfuse.slam.route import SMALLEST_PLACE_M
+from hebbfuse.slam.scanline import Image
+from hebbfuse.slam.tracker import Motion, Tracker
+from hebbfuse.slam.video import Frame, Video
+
+FOV_RANGE_DEG = (10, 160)
+PLACE_DEPTHS = 0.2  # a view changes once the camera has covered this share of the scene's depth
+MOST_LOST = 0.5  # share of key frames
+
+
+@dataclass(frozen=True)
+class Footage:
+    """What is kept of a video: every frame's time, the key frames' times and templates, and the motions between them."""
+
+    fov_rad: float
+    t_s: Array
+    key_s: Array
+    templates: list[Image]
+    motions: list[Motion]
+
+    def odometry(self) -> Odometry:
+        """The camera's dead reckoning, at every frame."""
+        lost = sum(np.isnan(motion.parallax) for motion in self.motions)
+        if lost > MOST_LOST * len(self.motions):
+            raise HebbfuseError(
+                f"the camera could not be tracked in {lost} of {len(self.motions)} steps; "
+                "the frames must be in order, overlap well and show some texture"
+            )
+        path = visual_odometry.reckon(self.motions, np.diff(self.key_s)) if self.motions else np.zeros((1, 3))
+        return Odometry(self.t_s, poses.interpolate(self.t_s, self.key_s, path), metric=False)
+
+    def place_m(self, odometry: Odometry) -> float:
+        """How far the camera goes before its view changes."""
+        lengths_m = np.diff(poses.travelled(odometry.at(self.key_s)))
+        depths_m = lengths_m / [motion.parallax for motion in self.motions]
+        depths_m = depths_m[depths_m > 0]
+        return PLACE_DEPTHS * float(np.median(depths_m)) if len(depths_m) else SMALLEST_PLACE_M
+
+    def matches(self, odometry: Odometry, place_m: float) -> Matches:
+        """The places that the templates recognise."""
+        places = poses.travelled(odometry.at(self.key_s)) / place_m
+        return templates.recognise(self.templates, self.key_s, places, self.fov_rad)
+
+
+def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
+    """Track the camera through pairs of a time and a grey picture."""
+    if not FOV_RANGE_DEG[0] <= fov_deg <= FOV_RANGE_DEG[1]:
+        raise HebbfuseError(
+            f"the horizontal field of view must be from {FOV_RANGE_DEG[0]} to {FOV_RANGE_DEG[1]} degrees"
+        )
+    fov_rad, tracker = np.radians(fov_deg), None
+    times, key_times, views, motions = [], [], [], []
+    for t_s, image in frames:
+        times.append(t_s)
+        if tracker is None:
+            tracker = Tracker(image, image.shape[1] / 2 / np.tan(fov_rad / 2))
+        elif motion := tracker.advance(image):
+            motions.append(motion)
+        else:
+            continue
+        key_times.append(t_s)
+        views.append(templates.template(image))
+    check_times("the video (--fps replaces its own times)", np.array(times))
+    return Footage(fov_rad, np.array(times), np.array(key_times), views, motions)
+
+
+def map_video(
+    video: Video,
+    fov_deg: float,
+    *,
+    odometry: Odometry | None = None,
+    matches: Matches | None = None,
+    heading: Heading | None = None,
+    filter: str = "cuf",
+    place_m: float | None = None,
+    progress: Callable[[], None] = lambda: None,
+    stop: threading.Event | None = None,
+) -> Map:
+    """Map a run from a camera with a horizontal field of view of `fov_deg`. See `build_map` for the other settings.
+
+    Args:
+        odometry: replaces the camera's own, and gives the map its scale.
+        matches: replace the camera's own.
+        progress: is called after each frame.
+        stop: once it is set, the frames so far are mapped.
+    """
+    check_settings(filter, place_m)
+    stop = stop or threading.Event()
+    clocks = {name: source.t_s for name, source in (("the odometry", odometry), ("the heading", heading)) if source}
+    if (clocks or matches) and not video.timed:
+        raise HebbfuseError(
+            f"the pictures in {video.path} have no times to match other files by; give --fps or --times"
+        )
+
+    def frames() -> Iterable[Frame]:
+        with closing(video.frames()) as source:
+            for count, frame in enumerate(source):
+                for name, t_s in clocks.items():
+                    if not t_s[0] - OVERHANG_S <= frame[0] <= t_s[-1] + OVERHANG_S:
+                        check_cover(name, t_s, f"frame {count} of the video", np.array(frame[:1]))
+                yield frame
+                progress()
+                if count and stop.is_set():
+                    return
+
+    footage = watch(frames(), fov_deg)
+    odometry = Odometry(footage.t_s, odometry.at(footage.t_s), odometry.metric) if odometry else footage.odometry()
+    if matches is None:
+        place_m = place_m or footage.place_m(odometry)
+        matches = footage.matches(odometry, place_m)
+    elif stop.is_set():
+        matches = matches.until(footage.t_s[-1])
+    return build_map(odometry, matches, heading=heading, filter=filter, place_m=place_m)

@@ -1,0 +1,90 @@
+"""The pose graph that keeps the map consistent, with gtsam in TORO's place. It believes every edge that it is given."""
+
+from dataclasses import dataclass
+
+import gtsam
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from hebbfuse.slam import poses
+from hebbfuse.slam.poses import Array, Indices
+from hebbfuse.slam.route import Links, Route
+
+STEP_SD = 0.05  # places
+STEP_SD_RAD = 0.01
+TURN_SD = 0.02  # of the angle turned
+STEERED = 0.2  # how much of the yaw's spread is left when an attitude estimator gives it
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Poses (n, 3), and edges (m, 2) that each measure a step (m, 3) between two of them, with a spread (m, 3)."""
+
+    poses: Array
+    edges: Indices
+    steps: Array
+    sd: Array
+
+
+def relax(route: Route, closures: Links, steered: bool) -> Graph:
+    """The poses that best fit the route's steps and the closures. The first pose stays where it is."""
+    steps, chain = route.steps, np.arange(len(route.t_s) - 1)
+    step_sd = np.full(steps.shape, STEP_SD * route.place_m)
+    step_sd[:, 2] = np.hypot(STEP_SD_RAD, TURN_SD * steps[:, 2]) * (STEERED if steered else 1)
+    edges = np.column_stack([np.r_[chain, closures.earlier], np.r_[chain + 1, closures.now]])
+    steps = np.vstack([steps, poses.join(poses.position(closures.steps), _whole_turns(route, closures))])
+    sd = np.vstack([step_sd, np.tile(closures.sd, (len(closures.now), 1))])
+    if not len(closures.now):
+        return Graph(route.poses, edges, steps, sd)
+    solved = _optimise(Graph(_first_guess(edges, steps, sd), edges, steps, sd))
+    return Graph(poses.compose(route.poses[0], solved), edges, steps, sd)
+
+
+def _whole_turns(route: Route, closures: Links) -> Array:
+    """Each closure's yaw with the full turns that the vehicle made on the way.
+
+    Yaw may drift by more than half a turn in a long run, so each closure corrects the yaw that the next one starts from.
+    """
+    yaw, turns = route.poses[:, 2].copy(), closures.steps[:, 2].copy()
+    drift, reached = 0.0, 0
+    for row in np.argsort(closures.now).tolist():
+        now, earlier = closures.now[row], closures.earlier[row]
+        yaw[reached : now + 1] -= drift
+        reached = now + 1
+        turned = yaw[now] - yaw[earlier]
+        miss = poses.wrap(turned - turns[row])
+        turns[row] = turned - miss
+        yaw[now] -= miss
+        drift += miss
+    return turns
+
+
+def _first_guess(edges: Indices, steps: Array, sd: Array) -> Array:
+    """Yaws are linear in the edges, and so are positions once the yaws are known (Carlone and others, 2014)."""
+    rows = np.repeat(np.arange(len(edges)), 2)
+    difference = sparse.csc_array((np.tile([-1.0, 1.0], len(edges)), (rows, edges.ravel())))[:, 1:]
+
+    def solve(measured: Array, spread: Array) -> Array:
+        weighted = difference.T * spread**-2
+        solution = splu((weighted @ difference).tocsc(), permc_spec="MMD_AT_PLUS_A").solve(weighted @ measured)
+        return np.insert(solution, 0, 0, axis=0)
+
+    yaw = solve(steps[:, 2], sd[:, 2])
+    moves = poses.position(steps) * np.exp(1j * yaw[edges[:, 0]])
+    return np.column_stack([solve(np.column_stack([moves.real, moves.imag]), sd[:, 0]), yaw])
+
+
+def _optimise(graph: Graph) -> Array:
+    factors, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
+    factors.add(gtsam.PriorFactorPose2(0, gtsam.Pose2(), gtsam.noiseModel.Diagonal.Sigmas(graph.sd[0])))
+    for (start, end), step, sd in zip(graph.edges.tolist(), graph.steps.tolist(), graph.sd, strict=True):
+        factors.add(gtsam.BetweenFactorPose2(start, end, gtsam.Pose2(*step), gtsam.noiseModel.Diagonal.Sigmas(sd)))
+    for key, pose in enumerate(graph.poses.tolist()):
+        values.insert(key, gtsam.Pose2(*pose))
+    settings = gtsam.LevenbergMarquardtParams()
+    settings.setlambdaInitial(1e-10)  # the first guess is close
+    settings.setRelativeErrorTol(1e-2)
+    solved = gtsam.utilities.extractPose2(gtsam.LevenbergMarquardtOptimizer(factors, values, settings).optimize())
+    solved[:, 2] = graph.poses[:, 2] + poses.wrap(solved[:, 2] - graph.poses[:, 2])
+    return solved

@@ -1,0 +1,153 @@
+"""Grey frames, one at a time, from a video or from a folder of pictures."""
+
+import re
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.files import PathLike
+from hebbfuse.slam.inputs import check_times
+from hebbfuse.slam.poses import Array
+from hebbfuse.slam.scanline import Image
+
+PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+FOLDER_FPS = 10.0
+WORKING_PIXELS = 130_000  # larger frames are shrunk to this
+SMALLEST_SIDE_PX = 48
+BATCH = 16  # frames decoded ahead
+LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not make FFmpeg fetch anything
+
+Frame = tuple[float, Image]
+_Decoded = tuple[float | None, Image, tuple[int, int]]  # own time, picture, and its size before shrinking
+
+
+@dataclass(frozen=True)
+class Video:
+    """Made by `open_video`. `count` is the number of frames, or 0 if the file does not say."""
+
+    path: Path
+    pictures: list[Path]
+    count: int
+    fps: float | None
+    times_s: Array | None
+    start_s: float
+
+    @property
+    def timed(self) -> bool:
+        """False if the frames' times are only a guess."""
+        return not self.pictures or self.fps is not None or self.times_s is not None
+
+    def frames(self) -> Generator[Frame]:
+        """Each frame's time and picture. A second thread decodes a few frames ahead."""
+        with closing(self._frames()) as frames, ThreadPoolExecutor(1) as decoder:
+            ahead = decoder.submit(list, islice(frames, BATCH))
+            while batch := ahead.result():
+                ahead = decoder.submit(list, islice(frames, BATCH))
+                yield from batch
+
+    def _frames(self) -> Generator[Frame]:
+        first_size, count = None, 0
+        for own_s, image, size in _read_pictures(self.pictures) if self.pictures else _decode(self.path):
+            first_size = first_size or size
+            if size != first_size:
+                raise HebbfuseError(
+                    f"{self.pictures[count] if self.pictures else self.path}: the frame size changes from "
+                    f"{first_size[0]}×{first_size[1]} to {size[0]}×{size[1]} at frame {count}; give frames of one size"
+                )
+            if min(image.shape) < SMALLEST_SIDE_PX:
+                raise HebbfuseError(f"{self.path}: frames of {size[0]}×{size[1]} are too small or narrow to track")
+            yield self.start_s + self._time_s(count, own_s), image
+            count += 1
+        if count < 2:
+            raise HebbfuseError(f"{self.path} has fewer than two frames; give a video or a folder of pictures")
+        if self.times_s is not None and count < len(self.times_s):
+            raise HebbfuseError(f"{self.path} has {count} frames for {len(self.times_s)} times; give one time a frame")
+
+    def _time_s(self, index: int, own_s: float | None) -> float:
+        if self.times_s is None:
+            return own_s if own_s is not None and not self.fps else index / (self.fps or FOLDER_FPS)
+        if index >= len(self.times_s):
+            raise HebbfuseError(f"{self.path} has more frames than the {index} times; give one time a frame")
+        return float(self.times_s[index])
+
+
+def open_video(
+    path: PathLike, *, fps: float | None = None, times_s: Array | None = None, start_s: float = 0.0
+) -> Video:
+    """Open a video file, or a folder of pictures in the order of the numbers in their names.
+
+    Args:
+        fps: replaces a video's own times, which count from its first frame. A folder's default is 10.
+        times_s: each frame's time, in place of those.
+        start_s: is added to every time, to put the frames on another recording's clock.
+    """
+    path = Path(path)
+    if not (fps is None or 0 < fps < np.inf) or not np.isfinite(start_s):
+        raise HebbfuseError("the frame rate must be a positive number, and the start a number of seconds")
+    if times_s is not None:
+        check_times("the frames", times_s)
+    if not path.exists():
+        raise HebbfuseError(f"{path} does not exist")
+    if not path.is_dir():
+        with _open(path) as container:
+            return Video(path, [], container.streams.video[0].frames, fps, times_s, start_s)
+    pictures = [file for file in path.iterdir() if file.suffix.lower() in PICTURES and not file.name.startswith(".")]
+    if not pictures:
+        raise HebbfuseError(f"{path} holds no pictures ({', '.join(sorted(PICTURES))}); name a video file itself")
+    return Video(path, sorted(pictures, key=_natural_order), len(pictures), fps, times_s, start_s)
+
+
+def _natural_order(file: Path) -> list[str | float]:
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", file.stem.casefold())
+    return [(float(part) if "." in part else int(part)) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _working_size(width: int, height: int) -> tuple[int, int]:
+    shrink = min(1, (WORKING_PIXELS / (width * height)) ** 0.5)
+    return max(1, round(width * shrink)), max(1, round(height * shrink))
+
+
+def _read_pictures(pictures: list[Path]) -> Iterator[_Decoded]:
+    for file in pictures:
+        data = np.fromfile(file, np.uint8)
+        image = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if len(data) else None
+        if image is None:
+            raise HebbfuseError(f"{file} is not a readable picture; remove or replace it")
+        size = image.shape[1], image.shape[0]
+        yield None, np.asarray(cv2.resize(image, _working_size(*size), interpolation=cv2.INTER_AREA)), size
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    try:
+        container = av.open(str(path.resolve()), options=LOCAL_ONLY, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise HebbfuseError(f"{path} is not a readable video ({error.strerror}); check that it plays") from None
+    if not container.streams.video:
+        container.close()
+        raise HebbfuseError(f"{path} holds no video; give a video or a folder of pictures")
+    return container
+
+
+def _decode(path: Path) -> Iterator[_Decoded]:
+    with _open(path) as container:
+        stream, converter, first_s, count = container.streams.video[0], VideoReformatter(), None, 0
+        try:
+            for count, frame in enumerate(container.decode(stream)):
+                t_s = count / float(stream.guessed_rate or FOLDER_FPS) if frame.pts is None else frame.time
+                first_s = t_s if first_s is None else first_s
+                size = frame.width, frame.height
+                grey = converter.reformat(frame, *_working_size(*size), "gray", interpolation="AREA").to_ndarray()
+                yield t_s - first_s, np.ascontiguousarray(np.rot90(grey, round(frame.rotation / 90)), np.uint8), size
+        except av.FFmpegError as error:
+            raise HebbfuseError(
+                f"{path} is damaged after frame {count} ({error.strerror}); copy it again, or cut it there"
+            ) from None
