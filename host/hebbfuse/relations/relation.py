@@ -20,6 +20,7 @@ PAPER_NEURONS = 100
 MAX_NEURONS = 1000
 COUNTS_PER_NEURON = 4  # resolution of the record of where the inputs lay
 PRIOR_SAMPLES = 2.0  # a neuron that saw about so few samples takes its spread from the others
+FINEST = 1e-6  # of the output's span: no spread is smaller
 NORMAL_POINTS, NORMAL_WEIGHTS = np.array([-math.sqrt(3), 0.0, math.sqrt(3)]), np.array([1, 4, 1]) / 6
 
 
@@ -101,6 +102,7 @@ class Relation:
         values = np.array([target.decode(pattern) for pattern in patterns])
         errors = difference(y, _mean(pre, values, output_period), output_period)
         variances = _variances(pre.rectified(), errors, rates * len(rates))
+        variances += (FINEST * np.ptp(target.span)) ** 2
         cumulative = np.append(0.0, np.cumsum(counts))
         return cls(source, target, matrix, source_activity, target_activity, values, variances, cumulative)
 
@@ -113,6 +115,13 @@ class Relation:
     def joint(self) -> Floats:
         """(inputs, outputs) how often each pair of neurons was active together."""
         return np.maximum(self.weights + np.outer(self.source_activity, self.target_activity), 0.0)
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the output's variance that the decoded curve leaves."""
+        centre = self.target.decode(self.target_activity)
+        total = self.target_activity @ difference(self.target.preferred, centre, self.target.period) ** 2
+        return float(min(self.source_activity @ self.variances / total, 1.0)) if total > 0 else 1.0
 
     def decode(self, inputs: ArrayLike) -> Decoded:
         """Mean, spread and support at inputs of any shape. An input that is not finite gives NaN and no support."""
@@ -142,11 +151,18 @@ class Relation:
         if len(found) > 1:
             doubt = float(self._doubt(np.array(value)))
             return [branch._replace(spread=math.hypot(branch.spread, doubt)) for branch in found]
-        means, spreads, _ = self.decode(value + spread * NORMAL_POINTS)
+        mean, spreads = self.propagate(np.array([value]), np.array([spread]))
+        return [Branch(mean.item(), spreads.item(), 1.0)]
+
+    def propagate(self, inputs: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+        """Mean and spread of the output for (n,) inputs that have spreads of their own."""
+        period = self.target.period
+        doubts = np.where(np.isfinite(inputs), spreads, 0.0)
+        means, scatters, _ = self.decode(inputs + doubts * NORMAL_POINTS[:, None])
         offsets = difference(means, means[1], period)
         shift = NORMAL_WEIGHTS @ offsets
-        variance = NORMAL_WEIGHTS @ (spreads**2 + (offsets - shift) ** 2)
-        return [Branch(float(difference(means[1] + shift, 0.0, period)), math.sqrt(variance), 1.0)]
+        variance = NORMAL_WEIGHTS @ (scatters**2 + (offsets - shift) ** 2)
+        return difference(means[1] + shift, 0.0, period), np.sqrt(variance)
 
     def to_arrays(self) -> dict[str, Floats]:
         """Plain arrays that `from_arrays` turns back into an equal relation."""

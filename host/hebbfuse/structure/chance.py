@@ -9,7 +9,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import chdtrc
@@ -19,7 +18,7 @@ from hebbfuse.structure.signals import Signal, spread_rows
 
 # So many functions of each channel are compared, since a simple relation shows best among few. Their scores are not
 # quite independent; with each count goes the dispersion that keeps the chances honest on simulated drift.
-SHAPES = {1: 1.2, 3: 2.0, 6: 3.0}
+SHAPES = {1: 1.1, 3: 1.6, 6: 2.4}
 SCALE_STEP = 4
 MIN_BLOCKS = 40
 STRETCHES, STRETCH_BLOCKS = 4, 4096  # a longer series is sampled
@@ -91,20 +90,22 @@ def _whiten(shapes: Floats, known: NDArray[np.bool_]) -> Floats:
         rows = (spread_rows(0, len(rows) - STRETCH_BLOCKS + 1, STRETCHES)[:, None] + np.arange(STRETCH_BLOCKS)).ravel()
     valid = known[rows + MEMORY]
     fresh = np.zeros((len(shapes), len(rows)))
-    if valid.sum() <= 2 * MEMORY:
+    if (count := int(valid.sum())) <= 2 * MEMORY:
         return fresh
-    for index, shape in enumerate(shapes):
-        windows = sliding_window_view(shape, MEMORY + 1)[rows[valid]].T
-        windows = windows - windows.mean(axis=1, keepdims=True)
-        past, present = windows[:-1], windows[-1]
-        error = present - np.linalg.lstsq(past @ past.T, past @ present, rcond=1e-13)[0] @ past
-        above = fresh[:index, valid]
+    windows = shapes.take(rows[valid] + np.arange(MEMORY + 1)[:, None], axis=1)
+    windows -= windows.mean(axis=2, keepdims=True)
+    moments = windows @ windows.transpose(0, 2, 1)
+    predictors = np.linalg.pinv(moments[:, :-1, :-1], rtol=1e-13, hermitian=True) @ moments[:, :-1, -1:]
+    errors = windows[:, -1] - (predictors.transpose(0, 2, 1) @ windows[:, :-1])[:, 0]
+    for index, error in enumerate(errors):
         for _ in range(2):  # the second round restores what clipping disturbed
-            error = error - (above @ error / len(error)) @ above
-            if error.std() < 1e-7:  # nothing new: a constant, a ramp, or a channel with few levels
+            error -= (errors[:index] @ error / count) @ errors[:index]
+            size = math.sqrt(error @ error / count)
+            if size < 1e-7:  # nothing new: a constant, a ramp, or a channel with few levels
+                error[:] = 0.0
                 break
-            error = np.clip(error / error.std(), -CLIP, CLIP)
+            np.clip(error / size, -CLIP, CLIP, out=error)
             error -= error.mean()
-        else:
-            fresh[index, valid] = error / error.std()
+            error /= math.sqrt(error @ error / count)
+    fresh[:, valid] = errors
     return fresh

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hebbfuse.errors import HebbfuseError
-from hebbfuse.structure.chance import Coincidence, coincidence, innovations
+from hebbfuse.structure.chance import Coincidence, Scale, coincidence, innovations
 from hebbfuse.structure.information import shared_information
-from hebbfuse.structure.reduction import Remainders
+from hebbfuse.structure.reduction import Remainders, unexplained
 from hebbfuse.structure.signals import MIN_SAMPLES, Signal
 
 MAX_CHANNELS = 64
@@ -63,10 +63,9 @@ def find_links(
             distance = _distance(signals[a], signals[b], lag)
             turned = lag < 0 or (lag == 0 and backward > forward)
             gains[Link(b, a, -lag, distance) if turned else Link(a, b, lag, distance)] = max(forward, backward)
-    links = sorted(gains, key=gains.__getitem__)
-    for link in list(links):  # weakest first, so that of two links that explain each other the stronger stays
-        if _is_indirect(link, links, signals):
-            links.remove(link)
+    links = _direct(sorted(gains, key=gains.__getitem__), signals)
+    if masked := _masked(links, [link for link in gains if link not in links], signals, fresh, reach):
+        links = _direct(links + masked, signals)
     return sorted(links, key=lambda link: link.distance)
 
 
@@ -142,16 +141,50 @@ def _settle_lag(a: Signal, b: Signal, match: Coincidence, least: int, most: int)
     return best, *gains[best]
 
 
+def _direct(weakest_first: list[Link], signals: Mapping[str, Signal]) -> list[Link]:
+    """Drop indirect links in turn, so that of two that explain each other the stronger stays."""
+    links = list(weakest_first)
+    for link in weakest_first:
+        if _is_indirect(link, links, signals):
+            links.remove(link)
+    return links
+
+
+def _masked(
+    links: list[Link], dropped: list[Link], signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int
+) -> list[Link]:
+    """Direct links whose lag was hidden by a stronger indirect path. They show in what known causes leave over."""
+    found: dict[frozenset[str], Link] = {}
+    for name, signal in signals.items():
+        causes = [(signals[other], lag) for other, lag in _neighbours(name, links) if lag <= 0]
+        suspects = [other for other, _ in _neighbours(name, dropped) if frozenset((name, other)) not in found]
+        if not (causes and suspects and (left := unexplained(signal, causes[-MAX_NEIGHBOURS:])).usable):
+            continue
+        left_fresh = innovations(left, reach)
+        for suspect in suspects:
+            match = coincidence(fresh[suspect], left_fresh, 0, reach)
+            if match.chance < FALSE_ALARM / len(dropped):
+                lag = _settle_lag(signals[suspect], left, match, 0, reach)[0]
+                link = Link(suspect, name, lag, _distance(signals[suspect], signal, lag))
+                if not _is_indirect(link, links, signals):
+                    found[frozenset((name, suspect))] = link
+    return list(found.values())
+
+
+def _neighbours(name: str, links: list[Link]) -> list[tuple[str, int]]:
+    """The channels linked to one, each with the lag by which it follows."""
+    return [(link.b, link.lag) if link.a == name else (link.a, -link.lag) for link in links if name in (link.a, link.b)]
+
+
 def _is_indirect(link: Link, links: list[Link], signals: Mapping[str, Signal]) -> bool:
     """Equation 12: given some of their neighbours, neither end lowers the other's entropy by the threshold."""
     others = [other for other in links if other != link]
     terms = [(link.a, 0), (link.b, link.lag)]
     for other in reversed(others):
-        for end, offset in terms[:2]:
-            for near, far, lag in ((other.a, other.b, other.lag), (other.b, other.a, -other.lag)):
-                goal = link.b if end == link.a else link.a
-                if near == end and (far, offset + lag) not in terms and _reaches(far, goal, end, others):
-                    terms.append((far, offset + lag))
+        for (end, offset), goal in zip(terms[:2], (link.b, link.a), strict=True):
+            for name, lag in _neighbours(end, [other]):
+                if (name, offset + lag) not in terms and _reaches(name, goal, end, others):
+                    terms.append((name, offset + lag))
     terms = terms[: 2 + MAX_NEIGHBOURS]
     if len(terms) == 2:
         return False

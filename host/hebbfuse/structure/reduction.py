@@ -14,7 +14,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from hebbfuse.log import Floats
+from hebbfuse.relations.maps import Indices
 from hebbfuse.structure.signals import MIN_SAMPLES, Signal, spread_rows
+
+Terms = Sequence[tuple[Signal, int]]  # channels, each read so many samples late
 
 MAX_ROWS = 6000
 RESOLUTION = 1e-5  # of a channel's variance; a smaller remainder is the error of the maps, not of the data
@@ -28,14 +31,10 @@ class Reduction(NamedTuple):
 
 
 class Remainders:
-    """Conditional entropies among a few channels, each read `offset` samples late. Terms are named by position."""
+    """Conditional entropies among a few channels, which are named by their position in `terms`."""
 
-    def __init__(self, terms: Sequence[tuple[Signal, int]]) -> None:
-        offsets = [offset for _, offset in terms]
-        first = 1 - min(offsets)
-        rows = spread_rows(first, max(len(terms[0][0]) - max(offsets), first), MAX_ROWS)
-        for signal, offset in terms:
-            rows = rows[signal.known[rows + offset]]
+    def __init__(self, terms: Terms) -> None:
+        rows = _complete_rows(terms, MAX_ROWS)
         self.rows = len(rows)
         self._signals = [signal for signal, _ in terms]
         self._neurons = terms[0][0].neurons
@@ -45,7 +44,7 @@ class Remainders:
         # One table holds the rows and the rows before them; in a short record these are nearly the same.
         both, index = np.unique(np.append(rows, rows - 1), return_inverse=True)
         table = np.hstack(
-            [signal.activity(both + offset) for signal, offset in terms]
+            [signal.activity(both + offset).dense() for signal, offset in terms]
             + [signal.coordinates(both + offset) for signal, offset in terms]
         )
         table -= table.mean(axis=0)
@@ -75,6 +74,30 @@ class Remainders:
             chosen = [np.ix_(*[np.append(inputs, output)] * 2) for output in outputs]
             self._entropies[key] = 0.5 * np.log([_remainder(self._level[part], self._step[part]) for part in chosen])
         return self._entropies[key]
+
+
+def unexplained(target: Signal, given: Terms) -> Signal:
+    """What is left of a channel after the best sum of smooth functions of others."""
+    terms, left = [(target, 0), *given], np.full(len(target), np.nan)
+    sample, rows = _complete_rows(terms, MAX_ROWS), _complete_rows(terms, len(target))
+    if len(sample) >= MIN_SAMPLES:
+        table = np.hstack([signal.activity(sample + offset).dense() for signal, offset in given])
+        gram = table.T @ table + 1e-6 * np.eye(table.shape[1])
+        curves = np.linalg.solve(gram, table.T @ target.coordinates(sample)[:, 0]).reshape(len(given), -1)
+        left[rows] = target.coordinates(rows)[:, 0]
+        for (signal, offset), curve in zip(given, curves, strict=True):
+            left[rows] -= signal.activity(rows + offset).read(curve)
+    return Signal(left)
+
+
+def _complete_rows(terms: Terms, most: int) -> Indices:
+    """Rows at which every term is known and has a sample before it."""
+    offsets = [offset for _, offset in terms]
+    first = 1 - min(offsets)
+    rows = spread_rows(first, max(len(terms[0][0]) - max(offsets), first), most)
+    for signal, offset in terms:
+        rows = rows[signal.known[rows + offset]]
+    return rows
 
 
 def _remainder(level: Floats, step: Floats) -> float:

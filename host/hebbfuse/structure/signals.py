@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hebbfuse.log import Floats
-from hebbfuse.relations.maps import Indices, SelfOrganisingMap, coordinates, difference
+from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap, coordinates, difference
 
 MIN_SAMPLES = 50
 NEURONS = (8, 20)  # least and most in the map whose activity stands for any smooth function of the channel
+KEPT_ROWS = 20_000  # up to this length, the map's activity is worked out once and kept
 FAR = 3.0  # values this many times the bulk's range beyond the bulk are glitches
 
 
@@ -53,9 +54,15 @@ class Signal:
     def _map(self) -> SelfOrganisingMap:
         return SelfOrganisingMap.learn(self.values[self.known], self.neurons, self.period)
 
-    def activity(self, rows: Indices) -> Floats:
-        """(rows, neurons) what the channel offers as a predictor."""
-        return self._map.encode(self.values[rows]).dense()
+    def activity(self, rows: Indices) -> Activity:
+        """What the channel offers as a predictor."""
+        if len(self) > KEPT_ROWS:
+            return self._map.encode(self.values[rows])
+        return Activity(self._activity.neurons[rows], self._activity.levels[rows], self.neurons)
+
+    @cached_property
+    def _activity(self) -> Activity:
+        return self._map.encode(self.values)
 
     def coordinates(self, rows: Indices) -> Floats:
         """(rows, 2) what is predicted of the channel: its value and its rank, or its cosine and sine."""
