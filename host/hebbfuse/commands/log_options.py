@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from hebbfuse.console import note
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import PathLike
 
 if TYPE_CHECKING:
@@ -36,10 +37,15 @@ def read(args: argparse.Namespace, path: PathLike, *, quiet: bool = False) -> "L
 
 
 def stream(args: argparse.Namespace, path: PathLike) -> "Iterator[Log]":
-    """Read a log in chunks, and at its end say what the reader chose or dropped."""
-    from hebbfuse.logs import stream_log
+    """Read a log in chunks. Warn if no attitude can come of it, and say what the reader chose or dropped."""
+    from hebbfuse.logs import check_learnable, stream_log
 
-    for chunk in stream_log(path, **_keywords(args)):
+    for index, chunk in enumerate(stream_log(path, **_keywords(args))):
+        try:
+            if not index:
+                check_learnable(chunk)
+        except HebbfuseError as error:
+            note(f"{path}: warning: {error}")
         yield chunk
     _say_notes(path, chunk)
 

@@ -8,7 +8,12 @@ from hebbfuse.logs.units import GRAVITY_M_S2
 
 MIN_RATE_HZ = 15.0
 GAP_STEPS = 10  # a step this many times the usual one is a gap
+AVERAGE_S = 0.5
 MAX_CHECKED_ROWS = 200_000
+_REMOVED = (
+    "gravity has been removed from the accelerometer, so it cannot show tilt. Record the raw one, which phone apps "
+    'call "uncalibrated", "total acceleration" or "acceleration with g"'
+)
 
 
 def usual_step_s(t_s: Floats) -> float:
@@ -34,22 +39,26 @@ def check_learnable(log: Log) -> None:
         raise HebbfuseError("the accelerometer has no samples, or only zeros; turn it on and record again")
     if not log.gyro.any():
         raise HebbfuseError("the gyro reads only zeros; turn it on and record again")
-    if step_s and _lacks_gravity(accel, step_s, log.units.accel_m_s2):
-        raise HebbfuseError(
-            "gravity has been removed from the accelerometer, so it cannot show tilt. Record the raw one, which phone "
-            'apps call "uncalibrated", "total acceleration" or "acceleration with g"'
-        )
+    window = max(round(AVERAGE_S / step_s), 1) if step_s else len(accel)
+    if len(accel) >= 6 * window:
+        _check_gravity(accel, window, log.units.accel_m_s2)
 
 
-def _lacks_gravity(accel: Floats, step_s: float, unit_m_s2: float | None) -> bool:
-    """Gravity survives a running mean of half a second, and keeps its size; hand or vehicle motion does neither."""
-    window = max(round(0.5 / step_s), 1)
-    if len(accel) < 6 * window:
-        return False
-    means = accel[: len(accel) // window * window].reshape(-1, window, 3).mean(axis=1)
-    sizes = np.linalg.norm(means, axis=1)
-    if unit_m_s2:
-        return bool(np.quantile(sizes, 0.75) * unit_m_s2 < 0.4 * GRAVITY_M_S2)
+def _check_gravity(accel: Floats, window: int, unit_m_s2: float | None) -> None:
+    """Gravity keeps its size and survives a running mean; the motion of a hand or a vehicle does neither."""
     low, high = np.quantile(np.linalg.norm(accel[:: 1 + len(accel) // MAX_CHECKED_ROWS], axis=1), [0.25, 0.75])
-    quiet, strong = np.quantile(sizes, [0.25, 0.75])
-    return bool(high > 1.5 * low and strong > 1.5 * quiet and quiet < 0.5 * high)
+    means = accel[: len(accel) // window * window].reshape(-1, window, 3).mean(axis=1)
+    quiet, strong = np.quantile(np.linalg.norm(means, axis=1), [0.25, 0.75])
+    is_steady = high < 1.3 * low
+    if unit_m_s2:
+        in_g = unit_m_s2 / GRAVITY_M_S2
+        if is_steady and not 0.4 < low * in_g < 4:
+            raise HebbfuseError(
+                f"the accelerometer reads {low * in_g:.2g} g where gravity gives 1 g. Either its stated unit is wrong, "
+                f"so correct or remove it, or {_REMOVED}"
+            )
+        is_removed = strong * in_g < 0.4
+    else:
+        is_removed = high > 1.5 * low and strong > 1.5 * quiet and quiet < 0.5 * high
+    if is_removed and not is_steady:
+        raise HebbfuseError(_REMOVED)

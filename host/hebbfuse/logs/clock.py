@@ -76,8 +76,8 @@ class Clock:
         return written
 
     def _count(self, steps: Floats) -> None:
-        self._forward += np.count_nonzero(steps > 0)
-        self._backward += np.count_nonzero(steps < 0)
+        self._forward += int(np.count_nonzero(steps > 0))
+        self._backward += int(np.count_nonzero(steps < 0))
         if self._backward > max(self._forward, 2):
             raise HebbfuseError(BACKWARDS)
         if self._backward > max(self._forward / 2, 50):
@@ -91,8 +91,8 @@ class Clock:
             jumps[(steps + period >= 0) & (steps + period < min(100 * self._step, period / 2))] = period
         restarts = (jumps == 0) & (steps < -JITTER_S / self._unit_s)
         jumps[restarts] = self._step - steps[restarts]
-        self._restarts += np.count_nonzero(restarts)
-        self._strays += np.count_nonzero(steps + jumps < 0)
+        self._restarts += int(np.count_nonzero(restarts))
+        self._strays += int(np.count_nonzero(steps + jumps < 0))
         return jumps
 
 

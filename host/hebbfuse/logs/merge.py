@@ -159,7 +159,7 @@ def _in_order(label: str, series: Series, notes: list[str]) -> Series:
         return series
     if np.count_nonzero(steps < 0) > max(np.count_nonzero(steps > 0), 2):
         raise HebbfuseError(BACKWARDS)
-    far_s = max(JITTER_S, 10 * np.median(steps))
+    far_s = max(JITTER_S, 10 * float(np.median(steps)))
     kept = series.where(np.abs(series.t_s - median_filter(series.t_s, 15, mode="mirror")) <= far_s)
     kept = kept.where(kept.t_s >= np.maximum.accumulate(kept.t_s) - far_s)
     if lost := len(series.t_s) - len(kept.t_s):

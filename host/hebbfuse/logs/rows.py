@@ -44,10 +44,10 @@ class Rows:
         has_other = has_accel = sound(accel)
         if mag is not None:
             has_mag, some_field = sound(mag), nonzero(mag)
-            self._zeros += np.count_nonzero(~some_field)
+            self._zeros += int(np.count_nonzero(~some_field))
             has_other = has_accel | has_mag
             mag = self._fresh(mag, has_mag & some_field, keep)
-        self._without_gyro += np.count_nonzero(~keep & (has_accel | ~has_other))
+        self._without_gyro += int(np.count_nonzero(~keep & (has_accel | ~has_other)))
         held = {name: self._hold(("extra", name), values, sound(values))[rows] for name, values in extras.items()}
         return Log(t_s[rows], gyro[rows], self._hold(("sensor", "accel"), accel, has_accel)[rows], mag, held)
 
@@ -87,7 +87,7 @@ def join(chunks: Iterable[Log]) -> Log:
     def joined(channel: list[Floats]) -> Floats:
         whole = channel[0] if len(channel) == 1 else np.concatenate(channel)
         channel.clear()
-        return np.require(whole, requirements="CW")
+        return np.require(whole, requirements=["C", "W"])
 
     return replace(
         last,

@@ -30,7 +30,7 @@ _POSE = (
     r"|lon|lng|gps|gnss|dcm|mat|[rc] ?[0-3][0-3]|(pos|vel|angle|rot)[xyzned]|north|east|alt|altitude|height)\b"
 )
 _COUNTER = r"count(er)?\b|packet|iteration|\b(index|idx|seq|sequence|samples?|frame|row|n|i|id|no|column \d+|unnamed)\b"
-_TIME = r"time|stamp|elapsed|\b(t|ts|secs?|seconds|millis|micros|nanos|milliseconds|microseconds|clock|ticks|epoch)\b"
+_TIME = r"time(?!ter)|stamp|elapsed|\b(t|ts|secs?|seconds|millis|micros|nanos|milliseconds|microseconds|clock|ticks|epoch)\b"
 _INTERVAL = r"\b(dt|delta|relative|interval|integral|period|loop|cycle|zone|diff|since last|nsecs?|nanosec)\b"
 XSENS_TICK_S = 1e-4
 
@@ -126,7 +126,7 @@ def _classify(members: list[Title], before: str, after: str, unnamed: str, lette
     if len(worths) > 1:
         raise HebbfuseError(f"{', '.join(member.text for member in members)} are in different units; use one")
     worth = worths.pop() if worths else units.worth_among(sensor, [word for word in words if word != "g" or rank])
-    if worth is None and not unit and re.search(r"\bg ?f(orce)?\b|\bg$", stem) and not letters[:1] == ["g"]:
+    if worth is None and not unit and re.search(r"\bg ?f(orce)?\b|\bg$", stem) and letters[:1] != ["g"]:
         worth = units.worth(sensor, "g")
     return Triple(tuple(member.text for member in members), sensor, worth, rank)
 
@@ -150,21 +150,18 @@ def find_times(texts: Iterable[str]) -> dict[str, float | None]:
     """The titles that name a time, best first, each with the worth of its unit if it states one."""
     ranked = []
     for title in map(Title.parse, texts):
-        by_unit_alone = not title.says(_TIME)
-        has_unit = title.name in ("s", "ms", "us", "ns") or units.plain(title.unit) == title.unit in ("s", "ms", "us")
-        if (by_unit_alone and not has_unit) or title.says(f"{_INTERVAL}|{_REFERENCE}|coarse"):
+        named = title.says(_TIME) or title.name in ("s", "ms", "us", "ns")
+        if not (named or title.unit in ("s", "ms", "us")) or title.says(f"{_INTERVAL}|{_REFERENCE}|coarse"):
             continue
-        words = re.sub(r"^(time|timestamp|t)(?=[mun]?s$)", r"\1 ", title.name).replace("ts", "").split()
+        words = re.sub(r"^(time|timestamp|t)(?=[mun]s$)", r"\1 ", title.name).split()
         worth = units.worth("time", title.unit) or units.worth_among("time", words)
         if title.name == "t" and title.unit and not worth:  # T (°C)
             continue
         if title.says("sample ?time ?fine"):
             worth = XSENS_TICK_S
-        of_the_sample = title.says("header stamp|stamp sample|sample ?time|sensor ?time")
-        of_another = title.says(r"gps|utc|host|system|baro|mag|compass|\bpc\b")
-        ranked.append(
-            ((by_unit_alone, of_another, not of_the_sample, worth is None, title.name == "t"), title.text, worth)
-        )
+        of_the_sample = title.says("header stamp|stamp sample|sample ?time ?fine")
+        qualified = any(not re.search(_TIME, word) and not units.worth("time", word) for word in words)
+        ranked.append(((not named, not of_the_sample, qualified, worth is None, title.name == "t"), title.text, worth))
     return {text: worth for _, text, worth in sorted(ranked, key=lambda each: each[0])}
 
 

@@ -24,7 +24,8 @@ class BlockParser:
         self.rows = 0
         self.bad_lines = Faults()
         self.bad_cells: dict[int, Faults] = defaultdict(Faults)
-        self._line = len(layout.preamble) + 1
+        self.lines = len(layout.preamble)
+        self._separator = layout.separator or " "
 
     def parse(self, block: bytes, wanted: Sequence[int]) -> list[Floats]:
         """The wanted columns of a block that ends with a line end."""
@@ -36,21 +37,21 @@ class BlockParser:
         frame = self._parse_clean(block, wanted, lines)
         if frame is None:
             frame = self._parse_untidy(block.decode(), wanted)
-        self._line += lines
+        self.lines += lines
         self.rows += frame.height
         return [column.to_numpy() for column in frame]
 
     def _parse_clean(self, block: bytes, wanted: Sequence[int], lines: int) -> pl.DataFrame | None:
         """None unless every line is whole and every wanted cell is a value or empty."""
         layout = self.layout
-        width = _count(block, layout.separator) / lines + 1
-        if width not in layout.widths or max(wanted) >= width or block.startswith((b"\n", b"#", b"/", b"%")):
+        width = _count(block, self._separator) / lines + 1
+        if width not in layout.widths or max(wanted) >= width:
             return None
         numbers = set(wanted) - set(layout.dates)
         schema = {str(index): pl.Float64 if index in numbers else pl.String for index in range(int(width))}
         try:
             with warnings.catch_warnings(action="error"):  # polars only warns of a stray quote
-                frame = pl.read_csv(block, has_header=False, separator=layout.separator, schema=schema)
+                frame = pl.read_csv(block, has_header=False, separator=self._separator, schema=schema)
         except (pl.exceptions.PolarsError, UserWarning):
             return None
         frame = frame.select(str(index) for index in wanted)
@@ -74,11 +75,13 @@ class BlockParser:
             if index in layout.dates:
                 parsed = to_seconds(cells.str.replace(r"(:\d\d),", "${1}."), layout.dates[index])
             else:
-                plain = cells.str.replace("−", "-", literal=True)
-                plain = plain.str.replace(",", ".", literal=True) if layout.decimal_comma else plain
+                plain = cells if block.isascii() else cells.str.normalize("NFKC").str.replace("−", "-")
+                plain = plain.str.replace(",", ".") if layout.decimal_comma else plain
                 parsed = plain.cast(pl.Float64, strict=False)
             values[str(index)] = parsed
-            unreadable[index] = (parsed.is_null() & ~cells.str.contains(MISSING)).fill_null(False)
+            unreadable[index] = parsed.is_null() & ~pl.select(
+                pl.when(parsed.is_null()).then(cells)
+            ).to_series().str.contains(MISSING).fill_null(True)
         frame = pl.DataFrame(values)
         has_value = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         has_word = pl.select(pl.any_horizontal(*unreadable.values())).to_series()
@@ -92,13 +95,13 @@ class BlockParser:
 
     def _split(self, block: str) -> pl.DataFrame:
         """Each row's line number, text and cells."""
-        separator = self.layout.separator
+        separator = self._separator
         lines = block.split("\n")[:-1]
-        rows = pl.DataFrame({"text": lines}).with_row_index("line", self._line)
+        rows = pl.DataFrame({"text": lines}).with_row_index("line", self.lines + 1)
         if '"' not in block:
             return rows.with_columns(cells=pl.col("text").str.split(separator))
         try:
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
             ends, cells = zip(*((reader.line_num - 1, row) for row in reader), strict=True)
             rows = rows[list(ends)]
         except csv.Error:  # a stray quote must not swallow the lines after it

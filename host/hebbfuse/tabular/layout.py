@@ -11,7 +11,7 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.tabular.dates import DATE, find_spelling
 
 MAX_COLUMNS = 2000
-BLANKS = " "  # as a separator: any run of spaces and tabs
+BLANKS = ""  # as a separator: any run of spaces and tabs
 COMMENT = r"^\s*(#+|//|%|```)"
 MISSING = r"(?i)^(|-+|\?|n/?a|null|none|-?nan(\(ind\))?|#[a-z/0]+[!?]?)$"
 
@@ -19,6 +19,7 @@ _SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 _NUMBER = re.compile(r"(?i)[-+−]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"(?i)[\[(].*[\])]|[^\s(\[]*[/^°%][^\s(\[]*|[mnuμ]?[stgmav]|sec|deg|rad|dps|gauss|hz|h?pa|c|k|-")
+_NO_NUMBERS = "it has no rows of numbers; it must be a table with a number in each cell"
 _missing = re.compile(MISSING).match
 _comment = re.compile(COMMENT).match
 
@@ -48,7 +49,9 @@ class Layout:
 def find_layout(lines: list[str], titles: Sequence[str] | None = None) -> Layout:
     """Judge a table by its first lines. `titles`, if given, name the columns in place of the file's own."""
     filled = [line for line in lines if line.strip(" \t,;|") and not _comment(line)]
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(filled[-30:], candidate))
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(filled[len(filled) // 2 :][-30:], candidate))
+    if separator == BLANKS:
+        separator = _kind_of_spacing(filled[-100:])
     rows = {index: split(line, separator) for index, line in enumerate(lines) if not _comment(line)}
     widths = _widths(list(rows.values()))
     rows = {index: row for index, row in rows.items() if len(row) in widths}
@@ -77,6 +80,8 @@ def find_layout(lines: list[str], titles: Sequence[str] | None = None) -> Layout
                 dates[index] = spelling
             else:
                 words[index] = cells[0]
+    if len(words) >= count:
+        raise HebbfuseError(_NO_NUMBERS)
     return Layout(
         separator=separator,
         decimal_comma=decimal_comma,
@@ -93,9 +98,9 @@ def find_layout(lines: list[str], titles: Sequence[str] | None = None) -> Layout
 def split(line: str, separator: str) -> Row:
     """One line's cells, without quotes or padding."""
     if separator == BLANKS:
-        line = " ".join(line.split())
+        line, separator = " ".join(line.split()), " "
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), [])
     except csv.Error:
         cells = line.split(separator)
     return [cell.strip() for cell in cells]
@@ -117,18 +122,35 @@ def _cells(rows: list[Row], index: int) -> list[str]:
     return [row[index] for row in rows if index < len(row) and not _missing(row[index])]
 
 
-def _fit(lines: list[str], separator: str) -> int:
-    """How many numbers a separator sets free. Blanks also occur inside cells, so words count against them."""
+def _fit(lines: list[str], separator: str) -> tuple[bool, int]:
+    """Whether a separator leaves nothing but values, and how many numbers it sets free."""
     cells = [cell for line in lines for cell in split(line, separator)]
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers - sum(map(_is_word, cells)) // 2 if separator == BLANKS else numbers
+    numbers, words = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells), sum(map(_is_word, cells))
+    # Blanks also occur inside cells, so words count against them.
+    return not words and len(cells) > len(lines), numbers - words // 2 if separator == BLANKS else numbers
+
+
+def _kind_of_spacing(lines: list[str]) -> str:
+    """Runs of blanks hide empty cells. Where rows have some, one space must be the separator, or they must be last."""
+    rows = [line for line in lines if line.split() and all(map(_is_value, line.split()))]
+    widths = _widths([line.split() for line in rows]) if rows else set()
+    if len(widths) <= 1:
+        return BLANKS
+    if len({line.count(" ") for line in rows}) == 1:
+        return " "
+    short, long = (
+        {len(line.rstrip()) for line in rows if len(line.split()) == width} for width in (min(widths), max(widths))
+    )
+    if short == long:
+        raise HebbfuseError("its columns are lined up with spaces and some cells are empty; separate them with commas")
+    return BLANKS
 
 
 def _widths(rows: list[Row]) -> set[int]:
     """The usual counts of cells in a row. There are several where rows leave out a slow sensor's last cells."""
     rows = [row for row in rows if any(map(_is_value, row))]
     if not rows:
-        raise HebbfuseError("it has no rows of numbers; it must be a table with a number in each cell")
+        raise HebbfuseError(_NO_NUMBERS)
     weights = Counter[int]()
     for row in rows:
         weights[len(row)] += sum(map(_is_value, row))
@@ -202,7 +224,7 @@ def _header(above: list[str], separator: str, used: int, width: int) -> tuple[Ro
 
 def _are_units(row: Row) -> bool:
     cells = list(filter(None, row))
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) and max(map(len, cells)) > 1
 
 
 def _with_units(titles: Row, units: Row) -> Row:

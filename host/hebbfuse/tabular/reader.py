@@ -97,7 +97,7 @@ class TableStream:
 
     def notes(self) -> list[str]:
         """What has been skipped so far."""
-        notes = ["the compressed file is cut short; used the part before the cut"] if self._cut_short else []
+        notes = ["the file is cut short; used the part before the cut"] if self._cut_short else []
         if self._parser.bad_lines.count:
             notes.append(f"skipped lines that are not whole rows ({self._parser.bad_lines})")
         for index, faults in self._parser.bad_cells.items():
@@ -109,18 +109,20 @@ class TableStream:
         block += self._text.readline(MAX_LINE_CHARACTERS)
         self._characters += len(block)
         whole = block.rfind("\n") + 1
-        if len(block) - whole >= MAX_LINE_CHARACTERS and block[whole:].strip("\0"):
+        if len(block) - whole >= MAX_LINE_CHARACTERS and not block.endswith("\0"):
             raise HebbfuseError(f"{self.name} is not a table: it has a line of over {MAX_LINE_CHARACTERS:,} characters")
         if whole == len(block):
             return block
         # Where a write was cut short, the last line may end in the middle of a number.
-        return block[:whole] if self._cut_short or block.endswith("\0") else block + "\n"
+        self._cut_short |= block.endswith("\0")
+        return block[:whole] if self._cut_short else block + "\n"
 
     def _check_size(self, columns: int) -> None:
         read = self._source.tell() / self._size if self._size else 1
         scale = max(1, 1 / (FORECAST_MARGIN * read))
         for amount, limit, unit in (
             (self._parser.rows, MAX_ROWS, "rows"),
+            (self._parser.lines, 3 * MAX_ROWS, "lines"),
             (self._parser.rows * columns, MAX_VALUES, "values"),
             (self._characters, MAX_TEXT_BYTES, "bytes of text"),
         ):

@@ -69,11 +69,27 @@ def _decode(parser: Any, notes: list[str]) -> Fields:
         raise ValueError("impossible frame interval")
     config["frameIntervalPDenom"] = max(config["frameIntervalPDenom"], 1)  # 0 is a log of key frames alone
     parser.main_frames = frames = _Frames(parser.main_field_names)
+    _resume_after_gaps(parser)
     parser.parse_data()
     counts = [parser.stats["frame"].get(kind, {}) for kind in "IP"]
     if lost := sum(count.get("corrupt", 0) + count.get("desync", 0) for count in counts):
         notes.append(f"skipped {lost} damaged or cut frame(s)")
     return frames.fields()
+
+
+def _resume_after_gaps(parser: Any) -> None:
+    """The decoder rejects all that follows a long gap, as a full card buffer leaves. Trust two key frames in a row."""
+    complete = parser._complete_intraframe
+    before = [0, 0]
+
+    def complete_or_resume(*frame: object) -> bool:
+        iteration, time_us = parser._cur_main[:2]
+        if iteration - before[0] == parser.sys_config["frameIntervalI"] and 0 < time_us - before[1] < 1e6:
+            parser._last_iteration = -1
+        before[:] = iteration, time_us
+        return complete(*frame)
+
+    parser._complete_intraframe = complete_or_resume
 
 
 def _gyro_worth(header: bytes) -> float | None:

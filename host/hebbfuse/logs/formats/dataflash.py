@@ -66,7 +66,7 @@ def _whole(data: NDArray, starts: NDArray, lengths: NDArray) -> tuple[NDArray, N
     starts, ends = starts[whole], ends[whole]
     keep = np.ones(len(starts), bool)
     last = 0
-    for index in np.flatnonzero(starts[1:] < np.maximum.accumulate(ends)[:-1]) + 1:
+    for index in (np.flatnonzero(starts[1:] < np.maximum.accumulate(ends)[:-1]) + 1).tolist():
         last = index - 1 if keep[index - 1] else last
         keep[index] = starts[index] >= ends[last]
     return starts[keep], ends[keep]
@@ -85,7 +85,7 @@ def _fields(data: NDArray[np.uint8], starts: NDArray[np.int64], layout: Any) -> 
 
 
 def _text_records(content: bytes, names: str) -> Iterator[tuple[str, Fields]]:
-    """Mission Planner's .log has a line a record, already scaled. A line that is cut or has lost a field is left out."""
+    """Mission Planner's .log has a line a record, already scaled. A line that is not whole is left out."""
     for name, titles in dict(_TEXT_FMT.findall(content)).items():
         if re.fullmatch(names, name.decode()):
             columns = titles.decode().replace(" ", "").split(",")

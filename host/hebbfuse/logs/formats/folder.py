@@ -1,5 +1,6 @@
 """A folder or zip with one table a sensor, as phone apps and ulog2csv write."""
 
+import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -30,6 +31,7 @@ from hebbfuse.tabular.table import listed
 MAX_TABLES = 500
 _TABLE = re.compile(r"(?i)(?!(.*/)?(\.|__MACOSX)).*\.(csv|tsv|txt|log|dat)(\.gz)?")
 _ULOG2CSV = re.compile(rf"(.*?)_?({'|'.join(px4.TOPICS)})_(\d)\.csv(\.gz)?")
+_HOW_TO_NAME = "name the files by sensor, and their columns as in --columns t,x,y,z"
 _SENSOR_LOGGER_TIME = "seconds_elapsed"
 # By a word of a file's name, what is added to its sensors' rank: raw values first, those without gravity last.
 _PREFERENCE = {"uncal|raw": -100, "total": -50, "linear|user|without": 100, "watch|wrist|headphone|high g": 200}
@@ -59,7 +61,7 @@ def read(path: Path, options: Options) -> Log:
     if path.is_dir():
         found = chain(path.glob("*"), path.glob("*/*"), path.glob("*/*/data.csv"))
         named = ((PurePosixPath(each.relative_to(path).as_posix()), each) for each in found)
-        files = (_File(name, each.stat().st_size, partial(each.open, "rb")) for name, each in named if each.is_file())
+        files = (_File(name, each.stat().st_size, partial(io.FileIO, each)) for name, each in named if each.is_file())
         return _read_files(files, options)
     with parsing("zip file"), zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
@@ -71,9 +73,10 @@ def read(path: Path, options: Options) -> Log:
         return _read_files(files, options)
 
 
-def _read_files(found: Iterator[_File], options: Options) -> Log:
+def _read_files(entries: Iterator[_File], options: Options) -> Log:
     files = sorted(
-        islice((each for each in found if _TABLE.fullmatch(str(each.path))), MAX_TABLES + 1), key=lambda each: each.path
+        islice((each for each in entries if _TABLE.fullmatch(str(each.path))), MAX_TABLES + 1),
+        key=lambda each: each.path,
     )
     if not files:
         raise HebbfuseError("it holds no tables of text; if there is a log of another format inside, give that file")
@@ -84,7 +87,7 @@ def _read_files(found: Iterator[_File], options: Options) -> Log:
     sensors, with_extras, faults = _survey(files, options)
     for sensor in ("gyro", "accel"):
         if not sensors[sensor]:
-            hint = faults[0] if faults else "name the files by sensor, and their columns as in --columns t,x,y,z"
+            hint = faults[0] if faults else _HOW_TO_NAME
             raise HebbfuseError(f"found no {SENSORS[sensor]} in {listed(each.path.name for each in files)}; {hint}")
     places = {each.file.path.parent for each in sensors["gyro"]}
     whole = {each.file for each in sensors["gyro"]} & {each.file for each in sensors["accel"] if each.rank < 200}
@@ -137,6 +140,8 @@ def _survey(
             continue
         try:
             with file.table(options) as table:
+                if not table.layout.titled:
+                    raise HebbfuseError(f"its columns have no titles; {_HOW_TO_NAME}")
                 plan.find_time(table, options.rate_hz, [])
                 triples = titles.find_triples(table.layout.titles, titles.sensor_named(name))
         except HebbfuseError as error:

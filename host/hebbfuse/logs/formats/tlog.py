@@ -67,7 +67,9 @@ def _decode(content: bytes) -> dict[int, Packets]:
             rows[message.get_srcSystem(), name].extend([at, *(getattr(message, field) for field in _FIELDS[name])])
     vehicles: dict[int, Packets] = defaultdict(dict)
     for (system, name), values in rows.items():
-        vehicles[system][name] = np.array(values).reshape(-1, 1 + len(_FIELDS[name]))
+        packets = np.array(values).reshape(-1, 1 + len(_FIELDS[name]))
+        if len(packets) > 1 or name == "HEARTBEAT":  # now and then, other bytes pass for a packet
+            vehicles[system][name] = packets
     return vehicles
 
 

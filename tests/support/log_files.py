@@ -1,0 +1,299 @@
+"""One known motion, written in each log format, so that every reader can be checked against the same numbers."""
+
+import io
+import struct
+import zipfile
+from dataclasses import dataclass
+
+import numpy as np
+
+G = 9.80665
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Rows at 100 Hz in rad/s, m/s² and µT. The compass changes in every fifth row."""
+
+    t_s: np.ndarray
+    gyro: np.ndarray
+    accel: np.ndarray
+    mag: np.ndarray
+    current: np.ndarray
+
+    @property
+    def t_us(self):
+        return np.rint(self.t_s * 1e6).astype(int).tolist()
+
+
+def motion(rows=400):
+    t_s = 10 + np.arange(rows) / 100
+    waves = np.sin(t_s[:, None] * [1.1, 1.7, 2.3] + [0, 1, 2])
+    mag = (np.array([20, -5, 40]) + 10 * waves).round(1)[np.arange(rows) // 5 * 5]
+    return Motion(t_s, waves.round(3), (waves[:, ::-1] + [0, 0, -G]).round(3), mag, (10 + 5 * waves[:, 0]).round(2))
+
+
+def assert_reads_as(log, truth, *, tolerance=1e-4, mag_ut=None):
+    """The log holds the motion, in its own units."""
+    np.testing.assert_allclose(log.t_s - log.t_s[0], truth.t_s - truth.t_s[0], atol=1e-6)
+    np.testing.assert_allclose(log.gyro * log.units.gyro_rad_s, truth.gyro, atol=tolerance)
+    np.testing.assert_allclose(log.accel * log.units.accel_m_s2, truth.accel, atol=tolerance)
+    fresh = ~np.isnan(log.mag[:, 0])
+    assert np.array_equal(np.flatnonzero(fresh), np.arange(0, len(log), 5))
+    np.testing.assert_allclose(log.mag[fresh] * (mag_ut or log.units.mag_ut), truth.mag[::5], atol=tolerance)
+
+
+def assert_sound(log):
+    """The log keeps the promises of its type."""
+    assert log.gyro.shape == log.accel.shape == (len(log), 3)
+    assert np.isfinite(log.t_s).all()
+    assert (np.diff(log.t_s) >= 0).all()
+    assert np.isfinite(log.gyro).all()
+    for values in (log.accel, *log.extras.values(), *([] if log.mag is None else [log.mag])):
+        assert len(values) == len(log)
+        assert values.dtype == float
+        assert not np.isinf(values).any()
+
+
+def damaged(content, seed):
+    """The content cut short, or with stretches overwritten, lost or repeated, most often near its start."""
+    rng = np.random.default_rng(seed)
+    data = bytearray(content)
+    for _ in range(rng.choice([1, 1, 3, 20])):
+        at, size = int(len(data) * rng.random() ** rng.choice([1, 4])), rng.choice([1, 1, 4, 100])
+        fillings = [rng.bytes(size), bytes(size), b"\xff" * size, b"", data[at : at + size] * 2]
+        data[at : at + size] = fillings[rng.integers(len(fillings))]
+    return bytes(data[: rng.integers(len(data) + 1)] if rng.random() < 0.3 else data)
+
+
+TITLES = "t (s),gx (rad/s),gy (rad/s),gz (rad/s),ax (m/s^2),ay (m/s^2),az (m/s^2),mx (uT),my (uT),mz (uT)"
+
+
+def table(titles, *columns):
+    rows = np.column_stack(columns).tolist()
+    return "".join(f"{line}\n" for line in [titles, *(",".join(f"{cell:.15g}" for cell in row) for row in rows)])
+
+
+def csv_text(truth, titles=TITLES):
+    return table(titles, truth.t_s, truth.gyro, truth.accel, truth.mag)
+
+
+def ulog(topics):
+    """A PX4 ULog of {(name, instance): {field: values}}. Fields are float32, or uint64 if their values are whole."""
+
+    def message(kind, body):
+        return struct.pack("<HB", len(body), ord(kind)) + body
+
+    formats, subscriptions, data = {}, [], []
+    for number, ((name, instance), fields) in enumerate(topics.items()):
+        arrays = {key: np.asarray(values) for key, values in fields.items()}
+        types = {
+            key: ("uint64_t", "<u8") if values.dtype.kind == "i" else ("float", "<f4") for key, values in arrays.items()
+        }
+        sizes = {key: f"[{values.shape[1]}]" if values.ndim > 1 else "" for key, values in arrays.items()}
+        text = f"{name}:" + "".join(f"{types[key][0]}{sizes[key]} {key};" for key in arrays)
+        formats[name] = message("F", text.encode())
+        subscriptions.append(message("A", struct.pack("<BH", instance, number) + name.encode()))
+        for row, time in enumerate(arrays["timestamp"]):
+            body = b"".join(np.array(values[row], types[key][1]).tobytes() for key, values in arrays.items())
+            data.append((time, message("D", struct.pack("<H", number) + body)))
+    records = [record for _, record in sorted(data, key=lambda each: each[0])]
+    return b"".join([b"ULog\x01\x12\x35\x01", bytes(8), *formats.values(), *subscriptions, *records])
+
+
+def px4_topics(truth):
+    t_us = np.array(truth.t_us)
+    return {
+        ("sensor_combined", 0): {"timestamp": t_us, "gyro_rad": truth.gyro, "accelerometer_m_s2": truth.accel},
+        ("vehicle_magnetometer", 0): {"timestamp": t_us[::5], "magnetometer_ga": truth.mag[::5] / 100},
+        ("battery_status", 0): {"timestamp": t_us, "current_a": truth.current},
+    }
+
+
+def ardupilot_records(truth, *, old=False):
+    """({name: (codes, columns)}, [(name, values)]). The second IMU reads double, and the first compass zeros."""
+    clock, time_code = ("TimeMS", "I") if old else ("TimeUS", "Q")
+    imu, mag = "GyrX,GyrY,GyrZ,AccX,AccY,AccZ", "MagX,MagY,MagZ"
+    if old:
+        formats = {name: ("I" + "f" * 6, f"{clock},{imu}") for name in ("IMU", "IMU2")}
+        formats |= {name: ("Ihhh", f"{clock},{mag}") for name in ("MAG", "MAG2")}
+        formats["CURR"] = ("IhH", f"{clock},Curr,Vcc")
+    else:
+        formats = {
+            "IMU": (time_code + "B" + "f" * 6, f"{clock},I,{imu}"),
+            "MAG": (time_code + "Bhhh", f"{clock},I,{mag}"),
+            "BAT": (time_code + "Bf", f"{clock},Inst,Curr"),
+        }
+    records = []
+    for row, t_us in enumerate(truth.t_us):
+        time = t_us // 1000 if old else t_us
+        for number in (0, 1):
+            sensors = {"IMU": (np.append(truth.gyro[row], truth.accel[row]) * (1 + number)).tolist()}
+            if row % 5 == 0:
+                sensors["MAG"] = np.rint(truth.mag[row] * 10 * number).astype(int).tolist()
+            for name, values in sensors.items():
+                records.append((name + "2" * number, [time, *values]) if old else (name, [time, number, *values]))
+        current = float(truth.current[row])
+        records.append(("CURR", [time, round(current * 100), 5000]) if old else ("BAT", [time, 0, current]))
+    return formats, records
+
+
+def dataflash(formats, records):
+    kinds = {name: number for number, name in enumerate(formats, 1)}
+    parts = []
+    for name, (codes, columns) in formats.items():
+        body = kinds[name], 3 + struct.calcsize("<" + codes), name.encode(), codes.encode(), columns.encode()
+        parts.append(b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", *body))
+    parts += [bytes([0xA3, 0x95, kinds[name]]) + struct.pack("<" + formats[name][0], *row) for name, row in records]
+    return b"".join(parts)
+
+
+def dataflash_text(formats, records):
+    lines = ["FMT, 128, 89, FMT, BBnNZ, Type,Length,Name,Format,Columns"]
+    lines += [
+        f"FMT, {kind}, 0, {name}, {codes}, {columns}" for kind, (name, (codes, columns)) in enumerate(formats.items())
+    ]
+    lines += [", ".join(map(str, [name, *row])) for name, row in records]
+    return "".join(f"{line}\r\n" for line in lines).encode()
+
+
+def tlog(truth, *, version=2, highres=False):
+    from pymavlink.dialects.v20 import common
+
+    link = common.MAVLink(None, srcSystem=1, srcComponent=1)
+    messages = [link.heartbeat_encode(2, 12 if highres else 3, 0, 0, 0)]
+    for row, t_us in enumerate(truth.t_us):
+        accel, gyro, mag = truth.accel[row], truth.gyro[row], truth.mag[row]
+        if highres:
+            messages.append(link.highres_imu_encode(t_us, *accel, *gyro, *mag / 100, 0, 0, 0, 25, 0))
+        else:
+            counts = np.rint(np.concatenate([accel * 1000 / G, gyro * 1000, mag * 10])).astype(int)
+            messages.append(link.raw_imu_encode(t_us, *counts))
+        messages.append(link.sys_status_encode(0, 0, 0, 0, 0, round(truth.current[row] * 100), 0, 0, 0, 0, 0, 0, 0))
+    stamp = struct.pack(">Q", 1_700_000_000_000_000)
+    return b"".join(stamp + message.pack(link, force_mavlink1=version == 1) for message in messages)
+
+
+def blackbox(truth, *, firmware="Betaflight 4.5.0 (0) STM32F405", current="amperageLatest", accel="accSmooth"):
+    """One flight, in tenths of a degree a second. Every eighth frame is a key frame; the rest are differences."""
+    names = ["loopIteration", "time", current]
+    names += [f"{sensor}[{axis}]" for sensor in ("magADC", "gyroADC", accel) for axis in range(3)]
+    headers = {
+        "Product": "Blackbox flight data recorder by Nicholas Sherlock",
+        "Data version": 2,
+        "I interval": 8,
+        "P interval": "1/1",
+        "Field I name": ",".join(names),
+        "Field I signed": ",".join("1" * len(names)),
+        "Field I predictor": ",".join("0" * len(names)),
+        "Field I encoding": ",".join("0" * len(names)),
+        "Field P predictor": ",".join("1" * len(names)),
+        "Field P encoding": ",".join("0" * len(names)),
+        "Firmware type": "Cleanflight",
+        "Firmware revision": firmware,
+        "gyro_scale": "0x3f800000",
+        "blackbox_high_resolution": 1,
+        "acc_1G": 4096,
+    }
+    columns = np.arange(len(truth.t_s)), truth.t_us, truth.current * 100, truth.mag * 10
+    frames = np.rint(np.column_stack([*columns, np.degrees(truth.gyro) * 10, truth.accel / G * 4096])).astype(int)
+    content = bytearray("".join(f"H {name}:{value}\n" for name, value in headers.items()).encode())
+    for index, frame in enumerate(frames):
+        content += b"P" if index % 8 else b"I"
+        for value in (frame - frames[index - 1] if index % 8 else frame).tolist():
+            zigzag = 2 * value if value >= 0 else -2 * value - 1
+            while zigzag > 127:
+                content.append(zigzag & 127 | 128)
+                zigzag >>= 7
+            content.append(zigzag)
+    return bytes(content + b"E\xffEnd of log\0")
+
+
+def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-6):
+    """Write a bag: `storage` is "ros1", "sqlite3" or "mcap". `split` puts gyro and accelerometer on separate topics."""
+    from rosbags import rosbag1, rosbag2
+    from rosbags.typesys import Stores, get_typestore
+
+    is_ros1 = storage == "ros1"
+    store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
+    serialize = store.serialize_ros1 if is_ros1 else store.serialize_cdr
+
+    def make(name, *values):
+        return store.types[name.replace("/", "/msg/")](*values)
+
+    def header(t_ns):
+        return make("std_msgs/Header", *[0] * is_ros1, make("builtin_interfaces/Time", *divmod(t_ns, 10**9)), "imu")
+
+    def vector(values):
+        return make("geometry_msgs/Vector3", *values)
+
+    def imu(t_ns, gyro, accel):
+        turn = make("geometry_msgs/Quaternion", 0.5, 0.5, 0.5, 0.5)
+        return make("sensor_msgs/Imu", header(t_ns), turn, spread, vector(gyro), spread, vector(accel), spread)
+
+    spread, none = np.ones(9), np.zeros(0, np.float32)
+    plugin = None if is_ros1 else rosbag2.StoragePlugin[storage.upper()]
+    connections = {}
+    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9, storage_plugin=plugin) as writer:
+        for row, t_us in enumerate(truth.t_us):
+            t_ns, gyro, accel = 1_700_000_000 * 10**9 + t_us * 1000, truth.gyro[row], truth.accel[row]
+            if split:
+                messages = {"/gyro": imu(t_ns, gyro, [0, 0, 0]), "/accel": imu(t_ns, [0, 0, 0], accel)}
+            else:
+                messages = {"/imu/data": imu(t_ns, 2 * gyro, accel), "/imu/data_raw": imu(t_ns, gyro, accel)}
+            if row % 5 == 0:
+                stamp, field = header(t_ns + round(mag_clock_s * 1e9)), vector(truth.mag[row] * mag_scale)
+                messages["/imu/mag"] = make("sensor_msgs/MagneticField", stamp, field, spread)
+                messages["/imu/temperature"] = make("sensor_msgs/Temperature", header(t_ns), 20 + row / 100, 0.0)
+                state = 12.0, 30.0, -truth.current[row], 0.0, 0.0, 0.0, 0.0, 0, 0, 0, True, none, none, "", ""
+                messages["/battery"] = make("sensor_msgs/BatteryState", header(t_ns), *state)
+            for topic, message in messages.items():
+                kind = message.__msgtype__
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, kind, typestore=store)
+                writer.write(connections[topic], t_ns + 3_000_000, serialize(message, kind))
+    return path
+
+
+def sensor_logger(truth, *, sign=1.0):
+    """Sensor Logger's tables by file name, with gravity kept apart."""
+    gravity = np.tile([0, 0, -G], (len(truth.t_s), 1))
+    sensors = {
+        "Gyroscope": truth.gyro,
+        "Accelerometer": sign * (truth.accel - gravity),
+        "Gravity": sign * gravity,
+        "Magnetometer": truth.mag,
+    }
+    times = 1.7e18 + truth.t_s * 1e9, truth.t_s
+    return {
+        f"{name}.csv": table("time,seconds_elapsed,z,y,x", *times, values[:, ::-1]) for name, values in sensors.items()
+    }
+
+
+def phyphox(truth):
+    def one(title, unit, values, step=1):
+        titles = ",".join(['"Time (s)"', *(f'"{title} {axis} ({unit})"' for axis in "xyz"), f'"Absolute ({unit})"'])
+        return table(titles, truth.t_s[::step], values[::step], np.linalg.norm(values[::step], axis=1))
+
+    return {
+        "Accelerometer.csv": one("Acceleration", "m/s^2", truth.accel),
+        "Linear Acceleration.csv": one("Linear Acceleration", "m/s^2", truth.accel + np.array([0, 0, G])),
+        "Gyroscope.csv": one("Gyroscope", "rad/s", truth.gyro),
+        "Magnetometer.csv": one("Magnetic field", "µT", truth.mag, 5),
+        "meta/device.csv": '"property","value"\n"version","1.1.16"\n',
+        "meta/time.csv": '"event","experiment time","system time"\n"START",0.0,1.7E9\n"PAUSE",4.0,1.7E9\n',
+    }
+
+
+def write_folder(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    return content.getvalue()
