@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from utime import ticks_ms
 
-from hebbfuse_firmware.sensors.bus import open_i2c, open_spi
+from hebbfuse_firmware.sensors.bus import open_adc, open_i2c, open_spi
 from hebbfuse_protocol.record import ABSENT, FRESH, STANDARD_MAG_PT, THROTTLE
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def open_sensors(wiring: dict[str, Any]) -> Sensors:
     try:
         i2c, free_bus = open_i2c(machine, *wiring["i2c"]) if "i2c" in wiring else (None, None)
         spi, cs = open_spi(machine, *wiring["spi"]) if "spi" in wiring else (None, None)
-        adc = machine.ADC(machine.Pin(wiring["adc"])) if "adc" in wiring else None
+        adc = open_adc(machine, wiring["adc"]) if "adc" in wiring else None
     except (ValueError, TypeError) as error:
         raise OSError(f"this board refuses the pins {wiring}: {error}") from None
     return probe(i2c, spi, cs, adc, free_bus)

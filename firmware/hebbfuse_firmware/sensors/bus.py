@@ -142,3 +142,10 @@ def open_spi(
     select = machine.Pin(cs, machine.Pin.OUT, value=1)
     routes = _routes(machine, sck=sck, mosi=mosi, miso=miso)
     return machine.SPI(number, baudrate=SPI_HZ, polarity=1, phase=1, **routes), select
+
+
+def open_adc(machine: Any, pin: int | str) -> Any:
+    adc = machine.ADC(machine.Pin(pin))
+    if hasattr(adc, "ATTN_11DB"):  # without this, an ESP32 may measure only to 1 V
+        adc.atten(adc.ATTN_11DB)
+    return adc

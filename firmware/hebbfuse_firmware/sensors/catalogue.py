@@ -69,7 +69,7 @@ class Hmc5883l(Chip):
         (0x01, 0x60, 0),  # 2.5 G
         (0x00, 0x10, 0),  # no self-test bias
         (0x02, 0x01, 7),  # the first measurement still has the old gain
-        (0x02, 0x01, 7),  # measure once: reading does not clear "ready", so only the wait shows that a sample is new
+        (0x02, 0x01, 7),  # measure once: reading need not clear "ready", so only the wait shows that a sample is new
     )
     triggered = True
     check = (0x01, 0x60)
@@ -136,7 +136,7 @@ class Icm42688p(Imu):
         (0x52, 0x33, 0),  # 50 Hz low-pass
         (0x4D, 0x51, 0),  # no automatic range switching, which freezes the gyro near 100 deg/s
         (0x65, 0x08, 0),  # flag each sample
-        (0x4E, 0x0F, 50),  # run
+        (0x4E, 0x0F, 60),  # run
     )
     on_spi = ((0x4C, 0x33, 0),)  # I2C off
     check = (0x4F, 0x07)

@@ -8,6 +8,9 @@ class Clock:
 
     def __init__(self, start_us: int = 0) -> None:
         self.us = start_us
+        for name in dir(self):
+            if name.startswith("sleep") or name.startswith("ticks"):
+                setattr(self, name, getattr(self, name))  # MicroPython's `from utime import ...` skips methods
 
     def now_us(self) -> int:
         return self.us

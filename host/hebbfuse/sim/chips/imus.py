@@ -69,7 +69,7 @@ class Icm42688p(Imu):
             self.reset()
         elif register in (0x4E, 0x4F):
             if register == 0x4E:
-                self.valid_us = self.now_us + 30_000
+                self.valid_us = self.now_us + 45_000
             period_us = {6: 1000, 7: 5000, 8: 10_000, 9: 20_000, 15: 2000}.get(self.registers[0x4F] & 15, 0)
             self.run(period_us if self.registers[0x4E] & 0x0F == 0x0F else 0)
         elif self.period_us and register in (0x51, 0x52, 0x53):

@@ -1,0 +1,44 @@
+"""The drivers on chip models, in simulated time. Runs on CPython and on MicroPython."""
+
+import sys
+from array import array
+
+from hebbfuse.sim.chips import bench
+from hebbfuse.sim.chips.clock import Clock
+
+WORDS = 13
+POLL_US = 500
+
+
+def turning(t_us):
+    """Every value differs from every other, and the field's x creeps up by 1 µT in 2 ms, to show a sample's age."""
+    return (1.0, -2.0, 3.0, 4.0, -5.0, 9.0, t_us // 2000 % 100 - 20.0, -30.0, 40.0, 31.0, 0.25)
+
+
+class Rig:
+    def __init__(self, imu="ICM-42688-P", compass="QMC5883L", spi=False, source=turning, start_us=0):
+        self.clock = Clock(start_us)
+        self.source = source
+        self.machine = bench.build(self.clock.now_us, lambda t_us: self.source(t_us), imu, compass, spi)
+        self.record = array("i", [0] * WORDS)
+
+    def load(self, utime=None):
+        """A fresh copy of the drivers that sees this rig's clock and machine."""
+        for name in [name for name in sys.modules if name.startswith("hebbfuse_firmware.sensors")]:
+            del sys.modules[name]
+        sys.modules["utime"], sys.modules["machine"] = utime or self.clock, self.machine
+        __import__("hebbfuse_firmware.sensors")
+        return sys.modules["hebbfuse_firmware.sensors"]
+
+    def open(self):
+        self.sensors = self.load().open_sensors(self.machine.wiring)
+        return self.sensors
+
+    def run(self, ms, poll_us=POLL_US):
+        """The records of that many milliseconds, with the time in µs in place of the time step."""
+        rows = []
+        for _ in range(1000 * ms // poll_us):
+            self.clock.sleep_us(poll_us)
+            if self.sensors.read(self.record):
+                rows.append([self.clock.us] + list(self.record[1:]))  # noqa: RUF005
+        return rows
