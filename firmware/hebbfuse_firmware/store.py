@@ -1,0 +1,150 @@
+"""Tables on the board's filesystem: two checksummed slots, and the blank model as the last resort.
+
+A slot is a header and a body, which is a table image followed by a JSON label. An empty body stands for the blank
+model. The sound slot of the highest generation runs, and only the other one is ever written.
+"""
+
+import gc
+from array import array
+from binascii import crc32
+from typing import Any
+
+from hebbfuse_protocol.image import FORMAT_VERSION, IMAGE_WORDS, SENSORS, VERSION, blank, fault, sensors_id
+from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
+from hebbfuse_protocol.settings import SLOTS
+from hebbfuse_protocol.wire import (
+    COUNT_MASK,
+    DAMAGED,
+    LABEL_BYTES,
+    OK,
+    OTHER_FORMAT,
+    OTHER_SENSORS,
+    STORAGE_FAILED,
+)
+
+SLOT_VERSION = 1
+SLOT_HEADER_BYTES = 16  # version, generation, body bytes, checksum
+IMAGE_BYTES = 4 * IMAGE_WORDS
+
+
+def clear(words: array) -> array:
+    """Zero an array in place."""
+    for i in range(len(words)):
+        words[i] = 0
+    return words
+
+
+def allocate(size_bytes: int) -> array:
+    """Zeroed words for a body, with no second copy on the heap while they are made."""
+    gc.collect()
+    return clear(array("i", range(size_bytes >> 2)))
+
+
+def checksum(body: array, generation: int) -> int:
+    """Covers the generation too, so that a damaged header cannot promote old tables."""
+    return crc32(body, generation) & COUNT_MASK
+
+
+class Store:
+    """The tables that suit one set of sensors.
+
+    Args:
+        description: names the chips and ranges whose raw counts the estimator gets. Leave it empty for samples that
+            your program supplies in the form of another system's log. None accepts any tables.
+        scales: nrad/s, µm/s² and pT in one count, for the blank model.
+    """
+
+    def __init__(
+        self,
+        description: str | None = "",
+        scales: tuple[int, int, int] = (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2, STANDARD_MAG_PT),
+    ) -> None:
+        self.description = description
+        self.scales = scales
+        self.slot = 1  # the one in use; the other is spare
+        self.generation = 0  # the highest of any sound slot
+        self.stored_bytes = 0  # of the body in use; 0 for the blank model
+        self.skipped = OK  # why tables in a slot were passed over
+
+    def load(self) -> Any:
+        """The newest table image that is sound and suits the sensors, or else the blank one."""
+        self.skipped = OK
+        generations = [self._read(slot)[0] for slot in (0, 1)]
+        self.generation = max(generations)
+        self.slot = newest = int(generations[1] >= generations[0])
+        self.stored_bytes = 0
+        for slot in (newest, 1 - newest):
+            body = self._read(slot)[1]
+            if body is None:
+                continue
+            code = self.refusal(body)
+            if code:
+                self.skipped = code
+                continue
+            self.slot = slot
+            if not body:
+                break
+            self.stored_bytes = 4 * len(body)
+            return memoryview(body)[:IMAGE_WORDS]
+        return blank(*self.scales)
+
+    def refusal(self, body: array) -> int:
+        """Why a body must not run here, or OK."""
+        if not body:
+            return OK
+        if len(body) > VERSION and body[VERSION] != FORMAT_VERSION:
+            return OTHER_FORMAT
+        if fault(memoryview(body)[:IMAGE_WORDS]):  # type: ignore[arg-type]
+            return DAMAGED
+        description = self.description
+        if description is not None and body[SENSORS] != (sensors_id(description) if description else 0):
+            return OTHER_SENSORS
+        return OK
+
+    def save(self, body: array) -> int:
+        """Write a body to the spare slot, so that `load` finds it next. Returns OK, or why not."""
+        code = self.refusal(body)
+        if code:
+            return code
+        generation = self.generation + 1
+        try:
+            with open(SLOTS[1 - self.slot], "wb") as file:
+                file.write(array("i", (SLOT_VERSION, generation, 4 * len(body), checksum(body, generation))))
+                file.write(body)
+        except OSError:
+            return STORAGE_FAILED
+        return OK
+
+    def previous(self) -> array:
+        """The spare slot's body, or that of the blank model."""
+        return self._read(1 - self.slot)[1] or array("i")
+
+    def read(self, offset: int, count: int) -> bytes:
+        """Bytes of the body in use, from flash."""
+        if not 0 <= offset < self.stored_bytes:
+            return b""
+        with open(SLOTS[self.slot], "rb") as file:
+            file.seek(SLOT_HEADER_BYTES + offset)
+            return file.read(count)
+
+    def label(self) -> dict[str, Any]:
+        """What the host said of the tables in use; empty for the blank model."""
+        import json
+
+        return json.loads(self.read(IMAGE_BYTES, LABEL_BYTES) or "{}")
+
+    def _read(self, slot: int) -> tuple[int, array | None]:
+        """A slot's generation and body, or 0 and None."""
+        header = allocate(SLOT_HEADER_BYTES)
+        try:
+            with open(SLOTS[slot], "rb") as file:
+                file.readinto(header)
+                version, generation, size_bytes, crc = header
+                if version == SLOT_VERSION and generation > 0 and 0 <= size_bytes <= IMAGE_BYTES + LABEL_BYTES:
+                    body = allocate(size_bytes)
+                    if file.readinto(body) == size_bytes and checksum(body, generation) == crc:
+                        return generation, body
+                self.skipped = DAMAGED
+        except OSError:
+            pass
+        return 0, None

@@ -1,0 +1,151 @@
+"""Requests and streams over a serial port."""
+
+import os
+import random
+import re
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import serial
+
+from hebbfuse.board.messages import Decoder, Message, encode
+from hebbfuse.errors import HebbfuseError
+from hebbfuse_protocol import wire
+
+BAUD = 115200  # MicroPython's console; USB ignores it
+RESEND_S = 0.25
+PATIENCE_S = 4.0  # covers a flash erase, and a board that restarts when its port is opened
+CREDIT_BYTES = 3072  # less than the host's serial driver holds, so the board never blocks on a host that has stopped
+RENEW_S = 0.2
+TAGS = 1 << 20
+_REPLIES = (wire.DONE, wire.ABOUT, wire.STEPPED)
+
+
+class LinkLost(HebbfuseError):
+    """The board is unplugged or silent."""
+
+
+def find_port(port: str | None = None) -> str:
+    """The given port, or else the only USB serial device."""
+    if port:
+        return port
+    from serial.tools.list_ports import comports
+
+    found = sorted(device for device in comports() if device.vid is not None)
+    if not found:
+        raise LinkLost("no USB serial device is plugged in; connect the board with a data cable, or give --port")
+    if len(found) > 1:
+        names = ", ".join(f"{device.device} ({device.description})" for device in found)
+        raise HebbfuseError(f"there are several serial devices; choose one with --port: {names}")
+    return found[0].device
+
+
+def is_terminal_window(name: str) -> bool:
+    """Whether a pseudo-terminal's name, which the system hands out again, now belongs to somebody's shell."""
+    if not re.fullmatch(r"/dev/(pts/|ttys)\d+", name):
+        return False
+    import termios
+
+    with suppress(OSError, termios.error), open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)) as terminal:
+        return bool(termios.tcgetattr(terminal)[1] & termios.OPOST)
+    return False
+
+
+def open_port(name: str) -> serial.SerialBase:
+    """Open a port for this program alone. Reads do not wait."""
+    try:
+        return serial.serial_for_url(name, BAUD, timeout=0, write_timeout=PATIENCE_S, exclusive=True)
+    except (OSError, ValueError) as error:
+        raise LinkLost(
+            f"cannot open {name} ({error}). Check its name and cable, close other programs that use it, and on "
+            "Linux join the group that owns it"
+        ) from error
+
+
+class Connection:
+    """One board's port. Lost and damaged frames are made up for by asking again."""
+
+    def __init__(self, port: serial.SerialBase, resend_s: float = RESEND_S) -> None:
+        self.port = port
+        self.resend_s = resend_s
+        self._decoder = Decoder()
+        self._tag = random.SystemRandom().randrange(TAGS)  # so that an earlier program's replies do not match
+
+    def close(self) -> None:
+        """Release the port."""
+        with suppress(OSError):
+            self.port.rts = False  # before DTR falls, or an ESP32 resets
+        self.port.close()
+
+    def request(self, kind: int, tail: bytes = b"", **words: Any) -> Message:
+        """Send a request until it is answered."""
+        tag = self._next_tag()
+        data = encode(kind, tail, tag=tag, **words)
+        echoes = 0
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline:
+            self._write(data)
+            resend = time.monotonic() + self.resend_s
+            while time.monotonic() < resend:
+                received = self._read(0.0005)
+                echoes += received.count(data[:4])
+                for message in self._decoder.feed(received):
+                    if message.kind in _REPLIES and message.tag == tag:
+                        return message
+        if echoes:
+            raise LinkLost(
+                f"the board on {self.port.port} is at MicroPython's prompt and not running hebbfuse; reset it, or "
+                "run `hebbfuse install`"
+            )
+        raise LinkLost(f"no answer from hebbfuse on {self.port.port}; reset the board, or run `hebbfuse install`")
+
+    def stream(self, streams: int, period_us: int = 0) -> Generator[list[Message], None, None]:
+        """Streamed messages as they arrive, until playback ends. The board sends only while this is read."""
+        wishes = {"tag": self._next_tag(), "streams": streams, "period_us": period_us}
+        stop = encode(wire.LISTEN, tag=0, streams=0, period_us=0, credit_bytes=0)
+        renewal = encode(wire.LISTEN, credit_bytes=CREDIT_BYTES, **wishes)
+        self._write(stop)
+        self.request(wire.ASK)  # whatever was meant for an earlier listener comes before this reply
+        used_bytes, unanswered, renewed = 0, 0, -RENEW_S
+        try:
+            while True:
+                data = self._read(0.002)
+                used_bytes += len(data)
+                if used_bytes > CREDIT_BYTES // 4 or time.monotonic() - renewed > RENEW_S:
+                    self._write(renewal)
+                    used_bytes, unanswered, renewed = 0, unanswered + 1, time.monotonic()
+                messages = self._decoder.feed(data)
+                if batch := [message for message in messages if message.kind in (wire.SAMPLE, wire.ATTITUDE)]:
+                    unanswered = 0
+                    yield batch
+                if any(message.kind == wire.END for message in messages):
+                    return
+                if unanswered * RENEW_S > PATIENCE_S + period_us / 1e6:
+                    raise LinkLost(f"the board on {self.port.port} stopped sending; `hebbfuse info` shows its state")
+        finally:
+            with suppress(LinkLost):
+                self._write(stop)
+
+    def _next_tag(self) -> int:
+        self._tag = self._tag % TAGS + 1
+        return self._tag
+
+    def _read(self, rest_s: float) -> bytes:
+        with self._guard():
+            data = self.port.read(4 * CREDIT_BYTES)
+        if not data:
+            time.sleep(rest_s)
+        return data
+
+    def _write(self, data: bytes) -> None:
+        with self._guard():
+            self.port.write(data)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LinkLost(f"lost the board on {self.port.port} ({error}); check its cable") from error

@@ -1,0 +1,74 @@
+"""Checking a board's arithmetic against the same source, run here as plain Python."""
+
+import math
+import random
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hebbfuse.board.connection import Connection
+from hebbfuse.board.info import read_bytes
+from hebbfuse.errors import HebbfuseError
+from hebbfuse_firmware.estimator import Estimator
+from hebbfuse_protocol import image, record, wire
+
+VECTORS = 240
+STEP_US = 10000  # long enough for the vectors to pass the filter's start and run many corrections
+GRAVITY_COUNTS = 2048
+FIELD_COUNTS = 1000
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    """Every output word of `vectors` samples matched, and a step took this long on the board."""
+
+    vectors: int
+    mean_us: float
+    worst_us: int
+
+
+def vectors() -> Iterator[list[int]]:
+    """A noisy roll with a magnet passing by, and a few samples at full scale near the end."""
+    noise = random.Random(0)
+    for index in range(VECTORS):
+        sin, cos = math.sin(index / 50), math.cos(index / 50)
+        gyro = (1880, 30, -20)
+        accel = (0, GRAVITY_COUNTS * sin, GRAVITY_COUNTS * cos)
+        mag = (400 + 700 * (VECTORS // 2 < index < 3 * VECTORS // 4), -FIELD_COUNTS * sin, -FIELD_COUNTS * cos)
+        axes = [round(value) + noise.randint(-15, 15) for value in (*gyro, *accel, *mag)]
+        if VECTORS - 20 < index < VECTORS - 15:
+            axes = [noise.choice((-32768, 32767)) for _ in axes]
+        words = [0] * record.RECORD_WORDS
+        words[record.GYRO : record.MAG + 3] = axes
+        words[record.DT_US] = STEP_US + noise.randint(-200, 200)
+        words[record.FRESH] = index % 2
+        words[record.THROTTLE] = 100 * index
+        words[record.TEMPERATURE] = 2500 + index
+        yield words
+
+
+def selftest(connection: Connection) -> SelfTest:
+    """Run the vectors through the board's active tables there and here, and insist on equal bits."""
+    about = connection.request(wire.ASK)
+    stored = read_bytes(connection, wire.TABLES)[: about.image_bytes]
+    tables = array("i", stored) if stored else image.blank(*about.scales)
+    if about.image_version != image.FORMAT_VERSION or image.fault(tables):
+        raise HebbfuseError("the board's firmware is of another version than this hebbfuse; run `hebbfuse install`")
+    estimator = Estimator(tables)
+    times_us = []
+    for index, words in enumerate(vectors()):
+        reply = connection.request(wire.STEP, index=index, record=words)
+        if reply.kind != wire.STEPPED:
+            raise HebbfuseError("the board restarted or ran out of memory during the self-test; run it again")
+        estimator.record[:] = array("i", words)
+        estimator.step()
+        estimator.refresh()
+        for word, (there, here) in enumerate(zip(reply.output, estimator.output, strict=True)):
+            if there != here:
+                raise HebbfuseError(
+                    f"the self-test failed: at vector {index}, output word {word} is {there} on the board and {here} "
+                    "here. Run `hebbfuse install` so that both run the same code; if this remains, do not fly it"
+                )
+        times_us.append(reply.elapsed_us)
+    connection.request(wire.STEP, index=-1, record=[0] * record.RECORD_WORDS)
+    return SelfTest(len(times_us), sum(times_us) / len(times_us), max(times_us))

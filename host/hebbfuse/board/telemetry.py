@@ -1,0 +1,159 @@
+"""A board's streams in physical units."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse import frames
+from hebbfuse.board.connection import Connection, LinkLost
+from hebbfuse.board.info import Info, time_s
+from hebbfuse.board.messages import Message
+from hebbfuse.log import Log, Units
+from hebbfuse.quantiser import FULL_SCALE
+from hebbfuse_protocol import output, record, wire
+
+Triple = tuple[float, float, float]
+MOST_REPEATED = 3
+CLIPPED_COUNTS = 32700  # some chips stop just short of 16 bits
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """One attitude.
+
+    Attributes:
+        t_s: time since the board started, or in playback the log's own.
+        index: the sample's number.
+        quaternion: w, x, y, z; turns the gyro's axes into the earth frame `frame`.
+        euler_deg: roll, pitch and yaw.
+        status: bits, which `flags` names.
+        rate_rad_s, linear_m_s2: corrected rates, and acceleration without gravity, in the gyro's axes.
+        cue_deg: what the roll, pitch and heading cues claim, less the fused value.
+        hypotheses: each one's heading less the winner's, in degrees, and its weight.
+        lost: frames of this stream that have not arrived.
+        words: the estimator's output as the board holds it.
+    """
+
+    t_s: float
+    index: int
+    frame: str
+    quaternion: tuple[float, float, float, float]
+    euler_deg: Triple
+    tilt_sd_deg: float
+    heading_sd_deg: float
+    status: int
+    rate_rad_s: Triple
+    linear_m_s2: Triple
+    cue_deg: Triple
+    hypotheses: tuple[tuple[float, float], ...]
+    lost: int
+    words: tuple[int, ...]
+
+    @property
+    def flags(self) -> list[str]:
+        """The names of the status bits that are set."""
+        return frames.status_names(self.status)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Consecutive raw samples, with how many were `lost` on the way since the last, and how many are `clipped`."""
+
+    log: Log
+    lost: int
+    clipped: int
+
+
+def attitudes(connection: Connection, period_us: int, frame: str) -> Generator[Telemetry, None, None]:
+    """Attitudes at most one a period, or of every sample if that is 0."""
+    previous, lost = None, 0
+    with closing(connection.stream(wire.ATTITUDES, period_us)) as batches:
+        for batch in batches:
+            words = np.array([message.output for message in batch], np.int32)
+            quaternions = frames.output_quaternion(words, frame)
+            columns = (quaternions, frames.euler_deg(quaternions), np.degrees(words / output.ANGLE_ONE))
+            for message, *values in zip(batch, *(column.tolist() for column in columns), strict=True):
+                if (step := _step(previous, message.sequence)) > 0:
+                    previous, lost = message.sequence, lost + step - 1
+                    yield _telemetry(message, frame, lost, *values)
+
+
+def _telemetry(message: Message, frame: str, lost: int, quaternion: list, euler: list, degrees: list) -> Telemetry:
+    words = message.output
+
+    def triple(start: int, one: int) -> Triple:
+        return words[start] / one, words[start + 1] / one, words[start + 2] / one
+
+    return Telemetry(
+        t_s=time_s(message),
+        index=message["index"],
+        frame=frame,
+        quaternion=tuple(quaternion),
+        euler_deg=tuple(euler),
+        tilt_sd_deg=degrees[output.TILT_SD],
+        heading_sd_deg=degrees[output.HEADING_SD],
+        status=words[output.STATUS],
+        rate_rad_s=triple(output.RATE, output.RATE_ONE),
+        linear_m_s2=triple(output.LINEAR, output.ACCEL_ONE),
+        cue_deg=tuple(degrees[output.CUE : output.CUE + 3]),
+        hypotheses=tuple(
+            (degrees[output.RIVAL_HEADING + rival], weight / output.WEIGHT_ONE)
+            for rival in range(output.HYPOTHESES)
+            if (weight := words[output.RIVAL_WEIGHT + rival])
+        ),
+        lost=lost,
+        words=tuple(words),
+    )
+
+
+def samples(connection: Connection, info: Info) -> Generator[Samples, None, None]:
+    """Every raw sample, in the blocks in which they arrive."""
+    previous = None
+    with closing(connection.stream(wire.SAMPLES)) as batches:
+        for batch in batches:
+            kept, lost = [], 0
+            for message in batch:
+                if (step := _step(previous, message["index"])) > 0:
+                    previous, lost = message["index"], lost + step - 1
+                    kept.append(message)
+            if kept:
+                yield _samples(kept, lost, info)
+
+
+def _samples(messages: list[Message], lost: int, info: Info) -> Samples:
+    words = np.array([message.record for message in messages], float)
+    gyro, accel, mag = (words[:, start : start + 3] for start in (record.GYRO, record.ACCEL, record.MAG))
+    extras = {
+        name: np.where(words[:, word] == record.ABSENT, np.nan, words[:, word] / one)
+        for name, word, one in (("throttle", record.THROTTLE, FULL_SCALE), ("temperature", record.TEMPERATURE, 100))
+    }
+    log = Log(
+        t_s=np.array([time_s(message) for message in messages]),
+        gyro=gyro,
+        accel=accel,
+        mag=np.where(words[:, [record.FRESH]] != 0, mag, np.nan),
+        extras=extras,
+        units=_units(info),
+        sensors=info.sensors,
+        mag_sign_known=bool(info.sensors),
+    )
+    return Samples(log, lost, int((np.abs(np.c_[gyro, accel]).max(axis=1) >= CLIPPED_COUNTS).sum()))
+
+
+def _units(info: Info) -> Units:
+    """Samples that no driver read are in the counts of the active model."""
+    if not info.sensors and "quantiser" in info.label:
+        return Units(*info.label["quantiser"]["count_si"])
+    gyro_nrad_s, accel_um_s2, mag_pt = info.scales
+    return Units(gyro_nrad_s / 1e9, accel_um_s2 / 1e6, mag_pt / 1e6 or None)
+
+
+def _step(previous: int | None, counter: int) -> int:
+    """How far a wrapping counter has moved; not positive for a frame that the line repeated."""
+    half = wire.COUNT_MASK // 2
+    step = 1 if previous is None else ((counter - previous + half) & wire.COUNT_MASK) - half
+    if step < -MOST_REPEATED:
+        raise LinkLost("the board restarted")
+    return step

@@ -1,0 +1,47 @@
+"""What the commands that talk to a board share."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from hebbfuse.console import note, say
+
+if TYPE_CHECKING:
+    from hebbfuse.board import Info
+
+
+def add(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--port", "-p", help="the board's serial port, or the name that `sim` printed (default: the only USB one)"
+    )
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[int, int], object]]:
+    """Yield a function of bytes done and in all, which draws a bar on a terminal and marks quarters elsewhere."""
+    if not sys.stderr.isatty():
+        quarters = set()
+
+        def mark(done: int, total: int) -> None:
+            if (quarter := 4 * done // total) and quarter not in quarters:
+                quarters.add(quarter)
+                note(f"{title}: {done} of {total} bytes")
+
+        yield mark
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, visible=False, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+def say_sensors(info: "Info") -> None:
+    """Name the chips, or say why there are none."""
+    absent = "a log, played back" if info.playback else f"none: {info.fault}" if info.fault else "the program's own"
+    say(f"sensors    {info.sensors or absent}")
+    for text in info.notes:
+        say(f"           {text}")

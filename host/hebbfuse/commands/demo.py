@@ -1,0 +1,23 @@
+"""hebbfuse demo"""
+
+import argparse
+from pathlib import Path
+
+from hebbfuse.console import note, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("hebbfuse-demo"), metavar="FOLDER", help="default: %(default)s"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="chooses the flights")
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.demo import run_demo
+
+    result = run_demo(args.output, args.seed, note)
+    say("RMS error on the second flight     tilt   heading     total")
+    for title, errors in (("before learning (blank model)", result.before), ("after learning", result.after)):
+        say(f"{title:30}" + "".join(f"{value:9.2f}°" for value in errors.rms_deg))
+    say(f"The plot is {result.plot}; the recording and the model are beside it.")

@@ -1,0 +1,56 @@
+"""hebbfuse install"""
+
+import argparse
+import sys
+
+from hebbfuse import wiring
+from hebbfuse.commands import board_options
+from hebbfuse.console import note, say
+
+RESTART_S = 15.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    board_options.add(parser)
+    pins = parser.add_argument_group("wiring", "Without these, pins already on the board stay, or its preset is used.")
+    pins.add_argument("--preset", metavar="BOARD", help=f"one of {', '.join(wiring.PRESETS)}")
+    pins.add_argument("--i2c", metavar="ID,SCL,SDA", help='the I2C bus and its pins, or "none"')
+    pins.add_argument("--spi", metavar="ID,SCK,MOSI,MISO,CS", help='the pins of an IMU on SPI, or "preset"')
+    pins.add_argument("--adc", metavar="PIN", help="the pin that measures throttle or current")
+    parser.add_argument("--replace-main", action="store_true", help="replace your own main.py; a copy is kept")
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.board import Board, installer
+
+    with board_options.progress("copying") as progress:
+        done = installer.install(
+            args.port,
+            preset=args.preset,
+            i2c=args.i2c,
+            spi=args.spi,
+            adc=args.adc,
+            replace_main=lambda: args.replace_main or _ask(),
+            progress=progress,
+        )
+    say(f"installed  {done.size_bytes / 1024:.1f} KiB of {done.arch} code on {done.board}")
+    say(f"wiring     {wiring.describe(done.wiring)}")
+    for text in done.notes:
+        note(text)
+    if not done.autostart:
+        note(
+            "Your main.py was left alone, so hebbfuse does not start by itself. Use it as a library from there, or "
+            "install again with --replace-main."
+        )
+        return
+    with Board.after_restart(args.port, RESTART_S) as board:
+        info = board.info()
+    board_options.say_sensors(info)
+    note("Check the wiring, then reset the board." if info.fault else "Next: hebbfuse record -o flight.csv")
+
+
+def _ask() -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    note("The board has a main.py of your own. Replace it, keeping a copy? [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,48 @@
+"""hebbfuse sim"""
+
+import argparse
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from hebbfuse.commands import log_options
+from hebbfuse.console import note, say
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.sim.chips.bench import COMPASSES, IMUS
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--log", type=Path, metavar="FILE", help="play this log to each listener, in place of sensors")
+    parser.add_argument("--folder", type=Path, help="the board's filesystem, which keeps tables (default: temporary)")
+    parser.add_argument("--bare", action="store_true", help="start with no firmware, ready for `hebbfuse install`")
+    parser.add_argument(
+        "--interpreter",
+        choices=("auto", "cpython", "micropython"),
+        default="auto",
+        help="default: 32-bit MicroPython if it is present",
+    )
+    parser.add_argument("--socket", action="store_true", help="use a loopback socket and not a pseudo-terminal")
+    parser.add_argument("--imu-chip", type=str.upper, choices=[*IMUS, "NONE"], default="ICM-42688-P")
+    parser.add_argument("--compass-chip", type=str.upper, choices=[*COMPASSES, "NONE"], default="QMC5883L")
+    parser.add_argument("--fast", action="store_true", help="fly as fast as the host listens, and not in real time")
+    log_options.add(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.sim.scene import Chips, Playback
+    from hebbfuse.sim.virtual import VirtualBoard
+
+    if args.bare and (args.log or args.fast):
+        raise HebbfuseError("--bare has no firmware to run --log or --fast; leave one of them out")
+    imu, compass = (None if name == "NONE" else name for name in (args.imu_chip, args.compass_chip))
+    scene = Playback(log_options.read(args, args.log, quiet=True)) if args.log else Chips(None, imu, compass, args.fast)
+    board = VirtualBoard(scene, args.folder, interpreter=args.interpreter, bare=args.bare, socket=args.socket)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), board:
+        say(board.port)
+        for text in scene.log.notes if isinstance(scene, Playback) else ():
+            note(f"{args.log}: {text}")
+        interpreter = "32-bit MicroPython" if board.micropython else "CPython"
+        step = "install" if args.bare else "monitor"
+        note(f"The virtual board runs on {interpreter}; Ctrl-C stops it. Try: hebbfuse {step} --port {board.port}")
+        board.wait()

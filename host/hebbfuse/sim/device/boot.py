@@ -1,0 +1,80 @@
+"""Starting the virtual board: its modules, then boot.py and main.py, then the REPL."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..chips import bench
+from ..chips.source import Recording
+from . import events
+from .clock import PacedClock, RealClock, SimulatedClock
+from .repl import Repl
+
+BOARD_NAME = "hebbfuse virtual board, wired as a Raspberry Pi Pico"
+
+
+class Extended:
+    """An object as a module, with some attributes added or replaced."""
+
+    def __init__(self, base: Any, **attributes: Any) -> None:
+        self._base = base
+        for name, value in attributes.items():
+            setattr(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._base, name)
+
+
+def boot(enter: Callable[[str], Any], real_us: Callable[[], int], micropython: Any, release: str) -> None:
+    """Run the board. The arguments are what differs between interpreters; the command line has the rest."""
+    with open(sys.argv[-2]) as file:
+        settings = json.load(file)
+    mode = sys.argv[-1]
+    machine = None
+    clock: SimulatedClock = RealClock(real_us, 0)
+    if settings["flight"]:
+        start_us = settings["start_us"]
+        clock = SimulatedClock(start_us) if settings["lockstep"] else PacedClock(real_us, start_us)
+        source = Recording(settings["flight"], settings["period_us"])
+        machine = bench.build(clock.now_us, source, settings["imu"], settings["compass"])
+    filesystem, host_open = enter(settings["folder"])
+    uname = Extended(None, sysname="virtual", machine=BOARD_NAME, release=release)
+    modules: dict[str, Any] = {
+        "time": Extended(clock),
+        "utime": Extended(clock),
+        "os": Extended(filesystem, uname=lambda: uname, sync=lambda: None),
+        "machine": Extended(machine, reset=events.reset, soft_reset=events.reset),
+        "micropython": Extended(micropython, kbd_intr=lambda key: events.tell(events.INTERRUPT, int(key > 0))),
+    }
+    sys.modules.update(modules)
+    repl = Repl()
+    if mode == events.BOOT:
+        repl.names["open_rows"] = lambda label: _open_rows(host_open, settings["scratch"], label)
+        _run_file(repl, "boot.py")
+        if settings["program"]:
+            repl.run(settings["program"])
+        else:
+            _run_file(repl, "main.py")
+    events.tell(events.INTERRUPT, 0)
+    repl.serve(mode)
+
+
+def _run_file(repl: Repl, name: str) -> None:
+    try:
+        with open(name, "rb") as file:
+            source = file.read()
+    except OSError:
+        return
+    repl.run(source, name)
+
+
+def _open_rows(host_open: Callable[..., Any], scratch: str, label: bytes) -> Any:
+    """Ask the supervisor for the log in the counts that a label describes, and wait for its file."""
+    events.tell(events.ROWS, label.hex())
+    while True:
+        try:
+            return host_open(scratch + "/" + events.rows_name(label), "rb")
+        except OSError:
+            time.sleep(0.005)

@@ -1,0 +1,77 @@
+"""What the virtual board senses: a simulated flight through chip models, or a log played back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hebbfuse.board.info import parse_label
+from hebbfuse.files import atomic_path
+from hebbfuse.log import Log
+from hebbfuse.quantiser import Channel, Quantiser
+from hebbfuse_protocol import wire
+
+if TYPE_CHECKING:
+    from hebbfuse.sim.flight import Flight
+
+FLIGHT_RATE_HZ = 1000  # well above the chips' own, which hold the latest row
+
+
+@dataclass(frozen=True)
+class Chips:
+    """Register-level models of these chips, on a flight that repeats.
+
+    Attributes:
+        flight: by default a badly built quadrotor, turned by hand and then flown.
+        lockstep: run as fast as the host listens, and not in real time.
+        start_us: the board's clock at power-up, and so the place in the flight.
+    """
+
+    flight: "Flight | None" = None
+    imu: str | None = "ICM-42688-P"
+    compass: str | None = "QMC5883L"
+    lockstep: bool = False
+    start_us: int = 0
+
+    def prepare(self, scratch: Path) -> dict[str, Any]:
+        """Write what the board's process needs, and return its settings."""
+        from hebbfuse.sim.flight import simulate
+        from hebbfuse.sim.flight_flaws import BADLY_BUILT
+
+        flight = self.flight or simulate(flaws=BADLY_BUILT, seconds=60, tumble_s=20, rate_hz=FLIGHT_RATE_HZ)
+        flight.samples().tofile(scratch / "flight")
+        return {
+            "flight": str(scratch / "flight"),
+            "period_us": round(1e6 * (flight.log.t_s[1] - flight.log.t_s[0])),
+            "imu": self.imu,
+            "compass": self.compass,
+            "lockstep": self.lockstep,
+            "start_us": self.start_us,
+            "program": "from hebbfuse_firmware.main import run\nrun(lockstep=True)" if self.lockstep else "",
+        }
+
+
+@dataclass(frozen=True)
+class Playback:
+    """A log's own samples, times and throttle."""
+
+    log: Log
+
+    def prepare(self, scratch: Path) -> dict[str, Any]:
+        """The settings of the board's process."""
+        return {"flight": "", "program": "from hebbfuse_firmware.playback import run\nrun(open_rows)"}
+
+    def write_rows(self, label: bytes, path: Path) -> None:
+        """Write a stamp and a record a row, quantised as replay would for the tables that carry this label."""
+        stored = parse_label(label).get("quantiser")
+        quantiser = _quantiser(stored) if stored else Quantiser()
+        stamps = np.zeros((len(self.log), wire.STAMP_WORDS), np.int64)
+        stamps[:, wire.INDEX] = np.arange(len(self.log))
+        stamps[:, wire.SECONDS], stamps[:, wire.MICROS] = np.divmod(np.rint(self.log.t_s * 1e6), 1e6)
+        with atomic_path(path) as scratch:
+            np.c_[stamps, quantiser.records(self.log)].astype("<i4").tofile(scratch)
+
+
+def _quantiser(stored: dict[str, Any]) -> Quantiser:
+    return Quantiser(**{name: Channel(**value) if isinstance(value, dict) else value for name, value in stored.items()})

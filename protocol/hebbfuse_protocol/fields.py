@@ -1,0 +1,36 @@
+"""The words of each message, in order, with their counts. The firmware addresses the same words by position."""
+
+from hebbfuse_protocol import wire
+from hebbfuse_protocol.output import OUTPUT_WORDS
+from hebbfuse_protocol.record import RECORD_WORDS
+
+_STAMP = {"sequence": 1, "index": 1, "seconds": 1, "micros": 1}
+
+FIELDS = {
+    wire.LISTEN: {"tag": 1, "streams": 1, "period_us": 1, "credit_bytes": 1},
+    wire.ASK: {"tag": 1},
+    wire.READ: {"tag": 1, "source": 1, "offset": 1},
+    wire.WRITE: {"tag": 1, "total_bytes": 1, "offset": 1},
+    wire.COMMIT: {"tag": 1, "generation": 1, "crc": 1},
+    wire.ROLLBACK: {"tag": 1, "generation": 1},
+    wire.STEP: {"tag": 1, "index": 1, "record": RECORD_WORDS},
+    wire.DONE: {"tag": 1, "code": 1},
+    wire.ABOUT: {"tag": 1}
+    | _STAMP
+    | {
+        "playback": 1,
+        "image_version": 1,
+        "image_bytes": 1,
+        "frame": 1,
+        "generation": 1,
+        "stored_bytes": 1,
+        "skipped": 1,
+        "free_bytes": 1,
+        "bus_errors": 1,
+        "scales": 3,
+    },
+    wire.STEPPED: {"tag": 1, "elapsed_us": 1, "output": OUTPUT_WORDS},
+    wire.SAMPLE: _STAMP | {"record": RECORD_WORDS},
+    wire.ATTITUDE: _STAMP | {"output": OUTPUT_WORDS},
+    wire.END: {},
+}

@@ -1,0 +1,67 @@
+"""The serial protocol. `fields` lays out each message, and docs/protocol.md describes it all.
+
+A frame is FLAG, an escaped body, FLAG. A body is the version, the kind, a count of words, those words as zigzag
+varints, a tail of plain bytes, and a big-endian CRC-16 of all that.
+"""
+
+from hebbfuse_protocol.output import OUTPUT_WORDS
+from hebbfuse_protocol.record import RECORD_WORDS
+
+WIRE_VERSION = 1
+
+FLAG = 0x7E
+ESCAPE = 0x7D  # is followed by the escaped byte, exclusive-or FLIP
+FLIP = 0x20
+CONSOLE_KEYS = 0x203E  # bit n: byte n drives MicroPython's console (Ctrl-A to Ctrl-E, carriage return) and is escaped
+CRC_START = 0xFFFF  # of CRC-16/CCITT, polynomial 0x1021
+
+HEADER_BYTES = 3
+CHUNK_BYTES = 128  # the longest tail: one unacknowledged chunk fits every port's receive buffer
+STAMP_WORDS = 4
+REQUEST_WORDS = 2 + RECORD_WORDS
+BODY_BYTES = HEADER_BYTES + 5 * (STAMP_WORDS + OUTPUT_WORDS + REQUEST_WORDS) + 2
+FRAME_BYTES = 2 * BODY_BYTES + 2
+LABEL_BYTES = 1024  # the most JSON that may follow a table image
+
+# Requests. Each may be repeated without harm.
+LISTEN = 0x40
+ASK = 0x41
+READ = 0x42
+WRITE = 0x43
+COMMIT = 0x44
+ROLLBACK = 0x45
+STEP = 0x46
+
+# Replies, which repeat the request's tag.
+DONE = 0x60
+ABOUT = 0x61
+STEPPED = 0x62
+
+# Streams.
+SAMPLE = 0x70
+ATTITUDE = 0x71
+END = 0x72
+
+# Words of the stamp that opens a streamed message.
+SEQUENCE = 0
+INDEX = 1
+SECONDS = 2
+MICROS = 3
+COUNT_MASK = 0x3FFFFFFF  # counters and checksums stay small integers on the board
+
+# Bits of LISTEN's streams.
+SAMPLES = 1
+ATTITUDES = 2
+
+# Sources of READ.
+TABLES = 0  # the active slot's image and label, from flash
+TEXT = 1  # lines: firmware version, board, MicroPython's version, sensors, fault, then remarks
+
+# Codes of DONE.
+OK = 0
+BAD_REQUEST = 1
+DAMAGED = 2
+OTHER_FORMAT = 3
+OTHER_SENSORS = 4
+STORAGE_FAILED = 5
+NO_MEMORY = 6
