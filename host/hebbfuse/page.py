@@ -95,6 +95,12 @@ def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.2, 3.
     return figure, axes
 
 
+def save(figure: Figure, path: PathLike) -> None:
+    """Write a figure as a file of its own, in the format that the suffix names."""
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=130)
+
+
 def label(name: str) -> str:
     """A user's name for a channel as matplotlib must get it: short, and not read as a formula."""
     text = printable(name).replace("\n", " ")

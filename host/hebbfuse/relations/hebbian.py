@@ -9,6 +9,7 @@ from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap
 
 HEBBIAN_RATE = (1.0, 0.5)  # v0 and vf of equation 8; a gentle fall lets late samples count nearly as much
 STIFFNESSES = np.logspace(-5, 6, 34)  # tried for the decoded curve, from following every neuron to a straight line
+THINNEST = 0.1  # of the mean activity
 COST_OF_FREEDOM = 3.0  # Akaike's criterion has 2, and now and then fits noise
 
 
@@ -45,7 +46,7 @@ def sharpen(
     """
     average = pre.collect(rates)
     overlap = covariance(pre, pre, rates) + np.outer(average, average)
-    bends = _bends(source)
+    bends = _bends(source, average)
     # In these modes both matrices are diagonal, so every stiffness can be tried at once.
     seen, modes = eigh(overlap, overlap + bends.T @ bends / len(source) + 1e-12 * np.eye(len(source)))
     seen = np.clip(seen, 0.0, 1.0)
@@ -61,11 +62,15 @@ def sharpen(
     return patterns / patterns.sum(axis=1, keepdims=True)
 
 
-def _bends(source: SelfOrganisingMap) -> Floats:
-    """The matrix that takes values at the neurons to changes of slope, each scaled by the spacing there."""
+def _bends(source: SelfOrganisingMap, activity: Floats) -> Floats:
+    """The matrix that takes values at the neurons to changes of slope.
+
+    Each is scaled by the spacing and the activity there, so that thin data, as at the edges, is not overruled.
+    """
+    shares = np.clip(activity * len(source), THINNEST, 1.0)
     unit, gaps = np.eye(len(source)), source.gaps
     slopes = (np.roll(unit, 1, axis=1) - unit)[: len(gaps)] / gaps[:, None]
-    bends = (slopes - np.roll(slopes, 1, axis=0)) * np.sqrt(gaps * np.roll(gaps, 1))[:, None]
+    bends = (slopes - np.roll(slopes, 1, axis=0)) * np.sqrt(gaps * np.roll(gaps, 1) * shares[: len(gaps)])[:, None]
     return bends if source.period else bends[1:]
 
 

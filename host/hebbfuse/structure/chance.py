@@ -23,6 +23,9 @@ SCALE_STEP = 4
 MIN_BLOCKS = 40
 STRETCHES, STRETCH_BLOCKS = 4, 4096  # a longer series is sampled
 MEMORY = 4  # blocks from which the next is predicted
+# A clean, smooth channel predicts itself so well that its innovations no longer resemble those of a noisy follower.
+# So averages are also predicted as if this share of their variance were noise.
+NOISE_FLOOR = 0.1
 CLIP = 3.0  # standard deviations
 
 
@@ -49,9 +52,10 @@ def innovations(signal: Signal, max_lag: int) -> list[Scale]:
     shapes[0] = signal.values if not signal.period else shapes[0]  # keeps a sum of two drivers a sum
     known, block, scales = signal.known, 1, []
     while len(known) >= MIN_BLOCKS:
-        fresh = _whiten(shapes, known).astype(np.float32)
-        size = fft.next_fast_len(fresh.shape[1] + max_lag // block + 2, real=True)
-        scales.append(Scale(block, size, fft.rfft(fresh, size), fft.rfft(fresh**2, size)))
+        for floor in (0.0,) if block == 1 else (0.0, NOISE_FLOOR):
+            fresh = _whiten(shapes, known, floor).astype(np.float32)
+            size = fft.next_fast_len(fresh.shape[1] + max_lag // block + 2, real=True)
+            scales.append(Scale(block, size, fft.rfft(fresh, size), fft.rfft(fresh**2, size)))
         whole = len(known) - len(known) % SCALE_STEP
         shapes = shapes[:, :whole].reshape(len(shapes), -1, SCALE_STEP).mean(axis=2)
         known = known[:whole].reshape(-1, SCALE_STEP).any(axis=1)
@@ -83,7 +87,7 @@ def coincidence(a: list[Scale], b: list[Scale], min_lag: int, max_lag: int) -> C
     return best
 
 
-def _whiten(shapes: Floats, known: NDArray[np.bool_]) -> Floats:
+def _whiten(shapes: Floats, known: NDArray[np.bool_], floor: float) -> Floats:
     """Each row's errors in predicting itself, made uncorrelated with those of the rows above and of unit variance."""
     rows = np.arange(len(known) - MEMORY)
     if len(rows) > STRETCHES * STRETCH_BLOCKS:
@@ -95,6 +99,7 @@ def _whiten(shapes: Floats, known: NDArray[np.bool_]) -> Floats:
     windows = shapes.take(rows[valid] + np.arange(MEMORY + 1)[:, None], axis=1)
     windows -= windows.mean(axis=2, keepdims=True)
     moments = windows @ windows.transpose(0, 2, 1)
+    moments += floor * moments * np.eye(MEMORY + 1)
     predictors = np.linalg.pinv(moments[:, :-1, :-1], rtol=1e-13, hermitian=True) @ moments[:, :-1, -1:]
     errors = windows[:, -1] - (predictors.transpose(0, 2, 1) @ windows[:, :-1])[:, 0]
     for index, error in enumerate(errors):
