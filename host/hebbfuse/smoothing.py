@@ -8,6 +8,7 @@ from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
+from hebbfuse.trajectory.evidence import Judge, Prior
 from hebbfuse.trajectory.fit import Fit
 from hebbfuse.trajectory.noise import T
 from hebbfuse.trajectory.samples import Samples
@@ -106,10 +107,12 @@ def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoot
     samples = Samples.of(log)
     given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
     start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}
-    fit = Fit(
-        samples, Constants(start, calibration.field_enu_ut, SPREADS | (DRIFT_SPREADS if T.get("drift", 1) else {}))
-    )
-    fit.improve(3)
-    fit.find_rotor()
-    fit.improve(T.get("rounds", 3))
+    spreads = SPREADS | {n: v * T["sg"] for n, v in DRIFT_SPREADS.items()} | {"accel offset": T["sa"]}
+    fit, judge = Fit(samples, Constants(start, calibration.field_enu_ut, spreads), north_at_rest=True), None
+    if fit.has_compass and fit.turns_widely and not calibration.rotor:
+        spreads["mag offset"] = 30.0
+        judge = Judge({"mag offset": Prior(T["jo"], T["jo"], 30.0, 0.5, 0.7)})
+    if calibration.rotor:
+        fit.find_rotor(calibration.rotor)
+    fit.improve(T.get("rounds", 6), judge)
     return Smoothed(fit.row_attitude(), fit.rotor, samples.t_s, fit)

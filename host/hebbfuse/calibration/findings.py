@@ -6,7 +6,8 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.calibration.result import Calibration, SensorCalibration
-from hebbfuse.calibration.survey import ACCEL_UNITS, GYRO_UNITS
+from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
+from hebbfuse.calibration.survey import Survey
 from hebbfuse.log import Floats, Units
 from hebbfuse.trajectory.fit import Fit
 from hebbfuse.trajectory.series import squared
@@ -17,7 +18,7 @@ NOTABLE_GAIN = 0.001
 NOTABLE_CHANGE = 0.1  # of the field's strength
 
 
-def describe(result: Calibration, fit: Fit, stated: Units, mag_unit_known: bool) -> Iterator[str]:
+def describe(result: Calibration, fit: Fit, first: Survey, stated: Units) -> Iterator[str]:
     """One line for each sensor, then for the field, the vehicle and the motion."""
     gyro, accel, mag = result.gyro, result.accel, result.mag
     bias = f"bias {_triple(np.degrees(gyro.matrix @ gyro.offset), '.2f')} °/s"
@@ -29,10 +30,13 @@ def describe(result: Calibration, fit: Fit, stated: Units, mag_unit_known: bool)
         iron = f"hard iron {_triple(mag.matrix @ mag.offset, '.1f')} µT" * bool(mag.offset.any())
         yield _line("compass", _mounted(mag), _delay(mag), iron, _gains(mag, "soft iron"))
         strength = (
-            f"{result.field_ut:.1f} µT" if mag_unit_known else f"of unknown unit, taken as {result.field_ut:.0f} µT"
+            f"{result.field_ut:.1f} µT"
+            if first.mag_unit_known
+            else f"of unknown unit, taken as {result.field_ut:.0f} µT"
         )
         yield f"field {strength}, dip {result.dip_deg:.0f}°, which implies the {result.hemisphere}ern hemisphere"
         yield from _changes(fit)
+    yield from first.remarks
     if result.rotor:
         yield f"flies like a multirotor, with a drag of {result.rotor.drag_per_s:.2f} /s"
     if fit.steps.clipped.any():

@@ -21,6 +21,7 @@ ACCEL_BLOCK_S = 0.25
 ACCEL_WINDOW_S = 6.0
 LEAST_MISFIT = 0.005  # below this share of the variance, differences are down to gains and delays
 CLEAR_GAIN = 0.2  # in the logarithm of the misfit
+CLEAR_IRON_GAIN = 0.6
 CLEAR_SIGMAS = 3.0
 ODD_ANGLE_RAD = np.radians(6)
 RIVAL_ANGLE_RAD = np.radians(60)
@@ -147,9 +148,12 @@ def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) ->
     return Windows(left / variance[:, None, None], _weights(block_means(activity, starts), usable))
 
 
-def hard_iron(t_s: Floats, turn: Floats, mag: Floats) -> Floats:
-    """The offset that most windows agree on, for values in the gyro's axes. Near zero where the motion cannot tell."""
-    _, forms, _ = compass_forms(t_s, turn, mag)
+def hard_iron(t_s: Floats, turn: Floats, mag: Floats, weights: Floats) -> tuple[Floats, bool]:
+    """The offset that most windows agree on, for values in the gyro's axes, and whether it clearly beats none.
+
+    It stays near zero along directions that the motion does not show.
+    """
+    _, forms, variance = compass_forms(t_s, turn, mag)
     size = np.median(squared(mag))
     offset = np.zeros(3)
     for _ in range(12):
@@ -158,7 +162,9 @@ def hard_iron(t_s: Floats, turn: Floats, mag: Floats) -> Floats:
         form = np.tensordot(3 / (left + np.median(left) + 1e-5 * size), forms, 1)[OFFSET_ENTRIES]
         pull = form[:, MATRIX_ENTRIES] @ np.eye(3).ravel()
         offset = np.linalg.solve(form[:, OFFSET_ENTRIES] + np.eye(3) / (0.1 * size), pull)
-    return offset
+    plain = np.maximum(forms @ np.eye(3, 4).ravel() @ np.eye(3, 4).ravel(), 0)
+    gain = np.log((plain + LEAST_MISFIT * variance) / (left + LEAST_MISFIT * variance)) @ weights
+    return offset, bool(gain > CLEAR_IRON_GAIN)
 
 
 def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) -> Windows:

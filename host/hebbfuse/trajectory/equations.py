@@ -11,8 +11,9 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.log import Floats
+from hebbfuse.logs.units import GRAVITY_M_S2
 from hebbfuse.trajectory.samples import Steps
-from hebbfuse.trajectory.sensors import GRAVITY_M_S2, Rotor
+from hebbfuse.trajectory.sensors import Rotor
 from hebbfuse.trajectory.strapdown import Sums
 from hebbfuse.trajectory.unknowns import SHAPES, Constants
 
@@ -107,6 +108,7 @@ def sensing_field(mag: Sums, tracks: Tracks, constants: Constants, kept: Floats)
         ),
         "field": _walk("field", tracks, kept),
         "iron": _walk("iron", tracks),
+        "north": Equation(tracks["field"][:-1, :1], {"field": np.tile([1.0, 0.0, 0.0], (len(turn), 1, 1))}),
         "usual iron": Equation(tracks["iron"][:-1], {"iron": 1.0}),
     }
 

@@ -1,7 +1,6 @@
 """Gauss-Newton rounds over the whole log, with the noise re-estimated after each."""
 
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from hebbfuse.log import Floats
 from hebbfuse.trajectory import equations, strapdown
 from hebbfuse.trajectory.chain import Chain
 from hebbfuse.trajectory.equations import UP_M_S2, Equation
-from hebbfuse.trajectory.noise import IGNORED, Noise, T
+from hebbfuse.trajectory.evidence import Judge, best_change
+from hebbfuse.trajectory.noise import Noise, T
 from hebbfuse.trajectory.samples import Samples, Steps
 from hebbfuse.trajectory.sensors import Rotor
 from hebbfuse.trajectory.series import Flags, blur, moving_sum, squared
@@ -33,7 +33,7 @@ class Fit:
         flying: the steps in which `rotor` holds.
     """
 
-    def __init__(self, samples: Samples, constants: Constants) -> None:
+    def __init__(self, samples: Samples, constants: Constants, north_at_rest: bool = False) -> None:
         self.samples, self.constants = samples, constants
         self.steps = steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"))
         self.has_compass = "mag" in constants.start and len(samples.mag) > 0
@@ -47,10 +47,11 @@ class Fit:
         self._fold_ends = np.unique(np.searchsorted(activity, np.linspace(0, 1, FOLDS + 1)[1:] * activity[-1]) + 1)
         self._row_attitude = strapdown.dead_reckon(samples.dt_s, samples.gyro, constants.sensor("gyro").transform)
         self.attitude = self._row_attitude[steps.rows]
-        mag_counts = self._level_and_point()
-        self.noise = Noise(steps, max(float(np.linalg.norm(constants.field_ut)), 1.0), mag_counts)
+        mag_counts, strangeness = self._level_and_point()
+        self.noise = Noise(steps, max(float(np.linalg.norm(constants.field_ut)), 1.0), mag_counts, north_at_rest)
+        self.noise.anchor(strangeness)
 
-    def improve(self, rounds: int, judge: Callable[[Floats, Constants], Floats] | None = None) -> None:
+    def improve(self, rounds: int, judge: Judge | None = None) -> None:
         """`judge` may narrow the constants' spreads in each round, given the folds."""
         for _ in range(rounds):
             stacked, rows = equations.stack(self._equations(), self.noise.variances, self.tracks, self.constants)
@@ -70,6 +71,12 @@ class Fit:
             lever_m = rotations.rotate(self.attitude[1:], self.constants["body lever"])
             self.noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= 3)
 
+    @property
+    def turns_widely(self) -> bool:
+        """Whether some body axis points in directions spread over about a half turn or more."""
+        moving = self.attitude[:-1][~self.steps.rest]
+        return len(moving) > 0 and bool(np.linalg.svd(rotations.to_matrix(moving).mean(axis=0))[1][-1] < 0.7)
+
     def row_attitude(self) -> Floats:
         """The attitude (n, 4) at every row, with each step's disagreement with the gyro spread over its rows."""
         samples, steps = self.samples, self.steps
@@ -81,7 +88,7 @@ class Fit:
         self._row_attitude[steps.rows] = self.attitude
         return self._row_attitude
 
-    def find_rotor(self) -> None:
+    def find_rotor(self, known: Rotor | None = None) -> None:
         """Take up the rotor drag model if the sideways force follows the velocity found without it."""
         steps = self.steps
         felt, speed, _ = equations.sideways(self._sums("accel"), self.tracks["velocity"])
@@ -94,6 +101,8 @@ class Fit:
         flying = moving_sum((~(moving & upright)).astype(float), 3) == 0
         if flying.sum() < max(50, 0.5 * moving.sum()):
             return
+        if known:
+            return self._fly(known, flying)
         felt, speed = (blur(values[flying][:, across], 2) for values in (felt, speed))
         felt, speed = (values - blur(values, 25) for values in (felt, speed))
         weight = np.ones((len(felt), 1))
@@ -102,10 +111,14 @@ class Fit:
             misfit = squared(felt + drag * speed)[:, None]
             weight = 1 / (1 + misfit / (6 * np.median(misfit) + 1e-12))
         explained = 1 - np.sum(weight * misfit) / max(np.sum(weight * felt**2), 1e-9)
+        T["rot"] = (round(drag, 2), round(explained, 2))
         if explained > LEAST_DRAG_EXPLAINED and DRAG_RANGE_PER_S[0] < drag < DRAG_RANGE_PER_S[1]:
-            self.rotor, self.flying = Rotor(axis, float(drag), float(explained)), flying
-            self.constants.spreads |= {"rotor drag": 0.3 * drag, "rotor trim": 0.3}
-            self.noise.fly(flying)
+            self._fly(Rotor(axis, float(drag), float(explained)), flying)
+
+    def _fly(self, rotor: Rotor, flying: Flags) -> None:
+        self.rotor, self.flying = rotor, flying
+        self.constants.spreads |= {"rotor drag": T["dragsd"] * rotor.drag_per_s, "rotor trim": 0.3}
+        self.noise.fly(flying)
 
     def _integrate(self, bias: Floats) -> None:
         samples, transform = self.samples, self.constants.sensor("gyro").transform
@@ -158,7 +171,7 @@ class Fit:
             leaning = rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))
             self.attitude[knots] = rotations.multiply(rotations.accumulate(leaning), self.attitude[knots])
         if not self.has_compass:
-            return np.zeros(len(steps))
+            return np.zeros(len(steps)), np.zeros(len(steps))
         self._integrate(self.tracks["bias"])
         mag = self._sums("mag")
         field = mag.earth / np.maximum(mag.weight, 1)[:, None]
@@ -168,20 +181,13 @@ class Fit:
             self.constants.start_field_ut = np.append(0.0, np.median(shape[seen], axis=0))
         usual = self.constants.field_ut[1:]
         trust = seen / (1 + blur(seen * squared(shape - usual), 5) / (0.05**2 * (usual @ usual) + 1e-9)) ** 2
-        pointing = _at_knots(rotations.normalise(field[:, :2]) * trust[:, None])
+        pointing = _at_knots(rotations.normalise(field[:, :2]) * (trust * (1 + 10 * steps.rest))[:, None])
         for knots in stretches:
             east, north = (blur(pointing[knots], 50) + 0.03 * blur(pointing[knots], 500)).T
             turn = rotations.from_rotvec(np.arctan2(east, north)[:, None] * [0.0, 0.0, 1.0])
             self.attitude[knots] = rotations.multiply(turn, self.attitude[knots])
-        return mag.weight
+        return mag.weight, blur(seen * squared(shape - usual), 5)
 
 
 def _at_knots(per_step: Floats) -> Floats:
     return np.vstack([per_step, np.zeros(per_step.shape[1])])
-
-
-def best_change(fold: Floats, current: Floats, spreads: Floats) -> Floats:
-    """The most probable change of the constants, given a quadratic cost and their prior spreads about zero."""
-    information, slope = fold[:-1, :-1], fold[:-1, -1]
-    scaled = spreads[:, None] * information * spreads + np.eye(len(spreads))
-    return spreads * np.linalg.solve(scaled, spreads * (information @ current - slope)) - current

@@ -15,24 +15,40 @@ T = dict(
     gw=1e-4,
     gr=2e-4,
     grough=0.1,
-    mrate=0.005,
+    mrate=0.01,
     bias=2e-5,
     biasm=1e-4,
     ftau=5.0,
     fsd=0.02,
     frest=0.02,
     iron=4e-4,
-    usual=0.02,
+    usual=0.005,
     acc=0.01,
-    trav=10.0,
-    tfloor=0.003,
-    reach=3.0,
+    trav=3.0,
+    tfloor=0.001,
+    reach=1.0,
     mag=0.004,
     sig=4.0,
     magc=1.0,
     gadapt=100,
     iadapt=50,
-    iron0=300.0,
+    iron0=30.0,
+    sys=1.0,
+    clear=4.0,
+    cv=0.0,
+    crounds=4,
+    sg=1.0,
+    rfloor=0.01,
+    sa=0.03,
+    dragsd=0.2,
+    g0=20.0,
+    north=0.003,
+    north2=2.0,
+    ncau=0.15,
+    icau=0.04,
+    ridge=0.02,
+    trav0=1.0,
+    jo=0.2,
 )
 
 
@@ -52,11 +68,11 @@ class Habit:
 class Noise:
     """Each equation's variance: a floor from physics, times a level that changes slowly, plus isolated jumps."""
 
-    def __init__(self, steps: Steps, strength_ut: float, mag_counts: Floats) -> None:
+    def __init__(self, steps: Steps, strength_ut: float, mag_counts: Floats, north_at_rest: bool) -> None:
         self._steps, self._strength_ut = steps, strength_ut
         dt_s, moving = steps.dt_s, ~steps.rest
         self.habits = {
-            "gyro": Habit(T["gadapt"], 4.0),
+            "gyro": Habit(T["gadapt"], T["g0"]),
             "accel": Habit(50, 1.0),
             "rest": Habit(0, 1.0),
             "bias": Habit(300, 1.0),
@@ -93,7 +109,15 @@ class Noise:
         self.variances |= {
             name: np.append(spread**2, np.full(len(steps) - 1, IGNORED)) for name, spread in first.items()
         }
-        self._judge_motion(np.full(len(steps), 1.0), np.full(len(steps), 0.25))
+        self._judge_motion(np.full(len(steps), T["trav0"]), np.full(len(steps), 0.25))
+
+        episode = np.cumsum(np.diff(steps.rest, prepend=False)) * steps.rest
+        lengths = np.maximum(np.bincount(episode)[episode], 25)
+        spread = T["north"] * strength_ut * np.where(episode == 1, 1, T["north2"])
+        self._north = np.where(steps.rest & north_at_rest, spread**2 * lengths, IGNORED)
+
+    def anchor(self, away_ut2: Floats) -> None:
+        self.variances["north"] = self._north * (1 + (away_ut2 / (T["ncau"] * self._strength_ut) ** 2) ** 2) ** 2
 
     def fly(self, flying: Floats) -> None:
         """Let the drag equation hold in these steps."""
@@ -109,10 +133,14 @@ class Noise:
         steps = self._steps
         drift = blur(tracks["velocity"][1:], 15)
         self._judge_motion(blur(squared(drift), 50), blur(squared(tracks["position"][1:] - lever_m), 15))
+        if "iron" in tracks:
+            self.anchor(squared(tracks["field"][:-1]) + squared(tracks["iron"][:-1]))
         if "iron" in tracks and settled:
             usual = (T["usual"] * self._strength_ut) ** 2
             away = blur(squared(tracks["iron"][:-1]), 5)
-            self.variances["usual iron"][1:] = (usual * (1 + away / usual) ** 2 * 10 / STEP_S)[1:]
+            self.variances["usual iron"][1:] = (
+                usual * (1 + away / (T["icau"] * self._strength_ut) ** 2) ** 3 * 10 / STEP_S
+            )[1:]
 
     def _estimate(self, name: str, misfit: Floats, expected: Floats) -> None:
         """Variance components: an equation's residuals, over their expected size, rescale its variance."""
@@ -124,7 +152,7 @@ class Noise:
             ordinary = floor * level / variance
             seen = blur(ordinary * np.minimum(surprise, T["sig"]) * expected, reach) * reach
             weight = blur(ordinary * expected, reach) * reach
-            level = self._levels[name] = np.maximum(level * (seen + 0.02) / (weight + 0.04), 1.0)
+            level = self._levels[name] = np.maximum(level * (seen + T["ridge"]) / (weight + 2 * T["ridge"]), 1.0)
         self.variances[name] = np.clip(variance * np.minimum(surprise / T["sig"], 1e3), floor * level, IGNORED)
 
     def _judge_motion(self, drift_m2_s2: Floats, reach_m2: Floats) -> None:
@@ -133,4 +161,4 @@ class Noise:
         near_motion = moving_sum((~steps.rest).astype(float), 2) > 0
         travel = np.where(near_motion, T["tfloor"] + T["trav"] * drift_m2_s2, 1e-4) * steps.dt_s
         self.variances["travel"] = np.where(steps.gap, 100.0, travel)
-        self.variances["reach"] = np.where(near_motion, 0.01 + T["reach"] * reach_m2, 1e-3) / STEP_S
+        self.variances["reach"] = np.where(near_motion, T["rfloor"] + T["reach"] * reach_m2, 1e-3) / STEP_S

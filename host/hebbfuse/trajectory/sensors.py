@@ -6,8 +6,6 @@ import numpy as np
 
 from hebbfuse.log import Floats
 
-GRAVITY_M_S2 = 9.80665
-
 
 @dataclass(frozen=True, eq=False)
 class Sensor:

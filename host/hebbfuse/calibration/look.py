@@ -1,0 +1,60 @@
+"""A thinned log on which gyro units and mountings can be tried quickly."""
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration import mounting
+from hebbfuse.calibration.mounting import Windows
+from hebbfuse.log import Floats
+from hebbfuse.trajectory.samples import Samples
+from hebbfuse.trajectory.sensors import Sensor
+from hebbfuse.trajectory.series import block_means, block_starts, squared
+from hebbfuse.trajectory.strapdown import dead_reckon
+
+SURVEY_STEP_S = 0.04
+DRAG_LAGS_S = (1.2, 2.5, 5.0)
+LEAST_COMPASS_SAMPLES = 12
+
+
+class Look:
+    """A log thinned to about 25 Hz, to try gyro units and mountings on."""
+
+    def __init__(self, samples: Samples, bias: Floats) -> None:
+        self._samples, self._bias = samples, bias
+        starts = block_starts(samples.t_s, SURVEY_STEP_S)
+        self._t_s, self._accel = block_means(samples.t_s, starts), block_means(samples.accel, starts)
+        self.activity = np.sqrt(squared(block_means(samples.gyro, starts) - bias))
+        self.has_compass = len(samples.mag) >= LEAST_COMPASS_SAMPLES and bool(np.ptp(samples.mag, axis=0).all())
+        fresh = block_starts(samples.mag_t_s, SURVEY_STEP_S) if self.has_compass else slice(0)
+        self.mag_t_s, self.mag = samples.mag_t_s[fresh], samples.mag[fresh]
+        self._attitude = np.empty(0)
+
+    def assume(self, gyro_unit: float) -> None:
+        transform = Sensor(gyro_unit * np.eye(3), self._bias).transform
+        self._attitude = dead_reckon(self._samples.dt_s, self._samples.gyro, transform)
+
+    def turns(self, t_s: Floats) -> Floats:
+        rows = np.searchsorted(self._samples.t_s, t_s).clip(max=len(self._attitude) - 1)
+        return rotations.to_matrix(self._attitude[rows])
+
+    def accel(self, drag_lags_s: tuple[float, ...] = ()) -> Windows:
+        """The accelerometer's windows: as it reads, or with whichever drag lag explains it best."""
+        turns = self.turns(self._t_s)
+        plain = mounting.accel_windows(self._t_s, turns, self._accel, self.activity)
+        usual = np.median(self._accel, axis=0)
+        upright = np.mean(rotations.normalise(self._accel) @ rotations.normalise(usual) > 0.85) > 0.8
+        if not upright or plain.scores().min() < np.log(0.2):
+            return plain
+        undone = (mounting.undo_drag(self._t_s, self._accel, lag_s) for lag_s in drag_lags_s)
+        tried = [plain, *(mounting.accel_windows(self._t_s, turns, accel, self.activity) for accel in undone)]
+        return min(tried, key=lambda windows: windows.scores().min())
+
+    def compass(self, delay_s: float = 0.0) -> Windows:
+        activity = np.interp(self.mag_t_s, self._t_s, self.activity)
+        return mounting.compass_windows(self.mag_t_s, self.turns(self.mag_t_s - delay_s), self.mag, activity)
+
+    def score(self, gyro_unit: float, drag_lags_s: tuple[float, ...] = ()) -> float:
+        """How badly this unit explains the other sensors, each in its best axis order."""
+        self.assume(gyro_unit)
+        compass = self.compass().scores().min() if self.has_compass else 0.0
+        return float(min(self.accel(drag_lags_s).scores().min(), 0.0) + compass)

@@ -1,0 +1,89 @@
+"""What a log's values are worth, where it does not say or says wrongly."""
+
+import numpy as np
+
+from hebbfuse.calibration.look import DRAG_LAGS_S, Look
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats
+from hebbfuse.logs.units import GRAVITY_M_S2
+from hebbfuse.trajectory.samples import Samples
+from hebbfuse.trajectory.series import block_means, block_starts, blur, squared
+
+GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
+ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
+SEARCH_S = 60.0  # how much of the log the search for the gyro's unit looks at
+LIVELY_RATE_RANGE_RAD_S = (0.03, 15.0)
+# Scores and their differences are logarithms of the unexplained share of variance.
+PLAINLY_RIGHT = -1.7  # for each sensor
+EXPLAINS = -1.2
+SHARP = 0.3
+CLEARLY_WORSE = 0.7
+
+
+def are_counts(values: Floats) -> bool:
+    return bool(np.array_equal(values, values.round()))
+
+
+def resting_bias(samples: Samples) -> Floats:
+    """The gyro's offset, in its own unit, where the log is far quieter than usual; else zero."""
+    starts = block_starts(samples.t_s, 0.25)
+    rate, force = block_means(samples.gyro, starts), block_means(samples.accel, starts)
+    unrest = blur(squared(rate - blur(rate, 4)), 6)
+    tilting = blur(squared(force - blur(force, 4)), 6) / (np.median(squared(force)) + 1e-300)
+    quiet = (unrest <= 2e-3 * np.quantile(unrest, 0.97)) & (tilting < 0.005**2)
+    if quiet.sum() < 3:
+        return np.zeros(3)
+    slowest = squared(rate[quiet]) <= 4 * np.quantile(squared(rate[quiet]), 0.05)  # a steady turn is quiet too
+    return np.median(rate[quiet][slowest], axis=0)
+
+
+def accel_unit(samples: Samples, stated: float | None) -> float:
+    """What makes the calmer moments read one g: the stated unit, a usual one, or else a measured one."""
+    force = block_means(samples.accel, block_starts(samples.t_s, 0.25))
+    restless = blur(squared(force - blur(force, 2)), 2)
+    gravity = float(np.sqrt(np.median(squared(force[restless <= np.quantile(restless, 0.4)]))))
+    if gravity <= 0:
+        raise HebbfuseError("the accelerometer reads zero for much of the log; check its wiring and record again")
+    measured = GRAVITY_M_S2 / gravity
+    if stated and abs(np.log(measured / stated)) < 0.3:
+        return stated
+    return next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
+
+
+def gyro_unit(samples: Samples, bias: Floats, stated: float | None) -> tuple[float, bool]:
+    """The gyro's unit in rad/s, and whether it was measured rather than stated or a usual one."""
+    look = Look(samples.liveliest(SEARCH_S, SEARCH_S / 5), bias)
+    if stated and look.score(stated) < PLAINLY_RIGHT * (1 + look.has_compass):
+        return stated, False
+    lively = float(np.quantile(look.activity, 0.8)) + 1e-300
+    slowest, fastest = (rate / lively for rate in LIVELY_RATE_RANGE_RAD_S)
+    best, score, pinned = _search(look, slowest, fastest)
+    usual = [] if are_counts(samples.gyro) else [unit for unit in GYRO_UNITS.values() if slowest / 5 < unit < fastest]
+    expected = [stated] if stated else usual
+    if expected:
+        expected_score, unit = min((look.score(unit, DRAG_LAGS_S), unit) for unit in expected)
+        if look.score(-unit) < min(expected_score - CLEARLY_WORSE, score - SHARP, EXPLAINS):
+            raise HebbfuseError(
+                "the gyro turns the wrong way against the other sensors, so its axes are left-handed. "
+                "Negate the one gyro column whose sign is wrong"
+            )
+        if not pinned or abs(np.log(best / unit)) < 0.1 or expected_score < score + CLEARLY_WORSE:
+            return unit, False
+    if not pinned:
+        raise HebbfuseError(
+            "the log does not state the gyro's unit, and its motion does not reveal it. Put the unit in the column "
+            'titles, as in "gx (deg/s)", or record some slow half turns about each axis'
+        )
+    return next(((unit, False) for unit in usual if abs(np.log(best / unit)) < 0.1), (best, True))
+
+
+def _search(look: Look, slowest: float, fastest: float) -> tuple[float, float, bool]:
+    """The best unit in a range, its score, and whether the motion singles it out."""
+    grid = np.geomspace(slowest, fastest, 25)
+    score, best = min((look.score(unit), unit) for unit in grid)
+    ratio = grid[1] / grid[0]
+    for _ in range(4):
+        ratio = np.sqrt(ratio)
+        score, best = min((score, best), *((look.score(unit), unit) for unit in (best / ratio, best * ratio)))
+    pinned = score < EXPLAINS and min(look.score(best / 1.6), look.score(best * 1.6)) > score + SHARP
+    return float(best), score, pinned
