@@ -1,17 +1,11 @@
 """The facts of each chip. Chip, in chip.py, explains the fields, and docs/hardware.md gives the sources.
 
+A step "6B=80+100" writes 0x80 to register 0x6B and waits 100 ms. (Text takes a fraction of the heap that tuples do.)
 A sample's axes are right-handed. A compass inside an IMU is turned into the IMU's axes.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from hebbfuse_firmware.sensors.chip import Chip, Imu
 from hebbfuse_protocol.record import ACCEL, GYRO, MAG, TEMPERATURE
-
-if TYPE_CHECKING:
-    from hebbfuse_firmware.sensors.chip import Steps
 
 
 class Qmc5883l(Chip):
@@ -20,9 +14,9 @@ class Qmc5883l(Chip):
     addresses = (0x0D,)
     identity = ((0x00, None), (0x0D, 0xFF))  # the identity is sound only after a read of register 0
     setup = (
-        (0x0A, 0x80, 50),  # reset
-        (0x0B, 0x01, 0),  # set/reset period
-        (0x09, 0x19, 0),  # 8 G, 100 Hz
+        "0A=80+50 "  # reset
+        "0B=01 "  # set/reset period
+        "09=19 "  # 8 G, 100 Hz
     )
     check = (0x0B, 0x01)
     status, overflow = (0x06, 0x01), 0x02
@@ -35,10 +29,10 @@ class Qmc5883p(Chip):
     addresses = (0x2C,)
     identity = ((0x00, 0x80),)
     setup = (
-        (0x0B, 0x80, 50),  # reset
-        (0x0B, 0x08, 0),  # 8 G
-        (0x29, 0x06, 0),  # the axes' signs
-        (0x0A, 0x09, 0),  # 100 Hz, no down-sampling
+        "0B=80+50 "  # reset
+        "0B=08 "  # 8 G
+        "29=06 "  # the axes' signs
+        "0A=09 "  # 100 Hz, no down-sampling
     )
     check = (0x0B, 0x08)
     status, overflow = (0x09, 0x01), 0x02
@@ -50,10 +44,10 @@ class Ist8310(Chip):
     addresses = (0x0E, 0x0C, 0x0D, 0x0F)
     identity = ((0x00, 0x10),)
     setup = (
-        (0x0B, 0x01, 50),  # reset
-        (0x41, 0x24, 0),  # average 16 times
-        (0x42, 0xC0, 0),  # pulse duration
-        (0x0A, 0x01, 6),  # measure once
+        "0B=01+50 "  # reset
+        "41=24 "  # average 16 times
+        "42=C0 "  # pulse duration
+        "0A=01+6 "  # measure once
     )
     triggered = True
     check = (0x41, 0x24)
@@ -66,10 +60,10 @@ class Hmc5883l(Chip):
     addresses = (0x1E,)
     identity = ((0x0A, 0x48), (0x0B, 0x34), (0x0C, 0x33))
     setup = (
-        (0x01, 0x60, 0),  # 2.5 G
-        (0x00, 0x10, 0),  # no self-test bias
-        (0x02, 0x01, 7),  # the first measurement still has the old gain
-        (0x02, 0x01, 7),  # measure once: reading need not clear "ready", so only the wait shows that a sample is new
+        "01=60 "  # 2.5 G
+        "00=10 "  # no self-test bias
+        "02=01+7 "  # the first measurement still has the old gain
+        "02=01+7 "  # measure once: reading need not clear "ready", so only the wait shows that a sample is new
     )
     triggered = True
     check = (0x01, 0x60)
@@ -82,12 +76,12 @@ class Lis3mdl(Chip):
     addresses = (0x1C, 0x1E)
     identity = ((0x0F, 0x3D),)
     setup = (
-        (0x21, 0x04, 10),  # reset
-        (0x21, 0x20, 0),  # 8 G
-        (0x20, 0x7C, 0),  # 80 Hz, least noise in x and y
-        (0x23, 0x0C, 0),  # and in z
-        (0x24, 0x40, 0),  # keep each value's bytes together
-        (0x22, 0x00, 0),  # run
+        "21=04+10 "  # reset
+        "21=20 "  # 8 G
+        "20=7C "  # 80 Hz, least noise in x and y
+        "23=0C "  # and in z
+        "24=40 "  # keep each value's bytes together
+        "22=00 "  # run
     )
     check = (0x21, 0x20)
     status = (0x27, 0x08)
@@ -99,11 +93,11 @@ class Ak8963(Chip):
     name, span, scales = "AK8963", "4900 uT", (150000,)
     addresses = (0x0C,)
     identity = ((0x00, 0x48),)
-    fuse = (((0x0A, 0x00, 15), (0x0A, 0x0F, 15)), 0x10)
+    fuse = ("0A=00+15 0A=0F+15", 0x10)
     setup = (
-        (0x0A, 0x00, 15),  # power down, as between any two modes
-        (0x0B, 0x01, 15),  # reset
-        (0x0A, 0x16, 25),  # 16 bits, 100 Hz
+        "0A=00+15 "  # power down, as between any two modes
+        "0B=01+15 "  # reset
+        "0A=16+25 "  # 16 bits, 100 Hz
     )
     check = (0x0A, 0x16)
     status = (0x02, 0x01)
@@ -116,8 +110,8 @@ class Ak09916(Chip):
     addresses = (0x0C,)
     identity = ((0x00, 0x48), (0x01, 0x09))
     setup = (
-        (0x32, 0x01, 15),  # reset
-        (0x31, 0x08, 25),  # 100 Hz
+        "32=01+15 "  # reset
+        "31=08+25 "  # 100 Hz
     )
     check = (0x31, 0x08)
     status = (0x10, 0x01)
@@ -130,15 +124,15 @@ class Icm42688p(Imu):
     addresses = (0x68, 0x69)
     identity = ((0x75, 0x47),)
     setup = (
-        (0x11, 0x01, 2),  # reset
-        (0x4F, 0x07, 0),  # 2000 deg/s, 200 Hz
-        (0x50, 0x07, 0),  # 16 g, 200 Hz
-        (0x52, 0x33, 0),  # 50 Hz low-pass
-        (0x4D, 0x51, 0),  # no automatic range switching, which freezes the gyro near 100 deg/s
-        (0x65, 0x08, 0),  # flag each sample
-        (0x4E, 0x0F, 60),  # run
+        "11=01+2 "  # reset
+        "4F=07 "  # 2000 deg/s, 200 Hz
+        "50=07 "  # 16 g, 200 Hz
+        "52=33 "  # 50 Hz low-pass
+        "4D=51 "  # no automatic range switching, which freezes the gyro near 100 deg/s
+        "65=08 "  # flag each sample
+        "4E=0F+60 "  # run
     )
-    on_spi = ((0x4C, 0x33, 0),)  # I2C off
+    on_spi = "4C=33 "  # I2C off
     check = (0x4F, 0x07)
     status = (0x2D, 0x08)
     data, layout, big_endian = 0x1D, (TEMPERATURE, ACCEL, ACCEL + 1, ACCEL + 2, GYRO, GYRO + 1, GYRO + 2), True
@@ -149,18 +143,18 @@ class Mpu6050(Imu):
     name = "MPU-6000/6050"
     addresses = (0x68, 0x69)
     identity = ((0x75, 0x68),)
-    setup: Steps = (
-        (0x6B, 0x80, 100),  # reset
-        (0x68, 0x07, 100),  # and the signal paths
-        (0x6B, 0x01, 10),  # wake, on the gyro's clock
-        (0x1B, 0x18, 0),  # 2000 deg/s
-        (0x1C, 0x18, 0),  # 16 g
-        (0x1A, 0x03, 0),  # 42 Hz low-pass
-        (0x19, 0x04, 0),  # 200 Hz
-        (0x38, 0x01, 40),  # flag each sample
+    setup = (
+        "6B=80+100 "  # reset
+        "68=07+100 "  # and the signal paths
+        "6B=01+10 "  # wake, on the gyro's clock
+        "1B=18 "  # 2000 deg/s
+        "1C=18 "  # 16 g
+        "1A=03 "  # 42 Hz low-pass
+        "19=04 "  # 200 Hz
+        "38=01+40 "  # flag each sample
     )
-    on_i2c = ((0x37, 0x02, 1),)  # join the auxiliary bus, where a compass may be, to the main one
-    on_spi: Steps = ((0x6A, 0x10, 0),)  # I2C off
+    on_i2c = "37=02+1 "  # join the auxiliary bus, where a compass may be, to the main one
+    on_spi = "6A=10 "  # I2C off
     check = (0x1B, 0x18)
     status = (0x3A, 0x01)
     data, layout, big_endian = 0x3B, (ACCEL, ACCEL + 1, ACCEL + 2, TEMPERATURE, GYRO, GYRO + 1, GYRO + 2), True
@@ -171,7 +165,7 @@ class Mpu6500(Mpu6050):
     name = "MPU-6500"
     remark = "often sold as an MPU-9250, but it holds no compass"
     identity = ((0x75, 0x70),)
-    setup = Mpu6050.setup + ((0x1D, 0x03, 0),)  # noqa: RUF005  # the accelerometer's own low-pass
+    setup = Mpu6050.setup + "1D=03 "  # the accelerometer's own low-pass
     temperature = (1227, 2100)
 
 
@@ -184,14 +178,10 @@ class Mpu9250(Mpu6500):
     name, remark = "MPU-9250", ""
     identity = ((0x75, 0x71),)
     on_spi = (
-        (0x6A, 0x30, 0),  # I2C off, own master on
-        (0x24, 0x1D, 0),  # 400 kHz, a stop between reads
-        (0x25, 0x8C, 0),  # copy 11 registers from 0x00
-        (0x26, 0x00, 0),
-        (0x27, 0x8B, 0),
-        (0x28, 0x8C, 0),  # and 3 from 0x10
-        (0x29, 0x10, 0),
-        (0x2A, 0x83, 15),
+        "6A=30 "  # I2C off, own master on
+        "24=1D "  # 400 kHz, a stop between reads
+        "25=8C 26=00 27=8B "  # copy 11 registers from 0x00
+        "28=8C 29=10 2A=83+15 "  # and 3 from 0x10
     )
     inside = Ak8963
     relay = (0x49, (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0x0A, 0x10), 0, (0x31, 0x32, 0x33, 0x34))
@@ -207,33 +197,26 @@ class Icm20948(Imu):
     addresses = (0x68, 0x69)
     identity = ((0x00, 0xEA),)
     setup = (
-        (0x7F, 0x00, 0),  # bank 0
-        (0x06, 0x80, 100),  # reset
-        (0x06, 0x01, 10),  # wake
-        (0x11, 0x01, 0),  # flag each sample
-        (0x7F, 0x20, 0),  # bank 2
-        (0x09, 0x01, 0),  # sample both sensors together
-        (0x00, 0x05, 0),  # 1125 Hz / 6
-        (0x01, 0x1F, 0),  # 2000 deg/s, 51 Hz low-pass
-        (0x11, 0x05, 0),
-        (0x14, 0x1F, 0),  # 16 g, 50 Hz low-pass
-        (0x7F, 0x00, 40),
+        "7F=00 "  # bank 0
+        "06=80+100 "  # reset
+        "06=01+10 "  # wake
+        "11=01 "  # flag each sample
+        "7F=20 "  # bank 2
+        "09=01 "  # sample both sensors together
+        "00=05 11=05 "  # 1125 Hz / 6
+        "01=1F "  # 2000 deg/s, 51 Hz low-pass
+        "14=1F "  # 16 g, 50 Hz low-pass
+        "7F=00+40 "
     )
-    on_i2c = ((0x0F, 0x02, 1),)  # join the compass to the main bus
+    on_i2c = "0F=02+1 "  # join the compass to the main bus
     on_spi = (
-        (0x03, 0x30, 0),  # I2C off, own master on
-        (0x7F, 0x30, 0),  # bank 3
-        (0x01, 0x17, 0),  # 346 kHz, a stop between reads
-        (0x03, 0x8C, 0),  # copy 2 registers from 0x00
-        (0x04, 0x00, 0),
-        (0x05, 0x82, 0),
-        (0x07, 0x8C, 0),  # 1 from 0x31
-        (0x08, 0x31, 0),
-        (0x09, 0x81, 0),
-        (0x0B, 0x8C, 0),  # and 9 from 0x10
-        (0x0C, 0x10, 0),
-        (0x0D, 0x89, 0),
-        (0x7F, 0x00, 15),
+        "03=30 "  # I2C off, own master on
+        "7F=30 "  # bank 3
+        "01=17 "  # 346 kHz, a stop between reads
+        "03=8C 04=00 05=82 "  # copy 2 registers from 0x00
+        "07=8C 08=31 09=81 "  # 1 from 0x31
+        "0B=8C 0C=10 0D=89 "  # and 9 from 0x10
+        "7F=00+15 "
     )
     inside = Ak09916
     relay = (0x3B, (0x00, 0x01, 0x31, 0x10, 0x11), 0x30, (0x13, 0x14, 0x16, 0x15))
@@ -248,12 +231,12 @@ class Lsm6dso(Imu):
     addresses = (0x6A, 0x6B)
     identity = ((0x0F, 0x6C),)
     setup = (
-        (0x12, 0x01, 10),  # reset
-        (0x11, 0x5C, 0),  # 2000 deg/s, 208 Hz; the low-pass follows the rate
-        (0x10, 0x56, 0),  # 16 g, 208 Hz, the narrower low-pass
-        (0x12, 0x44, 100),  # keep each value's bytes together, and step through the registers
+        "12=01+10 "  # reset
+        "11=5C "  # 2000 deg/s, 208 Hz; the low-pass follows the rate
+        "10=56 "  # 16 g, 208 Hz, the narrower low-pass
+        "12=44+100 "  # keep each value's bytes together, and step through the registers
     )
-    on_spi = ((0x13, 0x04, 0),)  # I2C off
+    on_spi = "13=04 "  # I2C off
     check = (0x11, 0x5C)
     status = (0x1E, 0x02)
     data, layout = 0x20, (TEMPERATURE, GYRO, GYRO + 1, GYRO + 2, ACCEL, ACCEL + 1, ACCEL + 2)

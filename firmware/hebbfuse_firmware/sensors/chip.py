@@ -13,8 +13,6 @@ from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S,
 if TYPE_CHECKING:
     from hebbfuse_firmware.sensors.bus import Port
 
-    Steps = tuple[tuple[int, int, int], ...]
-
 GAIN_BITS = 12
 SILENCE_MS = 50  # no chip here is slower than 75 Hz
 STRIKES = 3  # failures in a row before a chip is set up again
@@ -42,6 +40,11 @@ def _unpack(record: ptr32, data: ptr8, fields: ptr32, void: int) -> int:
     return 1
 
 
+def parse_steps(text: str) -> list[bytes]:
+    """(register, value, milliseconds to wait) for each word such as "6B=80+100" or "1B=18"."""
+    return [bytes((int(word[:2], 16), int(word[3:5], 16), int(word[5:] or 0))) for word in text.split()]
+
+
 class Chip:
     """A chip behind a port. Its set-up runs a step at a time inside `poll`, so a restart never holds up the loop."""
 
@@ -53,7 +56,7 @@ class Chip:
     addresses: tuple[int, ...]
     identity: tuple[tuple[int, int | None], ...]  # (register, value); None reads the register and accepts anything
 
-    setup: Steps  # (register, value, milliseconds to wait afterwards)
+    setup: str  # steps, as `parse_steps` reads them
     triggered = False  # the last step of `setup` starts one measurement, so it is repeated after each
     check: tuple[int, int]  # the first setting after reset. It is read back with every sample, to catch a brown-out
 
@@ -66,13 +69,13 @@ class Chip:
     overflow = 0  # bits of the status register that spoil a sample
     last_overflow = 0  # the same, of the sample's last byte
     void = NO_VOID  # a value that spoils it
-    fuse: tuple[Steps, int] | None = None  # how to reach the factory's three gains, and their first register
+    fuse: tuple[str, int] | None = None  # steps that expose the factory's three gains, and their first register
     temperature: tuple[int, int]  # gain, times 2**GAIN_BITS, and offset that give hundredths of a degree
     drops_repeats = True
 
-    def __init__(self, port: Port, extra_steps: Steps = (), gains: list[int] | None = None) -> None:
+    def __init__(self, port: Port, extra_steps: str = "", gains: list[int] | None = None) -> None:
         self.port = port
-        self.script = bytes([number for step in self.setup + extra_steps for number in step])
+        self.script = b"".join(parse_steps(self.setup + extra_steps))
         self.step = self.wait_ms = 0
         self.since_ms = ticks_ms()
         self.starting = True
@@ -150,7 +153,6 @@ class Imu(Chip):
     rate_hz = 200
     drops_repeats = False  # the estimator must see a stuck gyro to flag it
 
-    on_i2c: Steps = ()  # further set-up, by bus
-    on_spi: Steps = ()
+    on_i2c = on_spi = ""  # further set-up, by bus
     inside: type[Chip] | None = None  # the compass in the same package
     relay: tuple[int, tuple[int, ...], int, tuple[int, ...]]  # RelayPort's way to it

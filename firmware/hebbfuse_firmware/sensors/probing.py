@@ -9,14 +9,14 @@ from utime import sleep_ms, ticks_ms
 
 from hebbfuse_firmware.sensors.bus import I2cPort, RelayPort, SpiPort
 from hebbfuse_firmware.sensors.catalogue import COMPASSES, IMUS, STRANGERS
-from hebbfuse_firmware.sensors.chip import GAIN_BITS, STRIKES
+from hebbfuse_firmware.sensors.chip import GAIN_BITS, STRIKES, parse_steps
 from hebbfuse_protocol.record import RECORD_WORDS
 
 if TYPE_CHECKING:
     from typing import Any
 
     from hebbfuse_firmware.sensors.bus import Port
-    from hebbfuse_firmware.sensors.chip import Chip, Imu, Steps
+    from hebbfuse_firmware.sensors.chip import Chip, Imu
 
 POWER_UP_MS = 100
 BANK = 0x7F  # the ICM-20948's, and the one register that all its banks share
@@ -61,7 +61,7 @@ def _find_compass(i2c: Any, imu: Imu, notes: list[str]) -> Chip | None:
         if kind is imu.inside and isinstance(imu.port, SpiPort):
             ports.append(RelayPort(imu.port, kind.addresses[0], *imu.relay))
         for port in ports:
-            compass = _start(kind, port, (), notes)
+            compass = _start(kind, port, "", notes)
             if compass:
                 return compass
     return None
@@ -83,7 +83,7 @@ def _peek(port: Port, register: int) -> int:
     return -1
 
 
-def _start(kind: Any, port: Port, extra_steps: Steps, notes: list[str]) -> Any:
+def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Any:
     """The chip, if it is of this kind, keeps its settings and gives a sample."""
     for register, value in kind.identity:
         if _peek(port, register) != value and value is not None:
@@ -108,8 +108,8 @@ def _start(kind: Any, port: Port, extra_steps: Steps, notes: list[str]) -> Any:
     return None
 
 
-def _factory_gains(port: Port, steps: Steps, first: int) -> list[int]:
-    for register, value, wait_ms in steps:
+def _factory_gains(port: Port, steps: str, first: int) -> list[int]:
+    for register, value, wait_ms in parse_steps(steps):
         port.write(register, value)
         sleep_ms(wait_ms)
     trims = bytearray(3)

@@ -91,7 +91,7 @@ def test_a_weak_identity_is_confirmed_by_the_chips_behaviour():
 def test_without_an_imu_the_error_says_what_is_there():
     rig = Rig(None)
     rig.machine.i2c.devices.append(stranger(0x69, (0x00, 0x24)))
-    with pytest.raises(OSError, match="no supported IMU found; BMI270 at I2C 0x69 is not supported; .* 0x0D, 0x69"):
+    with pytest.raises(OSError, match=r"no supported IMU found; BMI270 at I2C 0x69 is not supported; .* 0x0D, 0x69"):
         rig.open()
     with pytest.raises(OSError, match="SPI register 0x75 reads 0xFF; I2C answers at no address"):
         Rig(None, None, spi=True).open()
