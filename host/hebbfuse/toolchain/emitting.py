@@ -25,10 +25,11 @@ MARK = (173, 174)  # stored in turn to a spare local before each statement of a 
 
 def emit(program: Program, marks: dict[str, list[Origin]] | None = None) -> str:
     """The module's source. With `marks`, statements are marked in the machine code, and their origins listed there."""
-    lines = [f"{name} = {value}" for name, value in program.constants.items()]
+    lines = []
     for routine in program.routines.values():
         origins = None if marks is None else marks.setdefault(routine.name, [])
         lines += _Writer(program, routine, origins).function()
+    lines += [f"{name} = {value}" for name, value in program.constants.items()]
     return "\n".join(lines) + "\n"
 
 
@@ -93,6 +94,8 @@ class _Writer:
                 return f"int({value})"
             case Load(base, index):
                 return f"{base if base in self.typed else f'ptr32({base})'}[{self.value(index)}]"
+            case Op("-", 0, operand):
+                return f"(-{self.value(operand)})"
             case Op(op) if op in LOGICAL:
                 return f"(1 if {self.test(value)} else 0)"
             case Op(op, left, right):

@@ -1,10 +1,22 @@
 """Which values are still needed, and which assignments reach which uses."""
 
 import itertools
+from collections.abc import Iterator
 
 from hebbfuse.toolchain.ir import JUMPS, Block, Routine, Statement, reads, rename, substitute
 
 Live = frozenset[str]
+# Guesses at how often an inner block runs, for each run of the statement that holds it.
+FREQUENCY = {"if": 0.6, "while": 3.0}
+
+
+def weighted(block: Block, weight: float = 1.0) -> Iterator[tuple[Statement, float]]:
+    """Every statement, with a guess at how often it runs."""
+    for statement in block:
+        inside = weight * FREQUENCY.get(statement.kind, 1.0)
+        yield statement, inside if statement.kind == "while" else weight
+        for inner in statement.blocks:
+            yield from weighted(inner, inside)
 
 
 class Liveness:
@@ -20,7 +32,8 @@ class Liveness:
             self.after[statement] = live
             if statement.kind == "while":
                 # Whatever the head needs is read, on some path, before a jump back: one trial finds it all.
-                head = live.union(reads(*statement.values))
+                endless = isinstance(test := statement.values[0], int) and test != 0
+                head = frozenset() if endless else live.union(reads(test))
                 head |= self._block(statement.blocks[0], head, {"break": live, "continue": head})
                 self._block(statement.blocks[0], head, {"break": live, "continue": head})
                 live = head
@@ -34,20 +47,24 @@ class Liveness:
         return live
 
 
+def final_name(merged: dict[str, str], name: str) -> str:
+    """What a local is called after a series of merges."""
+    while name in merged:
+        name = merged[name]
+    return name
+
+
 def separate(routine: Routine) -> None:
     """Give unrelated values that share a local a name each, so that each has a short life."""
     liveness = Liveness(routine.body)
     merged: dict[str, str] = {}
 
-    def find(name: str) -> str:
-        while name in merged:
-            name = merged[name]
-        return name
-
     def join(first: dict[str, str], second: dict[str, str], live: Live) -> dict[str, str]:
         for name in sorted(live & first.keys() & second.keys()):
             # A parameter, whose name has no number, sorts first and so keeps it.
-            kept, *other = sorted({find(first[name]), find(second[name])}, key=lambda web: ("#" in web, web))
+            kept, *other = sorted(
+                {final_name(merged, first[name]), final_name(merged, second[name])}, key=lambda web: ("#" in web, web)
+            )
             merged.update(dict.fromkeys(other, kept))
         return second | first
 
@@ -72,4 +89,4 @@ def separate(routine: Routine) -> None:
 
     serial = itertools.count()
     walk(routine.body, {name: name for name in routine.parameters}, {})
-    rename(routine.body, {name: find(name) for name in merged})
+    rename(routine.body, {name: final_name(merged, name) for name in merged})

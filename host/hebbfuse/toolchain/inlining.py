@@ -127,11 +127,12 @@ class _Expander:
             case ast.AugAssign():
                 self.augment(node, out)
             case ast.If(test, body, orelse):
-                test, origin = self.condition(test, out), self.origin
+                test = self.condition(test, out)
                 if isinstance(test, ast.Constant):
                     out += self.block(body if test.value else orelse)
                 else:
-                    out.append(ast.If(test, self.block(body), self.block(orelse), origin=origin))  # type: ignore[call-overload]
+                    out.append(branch := self.mark(ast.If(test, [], [])))
+                    branch.body, branch.orelse = self.block(body), self.block(orelse)
             case ast.While():
                 self.loop(node, out)
             case ast.For(iter=ast.Call(ast.Name("unrolled"), bounds)):
@@ -224,7 +225,8 @@ class _Expander:
             return
         if isinstance(target, ast.Subscript):
             target.slice = self.keep(target.slice, out)
-        old = self.mark(type(target)(**vars(target) | {"ctx": ast.Load()}))
+        old = copy.copy(target)
+        vars(old)["ctx"] = ast.Load()
         old = self.keep(old, out) if before else old
         out += [*before, self.mark(ast.Assign([target], self.mark(ast.BinOp(old, node.op, value))))]
 

@@ -5,6 +5,7 @@ import __future__
 import ast
 import builtins
 import contextlib
+import copy
 import importlib.util
 import math
 from collections import Counter
@@ -144,7 +145,9 @@ class Sources:
                 module.names |= self.imported(module, node)
                 scope |= {name: _runnable(value) for name, value in module.names.items()}
             elif isinstance(node, ast.FunctionDef):
-                _attempt(ast.FunctionDef(**vars(node) | {"decorator_list": []}), scope)
+                plain = copy.copy(node)
+                plain.decorator_list = []
+                _attempt(plain, scope)
                 if kind := marker(node):
                     module.names[node.name] = Function(module, node, kind)
             elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
