@@ -24,7 +24,8 @@ from hebbfuse.toolchain.native import Words, kernel_sizes
 DRIVER = """
 import kernel, struct, uctypes
 def main(names, sizes, count):
-    print([struct.unpack("4I", uctypes.bytes_at(id(getattr(kernel, name)), 16))[3] for name in names])  # code addresses
+    objects = [uctypes.bytes_at(id(getattr(kernel, name)) & 0x7FFFFFFF, 16) for name in names]  # id() has 31 bits
+    print([struct.unpack("4I", words)[3] for words in objects])  # where each function's code lies
     step, state, output, words = kernel.step, bytearray(4 * sizes[0]), bytearray(4 * sizes[3]), open("words", "rb")
     image, records = words.read(4 * sizes[1]), [words.read(4 * sizes[2]) for _ in range(count)]
     for record in records:
