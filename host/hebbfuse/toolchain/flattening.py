@@ -4,7 +4,7 @@ import ast
 import itertools
 
 from hebbfuse.toolchain.flow import Liveness
-from hebbfuse.toolchain.inlining import callee_of, expand, origin_of
+from hebbfuse.toolchain.inlining import expand
 from hebbfuse.toolchain.ir import (
     Block,
     Expr,
@@ -21,6 +21,7 @@ from hebbfuse.toolchain.ir import (
     wrap,
 )
 from hebbfuse.toolchain.sources import KERNEL, BuildError, Function, Origin, Place, Sources
+from hebbfuse.toolchain.syntax import callee_of, origin_of
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"},

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from hebbfuse.toolchain.folding import fold, is_number, literal
 from hebbfuse.toolchain.sources import BuildError, Function, Module, Origin, Place, assigned_names
+from hebbfuse.toolchain.syntax import Block, always_returns, contains, load, local_names
 
-Block = list[ast.stmt]
 Node = TypeVar("Node", bound=ast.AST)
 MOST_UNROLLED = 256
 _OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -31,47 +31,11 @@ class _Frame:
     result: str | None = None  # the local that takes a helper's value
 
 
-def origin_of(node: ast.AST) -> Origin:
-    """Where a rewritten node came from."""
-    return getattr(node, "origin", ())
-
-
-def callee_of(node: ast.AST) -> Function | None:
-    """The viper function that a rewritten call reaches."""
-    return getattr(node, "callee", None)
-
-
 def expand(module: Module, function: ast.FunctionDef, viper: bool, flattening: bool = False) -> Block:
     """The rewritten body of a function. With `flattening`, helpers may call viper functions of other modules."""
     frame = _Frame(module, function.name, ())
-    frame.names = {name: _load(name) for name in _locals(function)}
+    frame.names = {name: load(name) for name in local_names(function)}
     return _Expander(frame, viper, flattening).block(function.body)
-
-
-def _locals(function: ast.FunctionDef) -> list[str]:
-    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)] + assigned_names(function)
-
-
-def _load(name: str) -> ast.Name:
-    return ast.Name(name, ast.Load())
-
-
-def _contains(block: Sequence[ast.AST], kinds: Any, past_loops: bool = True) -> bool:
-    return any(
-        isinstance(node, kinds)
-        or (
-            (past_loops or not isinstance(node, ast.For | ast.While))
-            and _contains(list(ast.iter_child_nodes(node)), kinds, past_loops)
-        )
-        for node in block
-    )
-
-
-def _always_returns(block: Block) -> bool:
-    last = block[-1] if block else None
-    return isinstance(last, ast.Return) or (
-        isinstance(last, ast.If) and _always_returns(last.body) and _always_returns(last.orelse)
-    )
 
 
 class _Expander:
@@ -98,7 +62,7 @@ class _Expander:
         out: Block = []
         for position, node in enumerate(statements):
             self.line = node.lineno
-            if self.frame.result and isinstance(node, ast.If) and _contains([node], ast.Return):
+            if self.frame.result and isinstance(node, ast.If) and contains([node], ast.Return):
                 self.returning_if(node, statements[position + 1 :], out)
                 break
             self.statement(node, out)
@@ -108,7 +72,7 @@ class _Expander:
 
     def returning_if(self, node: ast.If, rest: Block, out: Block) -> None:
         """An early return from a helper: what follows moves into the branch that carries on."""
-        branches = [branch if _always_returns(branch) else branch + rest for branch in (node.body, node.orelse)]
+        branches = [branch if always_returns(branch) else branch + rest for branch in (node.body, node.orelse)]
         self.statement(ast.If(node.test, *branches), out)
 
     def statement(self, node: ast.stmt, out: Block) -> None:
@@ -116,7 +80,7 @@ class _Expander:
             case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
                 pass
             case ast.Expr(value):
-                if _contains([rewritten := self.value(value, out)], (ast.Call, ast.Yield, ast.YieldFrom, ast.Await)):
+                if contains([rewritten := self.value(value, out)], (ast.Call, ast.Yield, ast.YieldFrom, ast.Await)):
                     out.append(self.mark(ast.Expr(rewritten)))
             case ast.AnnAssign(target, _, ast.expr() as value) | ast.Assign([target], value):
                 self.assign(target, self.value(value, out), out)
@@ -139,7 +103,7 @@ class _Expander:
                 self.unroll(node, bounds, out)
             case ast.Return(value) if self.frame.result:
                 if value:
-                    self.store(_load(self.frame.result), self.value(value, out), out)
+                    self.store(load(self.frame.result), self.value(value, out), out)
             case ast.FunctionDef() | ast.ClassDef() | ast.Global() | ast.Nonlocal() if self.frame.callers:
                 raise BuildError(self.origin, "an inline helper cannot hold a definition or a global statement")
             case _:
@@ -148,7 +112,7 @@ class _Expander:
     def other(self, node: Node, out: Block) -> Node:
         """Rewrite the expressions and blocks of any other statement."""
         node = self.mark(copy.copy(node))
-        if self.frame.result and _contains([node], ast.Return):
+        if self.frame.result and contains([node], ast.Return):
             raise BuildError(self.origin, "an inline helper can return only outside loops; use break")
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             return node
@@ -179,9 +143,9 @@ class _Expander:
             raise BuildError(self.origin, f"unrolled() needs constant bounds and at most {MOST_UNROLLED} turns")
         if not isinstance(node.target, ast.Name) or node.target.id in assigned_names(ast.Module(node.body, [])):
             raise BuildError(self.origin, "an unrolled loop needs one variable, which its body leaves alone")
-        if _contains(node.body, (ast.Break, ast.Continue), past_loops=False) or node.orelse:
+        if contains(node.body, (ast.Break, ast.Continue), past_loops=False) or node.orelse:
             raise BuildError(self.origin, "an unrolled loop cannot hold break, continue or else; use if")
-        if self.frame.result and _contains(node.body, ast.Return):
+        if self.frame.result and contains(node.body, ast.Return):
             raise BuildError(self.origin, "an inline helper can return only outside loops")
         variable = self.frame.names[node.target.id]
         for turn in turns:
@@ -211,7 +175,7 @@ class _Expander:
         if self.viper and isinstance(value, ast.Tuple):
             self.tuples[local.id] = len(value.elts)
             for position, item in enumerate([self.keep(item, out, True) for item in value.elts]):
-                self.store(_load(f"_{local.id}_part{position}"), item, out)
+                self.store(load(f"_{local.id}_part{position}"), item, out)
         else:
             self.tuples.pop(local.id, None)
             out.append(self.mark(ast.Assign([ast.Name(local.id, ast.Store())], value)))
@@ -240,7 +204,7 @@ class _Expander:
             return value
         if isinstance(value, ast.Starred | ast.Slice):
             return value
-        self.store(name := _load(self.fresh()), value, out)
+        self.store(name := load(self.fresh()), value, out)
         return name
 
     def values(self, nodes: Sequence[ast.expr], out: Block) -> list[ast.expr]:
@@ -277,7 +241,7 @@ class _Expander:
             case ast.Compare(left, [first, _, *_] as tests, [middle, *rest]) if self.viper:
                 left, middle = (self.keep(part, out) for part in self.values([left, middle], out))
                 self.frame.names |= {(low := self.fresh()): left, (high := self.fresh()): middle}
-                pair = [ast.Compare(_load(low), [first], [_load(high)]), ast.Compare(_load(high), tests[1:], rest)]
+                pair = [ast.Compare(load(low), [first], [load(high)]), ast.Compare(load(high), tests[1:], rest)]
                 return self.short_circuit(ast.BoolOp(ast.And(), pair), out, tested=False)  # type: ignore[arg-type]
             case ast.UnaryOp(ast.Not(), operand):
                 return self.mark(fold(ast.UnaryOp(ast.Not(), self.condition(operand, out))))
@@ -310,8 +274,9 @@ class _Expander:
     def local(self, value: ast.expr) -> ast.expr:
         if isinstance(value, ast.Name) and value.id in self.tuples:
             parts = range(self.tuples[value.id])
-            return ast.Tuple([self.local(_load(f"_{value.id}_part{part}")) for part in parts], ast.Load())
-        return self.mark(copy.copy(value))
+            return ast.Tuple([self.local(load(f"_{value.id}_part{part}")) for part in parts], ast.Load())
+        vars(value := copy.copy(value))["is_local"] = True
+        return self.mark(value)
 
     def condition(self, node: ast.expr, out: Block) -> ast.expr:
         """Rewrite an expression of which only the truth matters."""
@@ -328,7 +293,7 @@ class _Expander:
         right = rewrite(rest, before)
         if not before and (tested or not self.viper):
             return self.mark(ast.BoolOp(node.op, [left, right]))
-        self.store(result := _load(self.fresh()), self.integer(left), out)
+        self.store(result := load(self.fresh()), self.integer(left), out)
         self.store(result, self.integer(right), before)
         test = result if isinstance(node.op, ast.And) else ast.UnaryOp(ast.Not(), result)
         out.append(self.mark(ast.If(test, before, [])))
@@ -336,7 +301,7 @@ class _Expander:
 
     def integer(self, value: ast.expr) -> ast.expr:
         """Viper gives a comparison a type of its own, which a local cannot share with integers."""
-        return ast.Call(_load("int"), [value], []) if self.viper and isinstance(value, ast.Compare) else value
+        return ast.Call(load("int"), [value], []) if self.viper and isinstance(value, ast.Compare) else value
 
     def choice(self, node: ast.IfExp, out: Block) -> ast.expr:
         test = self.condition(node.test, out)
@@ -347,7 +312,7 @@ class _Expander:
         yes, no = self.value(node.body, first), self.value(node.orelse, second)
         if not (first or second or self.viper):
             return ast.IfExp(test, yes, no)
-        self.store(result := _load(self.fresh()), yes, first)
+        self.store(result := load(self.fresh()), yes, first)
         self.store(result, no, second)
         out.append(self.mark(ast.If(test, first, second)))
         return self.local(result)
@@ -367,7 +332,7 @@ class _Expander:
             if self.flattening:  # a statement of its own, since it may store
                 return self.keep(call, out)
             gives_int = callee.tree.returns and ast.unparse(callee.tree.returns) == "int"
-            return ast.Call(_load("int"), [call], []) if gives_int else call
+            return ast.Call(load("int"), [call], []) if gives_int else call
         name = getattr(function, "id", None)
         if self.viper and name in ("min", "max") and len(values) > 1 and not all(map(is_number, values)):
             return self.extreme(ast.Lt() if name == "min" else ast.Gt(), values, out)
@@ -379,7 +344,7 @@ class _Expander:
 
     def extreme(self, beats: ast.cmpop, values: list[ast.expr], out: Block) -> ast.expr:
         first, *rivals = sorted(values, key=lambda value: isinstance(value, ast.Constant | ast.Name) + is_number(value))
-        self.store(best := _load(self.fresh()), first, out)
+        self.store(best := load(self.fresh()), first, out)
         for rival in [self.keep(rival, out) for rival in rivals]:
             self.store(best, rival, replacing := list[ast.stmt]())
             out.append(self.mark(ast.If(ast.Compare(rival, [beats], [best]), replacing, [])))
@@ -390,7 +355,7 @@ class _Expander:
         if any((place.module, place.function) == (callee.module.name, tree.name) for place in self.origin):
             raise BuildError(self.origin, f"the inline helper {tree.name} calls itself")
         frame = _Frame(callee.module, tree.name, self.origin, result=self.fresh(tree.name))
-        frame.names = {name: _load(self.fresh(name)) for name in dict.fromkeys(_locals(tree))}
+        frame.names = {name: load(self.fresh(name)) for name in dict.fromkeys(local_names(tree))}
         changed = assigned_names(tree)
         for name, value in self.arguments(callee, call).items():
             if name in changed:
@@ -399,16 +364,16 @@ class _Expander:
                 frame.names[name] = self.keep(value, out)
         self.frame = frame
         *lead, last = tree.body
-        if isinstance(last, ast.Return) and last.value and not _contains(lead, ast.Return):
+        if isinstance(last, ast.Return) and last.value and not contains(lead, ast.Return):
             out += self.block(lead)
             self.line = last.lineno
             result = self.value(last.value, out)
         else:
             out += self.block(tree.body)
             gives = any(isinstance(node, ast.Return) and node.value for node in ast.walk(tree))
-            if gives and not _always_returns(tree.body):
+            if gives and not always_returns(tree.body):
                 raise BuildError(self.origin, f"{tree.name} must return a value on every path")
-            result = self.local(_load(str(frame.result))) if gives else ast.Constant(None)
+            result = self.local(load(str(frame.result))) if gives else ast.Constant(None)
         self.frame, self.line = caller, line
         return result
 

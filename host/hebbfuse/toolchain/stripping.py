@@ -17,6 +17,7 @@ from hebbfuse.toolchain.sources import (
     assigned_names,
     marker,
 )
+from hebbfuse.toolchain.syntax import is_local
 
 _HOST_ONLY = ("__future__", "typing", "collections.abc", VIPER)
 
@@ -30,7 +31,8 @@ def strip(sources: Sources, name: str) -> str:
         if isinstance(node, ast.Import | ast.ImportFrom):  # also those inside functions
             module.names = sources.imported(module, node) | module.names
     tree = _Stripper(module).visit(tree)
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(module.exported)
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and _reads_global(node)}
+    used.update(module.exported)
     tree = _Imports(sources, module, used).visit(tree)
     for node in ast.walk(tree):
         if getattr(node, "body", None) == [] and node is not tree:
@@ -38,12 +40,16 @@ def strip(sources: Sources, name: str) -> str:
     return unparse(tree).lstrip()
 
 
+def _reads_global(node: ast.Name | ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Load) and not is_local(node)
+
+
 class _Stripper(ast.NodeTransformer):
     def __init__(self, module: Module) -> None:
         self.module = module
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+        if isinstance(node, ast.Name | ast.Attribute) and _reads_global(node):
             known = self.module.lookup(node)
             if isinstance(known, int):
                 return ast.Constant(known)

@@ -37,8 +37,8 @@ PACKAGE = {
         KEPT = record.ACCEL + HIGH
         NAMES = ("a", "b")
         @viper
-        def twice(x: int) -> int:
-            return 2 * x
+        def twice(record: int) -> int:
+            return 2 * record
         @viper
         def total(data: ptr8, count: int) -> int:
             result: int = 0
