@@ -22,11 +22,11 @@ class Rig:
         self.machine = bench.build(self.clock.now_us, lambda t_us: self.source(t_us), imu, compass, spi)
         self.record = array("i", [0] * WORDS)
 
-    def load(self, utime=None):
+    def load(self):
         """A fresh copy of the drivers that sees this rig's clock and machine."""
         for name in [name for name in sys.modules if name.startswith("hebbfuse_firmware.sensors")]:
             del sys.modules[name]
-        sys.modules["utime"], sys.modules["machine"] = utime or self.clock, self.machine
+        sys.modules["utime"], sys.modules["machine"] = self.clock, self.machine
         __import__("hebbfuse_firmware.sensors")
         return sys.modules["hebbfuse_firmware.sensors"]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from utime import ticks_ms
 
 from hebbfuse_firmware.sensors.bus import open_adc, open_i2c, open_spi
+from hebbfuse_firmware.viper import ptr32, viper
 from hebbfuse_protocol.record import ABSENT, FRESH, STANDARD_MAG_PT, THROTTLE
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ class Sensors:
     ) -> None:
         self.imu = imu
         self.compass = compass
+        self.handles = (imu.poll, compass.poll if compass else None, adc.read_u16 if adc else None)
         self.notes = notes
-        self.adc = adc
         self.free_bus = free_bus
         self.description = f"{imu.name} ({imu.span})" + (f" + {compass.name} ({compass.span})" if compass else "")
         self.scales = imu.scales + (compass.scales if compass else (STANDARD_MAG_PT,))
@@ -44,27 +45,34 @@ class Sensors:
         self.errors = 0
         self.throttle = ABSENT
 
+    @viper
     def read(self, record: array) -> bool:
         """Fill all of `record` but its time step, if the IMU has a new sample. Never waits, and allocates nothing."""
+        poll_imu, poll_compass, read_adc = self.handles
         now_ms = ticks_ms()
-        chip: Chip | None = self.imu
         sampled = False
         try:
-            if not self.imu.poll(record, now_ms):
-                return False
-            sampled = True
-            record[THROTTLE] = self.adc.read_u16() >> 1 if self.adc else self.throttle
-            record[FRESH] = 0
-            chip = self.compass
-            if chip and chip.poll(record, now_ms):
-                record[FRESH] = 1
+            if poll_imu(record, now_ms):
+                sampled = True
+                words = ptr32(record)
+                words[FRESH] = 0
+                if read_adc:
+                    words[THROTTLE] = int(read_adc()) >> 1
+                else:
+                    words[THROTTLE] = int(self.throttle)
+                if poll_compass:
+                    words[FRESH] = int(poll_compass(record, now_ms))
         except OSError:
-            self.errors += 1
-            if chip:
-                chip.fail()
-            if self.free_bus:
-                self.free_bus()
+            self._recover(sampled)
         return sampled
+
+    def _recover(self, sampled: bool) -> None:
+        self.errors += 1
+        chip = self.compass if sampled else self.imu
+        if chip:
+            chip.fail()
+        if self.free_bus:
+            self.free_bus()
 
 
 def probe(

@@ -1,4 +1,4 @@
-"""Ways to a chip's registers. Each port has `read(register, buffer)` and `write(register, value)`."""
+"""Ways to a chip's registers. A port's `read` takes its own address, so that on I2C it is the bus's own method."""
 
 from __future__ import annotations
 
@@ -7,14 +7,19 @@ from typing import TYPE_CHECKING
 
 from utime import sleep_us
 
+from hebbfuse_firmware.viper import ptr8, viper
+
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Protocol
 
     class Port(Protocol):
         where: str
+        address: int
+        acknowledges: bool  # a transfer to an absent chip raises OSError
+        shows_ready: bool
 
-        def read(self, register: int, buffer: bytearray) -> None: ...
+        def read(self, address: int, register: int, buffer: bytearray) -> None: ...
 
         def write(self, register: int, value: int) -> None: ...
 
@@ -25,14 +30,14 @@ SPI_READ = 0x80
 
 
 class I2cPort:
+    acknowledges = shows_ready = True
+
     def __init__(self, i2c: Any, address: int) -> None:
         self.i2c = i2c
         self.address = address
         self.byte = bytearray(1)
         self.where = f"at I2C 0x{address:02X}"
-
-    def read(self, register: int, buffer: bytearray) -> None:
-        self.i2c.readfrom_mem_into(self.address, register, buffer)
+        self.read = i2c.readfrom_mem_into
 
     def write(self, register: int, value: int) -> None:
         self.byte[0] = value
@@ -40,31 +45,29 @@ class I2cPort:
 
 
 class SpiPort:
-    where = "on SPI"
+    where, address, acknowledges, shows_ready = "on SPI", 0, False, True
 
     def __init__(self, spi: Any, cs: Any) -> None:
-        self.spi = spi
-        self.cs = cs
-        self.byte = bytearray(1)
+        self.handles = (cs, spi.write, spi.readinto, bytearray(1))
         self.pair = bytearray(2)
 
-    def read(self, register: int, buffer: bytearray) -> None:
-        self.byte[0] = register | SPI_READ
-        try:
-            self.cs(0)
-            self.spi.write(self.byte)
-            self.spi.readinto(buffer)
-        finally:
-            self.cs(1)
+    @viper
+    def read(self, address: Any, register: int, buffer: bytearray) -> None:
+        cs, send, receive, command = self.handles
+        ptr8(command)[0] = register | SPI_READ
+        cs(1)  # in case Ctrl-C cut the last transfer short
+        cs(0)
+        send(command)
+        receive(buffer)
+        cs(1)
 
     def write(self, register: int, value: int) -> None:
-        self.pair[0] = register
-        self.pair[1] = value
-        try:
-            self.cs(0)
-            self.spi.write(self.pair)
-        finally:
-            self.cs(1)
+        cs, send, _, _ = self.handles
+        self.pair[0], self.pair[1] = register, value
+        cs(1)
+        cs(0)
+        send(self.pair)
+        cs(1)
 
 
 class RelayPort:
@@ -75,20 +78,22 @@ class RelayPort:
     must hold to reach them.
     """
 
-    where = "inside the IMU"
+    where, acknowledges = "inside the IMU", False
+    shows_ready = False  # the copy of that flag lasts one cycle and can be missed; a change shows a new sample
 
     def __init__(
         self, imu: Port, address: int, mirror: int, mirrored: tuple[int, ...], bank: int, sender: tuple[int, ...]
     ) -> None:
         self.imu = imu
+        self.read_imu = imu.read
         self.address = address
         self.mirror = mirror
         self.mirrored = mirrored
         self.bank = bank
         self.sender = sender
 
-    def read(self, register: int, buffer: bytearray) -> None:
-        self.imu.read(self.mirror + self.mirrored.index(register), buffer)
+    def read(self, address: int, register: int, buffer: bytearray) -> None:
+        self.read_imu(0, self.mirror + self.mirrored.index(register), buffer)
 
     def write(self, register: int, value: int) -> None:
         imu, sender = self.imu, self.sender

@@ -165,6 +165,7 @@ class Mpu6500(Mpu6050):
     name = "MPU-6500"
     remark = "often sold as an MPU-9250, but it holds no compass"
     identity = ((0x75, 0x70),)
+    wakes_itself = True
     setup = Mpu6050.setup + "1D=03 "  # the accelerometer's own low-pass
     temperature = (1227, 2100)
 

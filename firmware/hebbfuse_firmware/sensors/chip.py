@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING
 
-from utime import ticks_diff, ticks_ms
+from utime import ticks_ms
 
 from hebbfuse_firmware.viper import ptr8, ptr32, viper
 from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, TEMPERATURE
@@ -19,25 +19,15 @@ STRIKES = 3  # failures in a row before a chip is set up again
 PAUSE_MS = 20  # each further failure adds this to the pause before the next try,
 LONGEST_PAUSE_MS = 1000  # since a transfer on a broken bus can block for 50 ms
 NO_VOID = 0x10000
+TICKS_MASK = 0x3FFFFFFF
 
-
-@viper
-def _unpack(record: ptr32, data: ptr8, fields: ptr32, void: int) -> int:
-    """Each field is (record word, index of the high byte, gain, offset); word 0 ends them. Gives 0 at a void value."""
-    at = 0
-    while fields[at]:
-        high = fields[at + 1]
-        raw = ((data[high] << 8 | data[high ^ 1]) ^ 0x8000) - 0x8000
-        if raw == void:
-            return 0
-        value = ((raw * fields[at + 2] + (1 << (GAIN_BITS - 1))) >> GAIN_BITS) + fields[at + 3]
-        if value > 32767:
-            value = 32767
-        if value < -32767:
-            value = -32767
-        record[fields[at]] = value
-        at += 4
-    return 1
+# The words that `poll` works from, since an inherited attribute costs it over a thousand instructions.
+SINCE_MS, WAIT_MS = 0, 1  # leave the chip alone for this long
+UNWRITTEN = 2  # bytes of the script
+FAILURES = 3  # in a row; 1 until the first good sample
+STATUS, READY, DATA, CHECK, SETTING, WATCHED, TRIGGERED, REST_MS, OVERFLOW, LAST, LAST_OVERFLOW, VOID = range(4, 16)
+FIELDS = 16  # then these for each value, and a zero
+WORD, HIGH_BYTE, GAIN, OFFSET, PREVIOUS, FIELD_WORDS = range(6)
 
 
 def parse_steps(text: str) -> list[bytes]:
@@ -58,7 +48,8 @@ class Chip:
 
     setup: str  # steps, as `parse_steps` reads them
     triggered = False  # the last step of `setup` starts one measurement, so it is repeated after each
-    check: tuple[int, int]  # the first setting after reset. It is read back with every sample, to catch a brown-out
+    check: tuple[int, int]  # the first setting after reset. It is read back after set-up and after any failure,
+    wakes_itself = False  # and with every sample if a chip that has browned out would go on giving them
 
     status: tuple[int, int]  # the register and bits that mean "ready"
     data: int  # the first register of a sample
@@ -71,87 +62,102 @@ class Chip:
     void = NO_VOID  # a value that spoils it
     fuse: tuple[str, int] | None = None  # steps that expose the factory's three gains, and their first register
     temperature: tuple[int, int]  # gain, times 2**GAIN_BITS, and offset that give hundredths of a degree
-    drops_repeats = True
+    rest_ms = 8  # no new sample can be ready sooner after the last. If not 0, an exact repeat is also dropped
 
     def __init__(self, port: Port, extra_steps: str = "", gains: list[int] | None = None) -> None:
         self.port = port
         self.script = b"".join(parse_steps(self.setup + extra_steps))
-        self.step = self.wait_ms = 0
-        self.since_ms = ticks_ms()
-        self.starting = True
-        self.failures = 1  # until the first good sample
-        self.byte = bytearray(1)
-        self.status_register, self.ready = self.status
-        self.sample = bytearray(2 * len(self.layout) + self.trailer)
-        self.previous = bytearray(self.sample)
-        fields = []
+        sample = bytearray(2 * len(self.layout) + self.trailer)
+        self.handles = (port.read, port.address, bytearray(1), sample)
+        watched = self.wakes_itself or self.triggered or not port.acknowledges
+        words = [0, 0, len(self.script), 1, self.status[0], self.status[1] * port.shows_ready, self.data]
+        words.extend(self.check)
+        words += [watched, self.triggered, self.rest_ms, self.overflow, len(sample) - 1, self.last_overflow, self.void]
         for index, word in enumerate(self.layout):
             gain, offset = self.temperature if word == TEMPERATURE else (gains[index] if gains else 1 << GAIN_BITS, 0)
-            fields += [abs(word), 2 * index + (not self.big_endian), gain if word > 0 else -gain, offset]
-        fields.append(0)
-        self.fields = array("i", fields)
+            words += [abs(word), 2 * index + (not self.big_endian), gain if word > 0 else -gain, offset, 0]
+        words.append(0)
+        self.words = array("i", words)
 
-    def poll(self, record: array, now_ms: int) -> int:
+    @viper
+    def poll(self, record: ptr32, now_ms: int) -> int:
         """Put a new sample into `record` and give 1, or give 0. After an OSError, call `fail`."""
-        if self.starting and not self._advance(now_ms):
+        w = ptr32(self.words)
+        overdue_ms = ((now_ms - w[SINCE_MS]) & TICKS_MASK) - w[WAIT_MS]
+        if overdue_ms < 0:
             return 0
-        port, byte = self.port, self.byte
-        port.read(self.status_register, byte)
-        status = byte[0]
-        if status & self.ready != self.ready:
-            if ticks_diff(now_ms, self.since_ms) > SILENCE_MS:
-                raise OSError("no samples")
+        if w[UNWRITTEN]:
+            self._advance()
             return 0
-        sample = self.sample
-        port.read(self.data, sample)
-        register, setting = self.check
-        port.read(register, byte)
-        if byte[0] != setting:
-            raise OSError("settings lost")
-        self.since_ms = now_ms
-        self.failures = 0
-        if self.triggered:
-            self._resume(len(self.script) - 3, 0)
-            self._advance(now_ms)
-        if self.drops_repeats:
-            self.sample, self.previous = self.previous, sample
-            if sample == self.sample or status & self.overflow or sample[-1] & self.last_overflow:
+        read, address, byte_buffer, sample_buffer = self.handles
+        byte = ptr8(byte_buffer)
+        status = 0
+        if w[READY]:
+            read(address, w[STATUS], byte_buffer)
+            status = byte[0]
+            if not status & w[READY]:
+                if overdue_ms > SILENCE_MS:
+                    raise OSError("no samples")
                 return 0
-        return _unpack(record, sample, self.fields, self.void)
+        read(address, w[DATA], sample_buffer)
+        if w[WATCHED] | w[FAILURES]:
+            read(address, w[CHECK], byte_buffer)
+            if byte[0] != w[SETTING]:
+                raise OSError("settings lost")
+        w[FAILURES] = 0
+        w[SINCE_MS] = now_ms
+        w[WAIT_MS] = w[REST_MS]
+        if w[TRIGGERED]:
+            w[UNWRITTEN] = 3
+            self._advance()
+        sample = ptr8(sample_buffer)
+        if status & w[OVERFLOW] | sample[w[LAST]] & w[LAST_OVERFLOW]:
+            return 0
+        changed = 0
+        at = FIELDS
+        while w[at + WORD]:
+            high = w[at + HIGH_BYTE]
+            value = ((sample[high] << 8 | sample[high ^ 1]) ^ 0x8000) - 0x8000
+            if value == w[VOID]:
+                return 0
+            changed |= value ^ w[at + PREVIOUS]
+            w[at + PREVIOUS] = value
+            value = ((value * w[at + GAIN] + (1 << (GAIN_BITS - 1))) >> GAIN_BITS) + w[at + OFFSET]
+            if value > 32767:
+                value = 32767
+            if value < -32767:
+                value = -32767
+            record[w[at + WORD]] = value
+            at += FIELD_WORDS
+        if changed or not w[REST_MS]:
+            return 1
+        return 0
 
     def fail(self) -> None:
         """Ride out a glitch; after several in a row, start again from the reset."""
-        self.failures += 1
-        if self.failures >= STRIKES:
-            self.since_ms = ticks_ms()
-            self._resume(0, min(PAUSE_MS * (self.failures - STRIKES), LONGEST_PAUSE_MS))
+        w = self.words
+        w[FAILURES] += 1
+        if w[FAILURES] >= STRIKES:
+            w[UNWRITTEN] = len(self.script)
+            w[SINCE_MS], w[WAIT_MS] = ticks_ms(), min(PAUSE_MS * (w[FAILURES] - STRIKES), LONGEST_PAUSE_MS)
 
-    def _resume(self, step: int, wait_ms: int) -> None:
-        self.step = step
-        self.wait_ms = wait_ms
-        self.starting = True
-
-    def _advance(self, now_ms: int) -> bool:
-        """Write the steps that are due. True once the last has had its wait."""
-        script = self.script
-        while not self.wait_ms or ticks_diff(now_ms, self.since_ms) > self.wait_ms:
-            step = self.step
-            if step == len(script):
-                self.since_ms = now_ms
-                self.starting = False
-                return True
+    def _advance(self) -> None:
+        """Write steps, up to one that has a wait."""
+        w, script = self.words, self.script
+        wait_ms = 0
+        while w[UNWRITTEN] and not wait_ms:
+            step = -w[UNWRITTEN]
             self.port.write(script[step], script[step + 1])
-            self.since_ms = now_ms = ticks_ms()
-            self.wait_ms = script[step + 2]
-            self.step = step + 3
-        return False
+            wait_ms = script[step + 2]
+            w[UNWRITTEN] -= 3
+        w[SINCE_MS], w[WAIT_MS] = ticks_ms(), wait_ms + 1  # the next tick may be about to come
 
 
 class Imu(Chip):
     span = "2000 deg/s, 16 g"
     scales = (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2)
     rate_hz = 200
-    drops_repeats = False  # the estimator must see a stuck gyro to flag it
+    rest_ms = 0  # repeats pass, since the estimator must see a stuck gyro to flag it
 
     on_i2c = on_spi = ""  # further set-up, by bus
     inside: type[Chip] | None = None  # the compass in the same package

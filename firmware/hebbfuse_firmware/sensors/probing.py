@@ -9,7 +9,7 @@ from utime import sleep_ms, ticks_ms
 
 from hebbfuse_firmware.sensors.bus import I2cPort, RelayPort, SpiPort
 from hebbfuse_firmware.sensors.catalogue import COMPASSES, IMUS, STRANGERS
-from hebbfuse_firmware.sensors.chip import GAIN_BITS, STRIKES, parse_steps
+from hebbfuse_firmware.sensors.chip import FAILURES, GAIN_BITS, STRIKES, parse_steps
 from hebbfuse_protocol.record import RECORD_WORDS
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def _peek(port: Port, register: int) -> int:
     byte = bytearray(1)
     for _ in range(2):
         try:
-            port.read(register, byte)
+            port.read(port.address, register, byte)
             return byte[0]
         except OSError:
             pass
@@ -94,9 +94,7 @@ def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Any:
     for _ in range(STRIKES):
         try:
             chip = chip or kind(port, extra_steps, kind.fuse and _factory_gains(port, *kind.fuse))
-            if isinstance(port, RelayPort):
-                chip.ready = 0  # the copy of "ready" lasts one relay cycle and can be missed; a change shows a sample
-            while chip.failures:
+            while chip.words[FAILURES]:
                 sleep_ms(1)
                 chip.poll(record, ticks_ms())
         except OSError as error:
@@ -113,7 +111,7 @@ def _factory_gains(port: Port, steps: str, first: int) -> list[int]:
         port.write(register, value)
         sleep_ms(wait_ms)
     trims = bytearray(3)
-    port.read(first, trims)
+    port.read(port.address, first, trims)
     return [(trim + 128) << (GAIN_BITS - 8) for trim in trims]
 
 
