@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hebbfuse.errors import HebbfuseError
+from hebbfuse.tabular import lines as line_reader
 from hebbfuse.tabular import read_table, reader, write_table
 
 ROWS = [[f"{row / 4}", f"{-row * 1.5}", f"{row}"] for row in range(1, 21)]
@@ -45,6 +46,7 @@ VARIANTS = {
     "units row": "a,b,c\n[s],[m/s],[V]\n" + BODY,
     "capitals": CLEAN.upper(),
     "typographic minus": CLEAN.replace("-", "−"),
+    "total row": CLEAN + "Total,-315,210\n",
     "gzip": gzip.compress(CLEAN.encode()),
     "zero padding": CLEAN + "5.25,-3" + "\0" * 200_000,
 }
@@ -136,7 +138,7 @@ def test_a_cut_gzip_gives_its_whole_rows(read):
 
 
 def test_an_oversized_table_is_refused_from_its_start(read, monkeypatch):
-    monkeypatch.setattr(reader, "BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr(line_reader, "BLOCK_BYTES", 1000)
     monkeypatch.setattr(reader, "MAX_ROWS", 100_000)
     # These rows are within the limit, and the bytes after them would be refused as damage if they were reached.
     rows = np.random.default_rng(0).integers(0, 10, (90_000, 2))

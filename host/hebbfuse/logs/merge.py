@@ -157,7 +157,7 @@ def _in_order(label: str, series: Series, notes: list[str]) -> Series:
     steps = np.diff(series.t_s)
     if not len(steps) or (steps.min() >= 0 and steps.max() < 10):
         return series
-    if np.count_nonzero(steps < 0) > max(np.count_nonzero(steps > 0), 2):
+    if np.count_nonzero(steps < 0) > max(int(np.count_nonzero(steps > 0)), 2):
         raise HebbfuseError(BACKWARDS)
     far_s = max(JITTER_S, 10 * float(np.median(steps)))
     kept = series.where(np.abs(series.t_s - median_filter(series.t_s, 15, mode="mirror")) <= far_s)

@@ -13,8 +13,8 @@ SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
 
 _START = r"(?<![a-z])(?:imu|raw|cal|total)?"
 _NAMES = {
-    "gyro": _START + r"(gyr|ang(ular)? ?(vel|rate|speed)|rot(ation)? ?rate|omega|ω|rates?\b)",
-    "accel": _START + r"(acc(?!ura)|acl|g ?f\b|g ?force|specific force)",
+    "gyro": _START + r"(gyr|gy\b|ang(ular)? ?(vel|rate|speed)|rot(ation)? ?rate|omega|ω|rates?\b)",
+    "accel": _START + r"(acc(?!ura)|ac\b|acl|g ?f\b|g ?force|specific force)",
     "mag": _START + r"(mag(?!nitude)|compass)",
 }
 _LETTERS = {"w": "gyro", "a": "accel", "m": "mag", "g": "gyro", "f": "accel", "b": "mag", "h": "mag"}  # surest first
@@ -26,11 +26,13 @@ _DERIVED = r"bias|offset|covar|\b(cov|var|std|clip|clipping|err|error|setpoint|s
 _NO_GRAVITY = r"\b(free|user)|(without|no) g"
 _POSE = (
     r"roll|pitch|yaw|heading|azimuth|euler|quat|orient|attitude|gravity|bearing|position|velocity|latitude|longitude"
-    r"|\b(q ?[wxyz0-4]?|[pv] ?[xyznedu]|[wxyz]|att|ori|rot|rotation|angle|phi|theta|psi|tilt|hdg|course|pose?|vel|lat"
-    r"|lon|lng|gps|gnss|dcm|mat|[rc] ?[0-3][0-3]|(pos|vel|angle|rot)[xyzned]|north|east|alt|altitude|height)\b"
+    r"|\b(q ?[wxyz0-4]?|e[0-3]|[pv] ?[xyznedu]|[wxyz]|att|ori|rot|rotation|angle|phi|theta|psi|tilt|hdg|course|pose?"
+    r"|vel|dv|lat|lon|lng|gps|gnss|dcm|mat|[rc] ?[0-3][0-3]|(pos|vel|angle|rot)[xyzned]|north|east|alt|altitude"
+    r"|height)\b"
 )
+_BODY_RATES = {"x": r"p|roll ?(rate|speed)", "y": r"q|pitch ?(rate|speed)", "z": r"r|yaw ?(rate|speed)"}
 _COUNTER = r"count(er)?\b|packet|iteration|\b(index|idx|seq|sequence|samples?|frame|row|n|i|id|no|column \d+|unnamed)\b"
-_TIME = r"time(?!ter)|stamp|elapsed|\b(t|ts|secs?|seconds|millis|micros|nanos|milliseconds|microseconds|clock|ticks|epoch)\b"
+_TIME = r"time(?!ter)|stamp|elapsed|seconds|\b(t|ts|secs?|millis|micros|nanos|clock|ticks|epoch)\b"
 _INTERVAL = r"\b(dt|delta|relative|interval|integral|period|loop|cycle|zone|diff|since last|nsecs?|nanosec)\b"
 XSENS_TICK_S = 1e-4
 
@@ -83,7 +85,8 @@ def find_triples(texts: Sequence[str], unnamed: str = "") -> list[Triple]:
     """Every sensor's columns, best first. `unnamed` names the sensor of columns that are just x, y and z."""
     titles: dict[str, Title] = {}
     for title in map(Title.parse, texts):
-        titles.setdefault(title.name if title.name not in titles else f"{title.name} {units.plain(title.unit)}", title)
+        name = next((f"rate {axis}" for axis, rate in _BODY_RATES.items() if title.says(f"^({rate})$")), title.name)
+        titles.setdefault(name if name not in titles else f"{name} {units.plain(title.unit)}", title)
     triples = []
     taken: set[str] = set()
     for axes in ("xyz", "012", "123"):
@@ -109,7 +112,7 @@ def _classify(members: list[Title], before: str, after: str, unnamed: str, lette
     by_unit = [sensor for sensor in SENSORS if units.worth(sensor, unit) and units.plain(unit) not in ("deg", "rad")]
     letters = [word for word in before.split()[-1:] + before.split()[:1] if word in _LETTERS]
     if named := [sensor for sensor, pattern in _NAMES.items() if re.search(pattern, stem)]:
-        sensor, rank = next((sensor for sensor in named if sensor in by_unit), named[0]), 0
+        sensor, rank = next((sensor for sensor in named if sensor in by_unit), named[0]), 9 * (stem == "rate")
     elif unnamed and not re.sub(r"\b(axis|values?|field|vector|xyz|data)\b", "", stem).strip():
         sensor, rank = unnamed, 0
     elif lettered and letters and not re.search(_POSE, stem.replace("w", "")):
@@ -184,7 +187,7 @@ def find_extras(texts: Iterable[str], *, known_only: bool = False) -> dict[str, 
         if title.says(_REFERENCE) or (known_only and not name):
             continue
         if not name or name in extras:
-            of_a_sensor = any(map(title.says, _NAMES.values())) or title.says(r"^[gamw] ?[xyz]\b")
+            of_a_sensor = any(map(title.says, _NAMES.values())) or title.says(r"^b?[gamw] ?[xyz]\b")
             of_a_sensor |= any(units.worth(sensor, title.unit) for sensor in SENSORS) or title.says("absolute|norm")
             if of_a_sensor or title.says(f"{_POSE}|{_COUNTER}|{_TIME}|{_INTERVAL}|{_DERIVED}|^$|date"):
                 continue
@@ -197,15 +200,18 @@ def find_extras(texts: Iterable[str], *, known_only: bool = False) -> dict[str, 
 
 
 def _known_extra(title: Title) -> tuple[str, Extra]:
-    unit = units.plain(title.unit).removeprefix("deg").removeprefix("u")
+    unit = re.sub(r"^(deg|u(?=[cf]))", "", units.plain(title.unit))
     if motor := re.fullmatch(r"motor ?(\d+)", title.name):
         return f"motor{motor[1]}", Extra(title.text)
     if title.says(r"\b(throttle|thr)\b"):
         return "throttle", Extra(title.text)
-    if title.says(r"\b(current|curr|amperage|amps)\b") and not title.says(f"{_TIME}|tot|consumed"):
+    is_current = title.says(r"\b(current|curr|amperage|amps)\b") or (title.name == "i" and unit in ("a", "ma"))
+    if is_current and not title.says(f"{_TIME}|tot|consumed"):
         scale = units.worth("current", title.unit) or units.worth_among("current", title.name.split()) or 1.0
         return "current", Extra(title.text, scale)
-    if title.says(r"temperature|\btemp\b") or (title.name == "t" and unit in ("c", "f", "k")):
+    if title.says(r"temperature|\b(te?mp|deg ?c)\b") or (
+        title.name == "t" and title.unit and unit in ("", "c", "f", "k")
+    ):
         scale, offset = {"f": (5 / 9, -160 / 9), "k": (1.0, -273.15)}.get(unit or title.name.split()[-1], (1.0, 0.0))
         return "temperature", Extra(title.text, scale, offset)
     return "", Extra(title.text)

@@ -1,6 +1,7 @@
 """From a block of lines to columns of floats. Clean blocks take polars' CSV parser; the rest are read cell by cell."""
 
 import csv
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from hebbfuse.tabular.dates import to_seconds
 from hebbfuse.tabular.layout import BLANKS, COMMENT, MISSING, Layout, split
 from hebbfuse.tabular.table import Faults
 
+_TOTAL = r'(?im)^"?(grand )?totals?"?:?\s*[,;\t|]'  # a spreadsheet's last row
 _SPACE, _NEWLINE = b" \n"
 
 
@@ -36,7 +38,7 @@ class BlockParser:
         lines = _count(block, "\n")
         frame = self._parse_clean(block, wanted, lines)
         if frame is None:
-            frame = self._parse_untidy(block.decode(), wanted)
+            frame = self._parse_untidy(block.decode(errors="replace"), wanted)
         self.lines += lines
         self.rows += frame.height
         return [column.to_numpy() for column in frame]
@@ -45,7 +47,7 @@ class BlockParser:
         """None unless every line is whole and every wanted cell is a value or empty."""
         layout = self.layout
         width = _count(block, self._separator) / lines + 1
-        if width not in layout.widths or max(wanted) >= width:
+        if width not in layout.widths or max(wanted) >= width or re.search(_TOTAL.encode(), block[-5000:]):
             return None
         numbers = set(wanted) - set(layout.dates)
         schema = {str(index): pl.Float64 if index in numbers else pl.String for index in range(int(width))}
@@ -86,6 +88,7 @@ class BlockParser:
         has_value = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         has_word = pl.select(pl.any_horizontal(*unreadable.values())).to_series()
         whole = rows["cells"].list.len().is_in(list(layout.widths)) & (has_value | ~has_word)
+        whole &= ~rows["text"].str.contains(_TOTAL)
         if not (bad := rows.filter(~whole)).is_empty():
             self.bad_lines.add(bad.height, bad["line"][0], bad["text"][0])
         for index, faulty in unreadable.items():

@@ -1,9 +1,6 @@
 """Reading delimited text, plain or gzipped, whole or block by block."""
 
-import gzip
-import io
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,13 +13,13 @@ from hebbfuse.files import PathLike
 from hebbfuse.log import Floats
 from hebbfuse.tabular.cells import BlockParser
 from hebbfuse.tabular.layout import find_layout
+from hebbfuse.tabular.lines import Lines
 from hebbfuse.tabular.table import Table, listed, not_numbers
 
 MAX_ROWS = 10_000_000
 MAX_VALUES = 200_000_000
 MAX_TEXT_BYTES = 4_000_000_000
-MAX_LINE_CHARACTERS = 100_000
-BLOCK_CHARACTERS = 4_000_000
+HEAD_BYTES = 500_000
 HEAD_LINES = 400
 TOLERATED_BAD_LINES = 0.2
 FORECAST_MARGIN = 2  # a file is refused early only if its start points this far beyond a limit
@@ -35,22 +32,18 @@ class TableStream:
         """`size` is that of `source` in bytes, or 0 if unknown. `titles` replace the file's own."""
         self.name = name
         self._source, self._size = source, size
-        self._characters = 0
-        self._cut_short = False
-        binary = io.BufferedReader(source)  # type: ignore[type-var]
-        unpacked = _Gunzipped(binary, self) if binary.peek(2)[:2] == b"\x1f\x8b" else binary
-        self._text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="replace")  # type: ignore[type-var]
-        start = self._read_block()
+        self._lines = Lines(source, name)
+        start = self._lines.next_block()
+        if 10 * start.count(b"\0", 0, 2000) > len(start[:2000]):
+            raise HebbfuseError(f"{name} is neither a known format nor UTF-8 text; save a table as UTF-8, not UTF-16")
         if not start.strip():
-            raise HebbfuseError(f"{name} is empty")
-        if start.count("\0", 0, 2000) > len(start[:2000]) // 10:
-            raise HebbfuseError(f"{name} is not UTF-8 text; if it is a table, save it as CSV in UTF-8, not UTF-16")
-        head = start[: 5 * MAX_LINE_CHARACTERS].split("\n", HEAD_LINES)[:-1]
+            raise HebbfuseError(f"{name} is {'cut short before its first row' if self._lines.cut_short else 'empty'}")
+        head = [line.decode(errors="replace") for line in start[:HEAD_BYTES].split(b"\n", HEAD_LINES)[:-1]]
         try:
             self.layout = find_layout(head, titles)
         except HebbfuseError as error:
             raise HebbfuseError(f"{name}: {error}") from None
-        self._first_block = start.split("\n", len(self.layout.preamble))[-1]
+        self._first_block = start.split(b"\n", len(self.layout.preamble))[-1]
         self._parser = BlockParser(self.layout)
         titles = self.layout.titles
         self.text = {titles[index]: example for index, example in self.layout.text.items()}
@@ -63,9 +56,9 @@ class TableStream:
             if title in self.text:
                 raise HebbfuseError(not_numbers(self.name, title, self.text[title]))
         wanted = [self.layout.titles.index(title) for title in titles]
-        block, self._first_block = self._first_block, ""
+        block, self._first_block = self._first_block, b""
         while block:
-            columns = self._parser.parse(block.encode(), wanted)
+            columns = self._parser.parse(block, wanted)
             if limited:
                 self._check_size(len(wanted))
             if self._parser.bad_lines.exceed(self._parser.rows, TOLERATED_BAD_LINES):
@@ -74,7 +67,7 @@ class TableStream:
                     f"({self._parser.bad_lines}); keep one table in a file"
                 )
             yield dict(zip(titles, columns, strict=True))
-            block = self._read_block()
+            block = self._lines.next_block()
 
     def read(self, titles: Sequence[str]) -> dict[str, Floats]:
         """All the rows of the named columns."""
@@ -97,25 +90,12 @@ class TableStream:
 
     def notes(self) -> list[str]:
         """What has been skipped so far."""
-        notes = ["the file is cut short; used the part before the cut"] if self._cut_short else []
+        notes = ["the file is cut short; used the part before the cut"] if self._lines.cut_short else []
         if self._parser.bad_lines.count:
             notes.append(f"skipped lines that are not whole rows ({self._parser.bad_lines})")
         for index, faults in self._parser.bad_cells.items():
             notes.append(f'took cells of "{self.layout.titles[index]}" that are not numbers as empty ({faults})')
         return notes
-
-    def _read_block(self) -> str:
-        block = self._text.read(BLOCK_CHARACTERS)
-        block += self._text.readline(MAX_LINE_CHARACTERS)
-        self._characters += len(block)
-        whole = block.rfind("\n") + 1
-        if len(block) - whole >= MAX_LINE_CHARACTERS and not block.endswith("\0"):
-            raise HebbfuseError(f"{self.name} is not a table: it has a line of over {MAX_LINE_CHARACTERS:,} characters")
-        if whole == len(block):
-            return block
-        # Where a write was cut short, the last line may end in the middle of a number.
-        self._cut_short |= block.endswith("\0")
-        return block[:whole] if self._cut_short else block + "\n"
 
     def _check_size(self, columns: int) -> None:
         read = self._source.tell() / self._size if self._size else 1
@@ -124,27 +104,10 @@ class TableStream:
             (self._parser.rows, MAX_ROWS, "rows"),
             (self._parser.lines, 3 * MAX_ROWS, "lines"),
             (self._parser.rows * columns, MAX_VALUES, "values"),
-            (self._characters, MAX_TEXT_BYTES, "bytes of text"),
+            (self._lines.bytes_read, MAX_TEXT_BYTES, "bytes of text"),
         ):
             if amount * scale > limit:
                 raise HebbfuseError(f"{self.name} is over the limit of {limit:,} {unit}; use a part of it")
-
-
-class _Gunzipped(gzip.GzipFile):
-    """Ends where the data is cut short, and refuses damage, since a failed checksum cannot say where it lies."""
-
-    def __init__(self, packed: IO[bytes], table: TableStream) -> None:
-        super().__init__(fileobj=packed, mode="rb")
-        self._table = table
-
-    def read1(self, size: int = -1) -> bytes:
-        try:
-            return super().read1(size)
-        except EOFError:
-            self._table._cut_short = True
-            return b""
-        except (zlib.error, gzip.BadGzipFile) as error:
-            raise HebbfuseError(f"{self._table.name} is a damaged gzip file ({error}); copy it again") from None
 
 
 @contextmanager

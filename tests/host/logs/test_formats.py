@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import log_files as files
-from support.log_files import G, assert_reads_as
 
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.logs import describe, read_log
+from support import log_files as files
+from support.log_files import G, assert_reads_as
 
 TRUTH = files.motion(200)
 T_US = np.array(TRUTH.t_us)
@@ -107,6 +107,11 @@ def test_samples_with_impossible_times_or_values_are_left_out(read):
     assert says(log, "1 gyro sample(s) whose time is out of order")
 
 
+def test_a_ulog_that_sends_its_library_in_circles_is_refused(read):
+    with pytest.raises(HebbfuseError, match="no IMU samples"):
+        read(files.ulog({}) + bytes(20_000) + b"\x20\0\0" + b"abc")
+
+
 @pytest.mark.parametrize("old", [False, True])
 @pytest.mark.parametrize("write", [files.dataflash, files.dataflash_text])
 def test_ardupilot_old_and_new_names(read, old, write):
@@ -176,6 +181,16 @@ def test_ros(tmp_path, storage):
         assert says(log, "1 = /imu/data_raw")
         np.testing.assert_allclose(log.extras["current"][::5], TRUTH.current[::5], rtol=1e-6)
         np.testing.assert_allclose(log.extras["temperature"][::5], 20 + np.arange(0, 200, 5) / 100)
+
+
+@pytest.mark.parametrize("storage", ["ros1", "mcap"])
+def test_a_bag_that_was_cut_off_gives_its_whole_messages(tmp_path, read, storage):
+    content = _stored(files.ros_bag(tmp_path / "bag", TRUTH, storage))
+    log = read(content[: len(content) // 2])
+    assert 80 < len(log) < 120
+    assert np.array_equal(log.gyro, TRUTH.gyro[: len(log)])
+    assert log.extras["current"][0] == pytest.approx(TRUTH.current[0])
+    assert says(log, "index is missing")
 
 
 def test_ros_with_split_topics_another_clock_and_a_wrong_unit(tmp_path):

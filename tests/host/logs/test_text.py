@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import log_files
-from support.log_files import TITLES, G, assert_reads_as, csv_text, table
 
 from hebbfuse.cli import main
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import SI, Log, Units
 from hebbfuse.logs import LogWriter, check_learnable, describe, from_arrays, read_log, stream_log, write_log
 from hebbfuse.logs.rows import join
+from hebbfuse.tabular import lines as line_reader
 from hebbfuse.tabular import reader
+from support import log_files
+from support.log_files import TITLES, G, assert_reads_as, csv_text, table
 
 TRUTH = log_files.motion()
 SIX = "gx,gy,gz,ax,ay,az"
@@ -49,6 +50,7 @@ def assert_same_rows(log, other, rows=None):
         ("g{x}", "a{x}", "m{x}", Units()),
         ("Gyroscope {X} (deg/s)", "Accelerometer {X} (g)", "Magnetometer {X} (G)", Units(DEG, G, 100)),
         ("Gyr_{X}", "Acc_{X}", "Mag_{X}", Units()),
+        ("Gy{X}", "Ac{X}", "Mag{X}", Units()),
         ("{x}gyro", "{x}acc", "{x}mag", Units()),
         ("w_RS_S_{x} [rad s^-1]", "a_RS_S_{x} [m s^-2]", "B{x} [nT]", Units(1, 1, 1e-3)),
         ("gyro_rad[{i}]", "accelerometer_m_s2[{i}]", "magnetometer_ga[{i}]", Units(1, 1, 100)),
@@ -216,12 +218,12 @@ def test_no_row_depends_on_a_later_one_or_on_the_block_size(tmp_path_factory, se
     expected = join(stream_log(whole))
     assert_same_rows(join(stream_log(start)), expected, np.count_nonzero(~np.isnan(cells[:cut, 1])))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "BLOCK_CHARACTERS", block // 3)
+        patch.setattr(line_reader, "BLOCK_BYTES", block // 3)
         assert_same_rows(join(stream_log(whole)), expected)
 
 
 def test_streaming_has_no_limit_and_keeps_little_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "BLOCK_CHARACTERS", 50_000)
+    monkeypatch.setattr(line_reader, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(reader, "MAX_ROWS", 1000)
     path = tmp_path / "long.csv"
     path.write_text(f"{SIX}\n" + "1,2,3,4,5,6\n" * 300_000)

@@ -1,5 +1,7 @@
 """PX4 ULog, through pyulog. The same topics also come from the tables that ulog2csv writes."""
 
+import io
+import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -34,10 +36,24 @@ _FIFO_SLOTS = 32
 Topics = Mapping[tuple[str, int], Fields]  # by name and instance
 
 
+class _Bounded(io.BufferedReader):
+    """pyulog steps back to search damaged parts, and can go in circles. This ends the search as the file's end does."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._steps_left = 100_000 + path.stat().st_size // 256
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._steps_left -= 1
+        if self._steps_left < 0 and whence == io.SEEK_CUR:
+            raise struct.error("too much damage")
+        return super().seek(offset, whence)
+
+
 def read(path: Path, options: Options) -> Log:
     pyulog = require("pyulog", "px4")
     check_size(path)
-    with parsing("PX4 ULog"), path.open("rb") as file:
+    with parsing("PX4 ULog"), _Bounded(path) as file:
         ulog = pyulog.ULog(file, list(TOPICS))
         recording = interpret({(topic.name, topic.multi_id): topic.data for topic in ulog.data_list})
     if ulog.file_corruption:

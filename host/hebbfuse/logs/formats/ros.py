@@ -1,9 +1,10 @@
 """ROS 1 bags, and ROS 2 bags in SQLite or MCAP, through rosbags."""
 
+import struct
 from array import array
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from hebbfuse.errors import HebbfuseError, require
 from hebbfuse.log import Floats, Log
 from hebbfuse.logs.formats.libraries import parsing
+from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Channel, Message, salvage
 from hebbfuse.logs.merge import Imu, Recording, Series, merge
 from hebbfuse.logs.options import Options
 from hebbfuse.tabular.reader import MAX_ROWS
@@ -26,6 +28,7 @@ _BATTERY = "sensor_msgs/msg/BatteryState"
 _VECTORS = {_IMU: (24, 12), _FIELD: (12,), _VECTOR: (3,), _HEAT: (2,)}
 _TESLA_UT = 1e6
 _OTHER_CLOCK_S = 0.5
+_TOO_LONG = f"it is over the limit of {MAX_ROWS:,} messages on a topic; use a shorter bag"
 _REPAIR = 'if its recording was interrupted, repair it with "rosbag reindex", "ros2 bag reindex" or "mcap recover"'
 
 
@@ -50,57 +53,86 @@ class _Topic:
 
 
 def read(path: Path, options: Options) -> Log:
-    is_ros1 = path.is_file() and _starts_with(path, b"#ROSBAG")
-    storage = require("rosbags.rosbag1" if is_ros1 else "rosbags.rosbag2", "ros")
-    with parsing("ROS bag", _REPAIR), storage.Reader(path) as reader:
-        if not any(each.msgtype == _IMU and each.msgcount for each in reader.connections):
-            names = listed(dict.fromkeys(each.topic for each in reader.connections))
-            raise HebbfuseError(f"it has no sensor_msgs/Imu messages; its topics are {names or 'none'}")
-        topics = _collect(reader, is_ros1)
-        recording = _interpret(topics)
+    start = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(len(ROS1_MAGIC))
+    library = require("rosbags.rosbag1" if start == ROS1_MAGIC else "rosbags.rosbag2", "ros")
+    topics: dict[str, _Topic] = {}
+    notes = []
+    with parsing("ROS bag", _REPAIR):
+        try:
+            _collect(_indexed(library.Reader(path), is_ros1=start == ROS1_MAGIC), topics)
+        except (HebbfuseError, PermissionError):
+            raise
+        except Exception:
+            topics = _salvaged(path) if start.startswith((ROS1_MAGIC, MCAP_MAGIC)) else {}
+            if not any(topic.kind == _IMU for topic in topics.values()):
+                raise
+            notes.append("the bag's index is missing or unreadable; used its messages as far as they are whole")
+        recording = _interpret(dict(sorted(topics.items())))
+    recording.notes += notes
     return merge(recording, options)
 
 
-def _starts_with(path: Path, magic: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
+def _is_wanted(channel: Channel) -> bool:
+    kind = channel.msgtype
+    return kind in (_IMU, _FIELD, _HEAT, _BATTERY) or (kind == _VECTOR and "mag" in channel.topic.lower())
 
 
-def _collect(reader: Any, is_ros1: bool) -> dict[str, _Topic]:
-    wanted = [
-        each
-        for each in reader.connections
-        if each.msgtype in (_IMU, _FIELD, _HEAT, _BATTERY) or (each.msgtype == _VECTOR and "mag" in each.topic.lower())
-    ]
-    counts: dict[str, int] = defaultdict(int)
-    for each in wanted:
-        counts[each.topic] += each.msgcount
-    if max(counts.values()) > MAX_ROWS:
-        raise HebbfuseError(f"it is over the limit of {MAX_ROWS:,} messages on a topic; use a shorter bag")
-    topics = {each.topic: _Topic(each.msgtype) for each in wanted}
-    stores = {each.topic: _type_store(each) for each in wanted if each.msgtype == _BATTERY}
-    for connection, arrived_ns, raw in reader.messages(wanted):
-        topic = topics[connection.topic]
-        if not is_ros1 and raw[1] != 1:
-            raise HebbfuseError(f"{connection.topic} is not in little-endian CDR, the only ROS 2 encoding supported")
-        if store := stores.get(connection.topic):
-            battery = (store.deserialize_ros1 if is_ros1 else store.deserialize_cdr)(raw, _BATTERY)
-            topic.numbers += np.array(-battery.current, "<f8").tobytes()  # ROS counts discharge as negative
+def _indexed(reader: Any, is_ros1: bool) -> Iterator[Message]:
+    with reader:
+        channels = {
+            each.id: Channel(each.topic, each.msgtype, each.msgdef.data * (each.msgdef.format.name == "MSG"), is_ros1)
+            for each in reader.connections
+        }
+        wanted = [each for each in reader.connections if _is_wanted(channels[each.id])]
+        if not any(each.msgtype == _IMU and each.msgcount for each in wanted):
+            names = listed(dict.fromkeys(each.topic for each in reader.connections))
+            raise HebbfuseError(f"it has no sensor_msgs/Imu messages; its topics are {names or 'none'}")
+        if max(each.msgcount for each in wanted) > MAX_ROWS:
+            raise HebbfuseError(_TOO_LONG)
+        for connection, arrived_ns, raw in reader.messages(wanted):
+            yield channels[connection.id], arrived_ns, raw
+
+
+def _salvaged(path: Path) -> dict[str, _Topic]:
+    topics: dict[str, _Topic] = {}
+    try:
+        _collect((message for message in salvage(path) if _is_wanted(message[0])), topics)
+    except HebbfuseError:
+        raise
+    except Exception:  # the cut itself, in whatever way it shows
+        pass
+    return topics
+
+
+def _collect(messages: Iterable[Message], topics: dict[str, _Topic]) -> None:
+    for channel, arrived_ns, raw in messages:
+        if not channel.is_ros1 and raw[1] != 1:
+            raise HebbfuseError(f"{channel.topic} is not in little-endian CDR, the only ROS 2 encoding supported")
+        if channel.msgtype == _BATTERY:
+            store = _battery_store(channel.definition)
+            battery = (store.deserialize_ros1 if channel.is_ros1 else store.deserialize_cdr)(raw, _BATTERY)
+            numbers = struct.pack("<d", -battery.current)  # ROS counts discharge as negative
         else:
-            for back in _VECTORS[topic.kind]:
-                topic.numbers += raw[-8 * back :][:24]
+            numbers = b"".join([raw[-8 * back :][:24] for back in _VECTORS[channel.msgtype]])
+        topic = topics.get(channel.topic) or topics.setdefault(channel.topic, _Topic(channel.msgtype))
         topic.arrived_ns.append(arrived_ns)
         topic.stamps += raw[4:12]
-    return {name: topic for name, topic in sorted(topics.items()) if topic.arrived_ns}
+        topic.numbers += numbers
+        if len(topic.arrived_ns) > MAX_ROWS:
+            raise HebbfuseError(_TOO_LONG)
 
 
-def _type_store(connection: Any) -> Any:
-    """The bag's own definition of a message, where it has one, since BatteryState has gained fields."""
+@cache
+def _battery_store(definition: str) -> Any:
+    """By the bag's own definition of BatteryState, where it has one, since the message has gained fields."""
     types = require("rosbags.typesys", "ros")
-    if connection.msgdef.format.name != "MSG":
+    if not definition:
         return types.get_typestore(types.Stores.LATEST)
     store = types.get_typestore(types.Stores.EMPTY)
-    store.register(types.get_types_from_msg(connection.msgdef.data, connection.msgtype))
+    store.register(types.get_types_from_msg(definition, _BATTERY))
     return store
 
 
