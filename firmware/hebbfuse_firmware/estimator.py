@@ -1,11 +1,16 @@
 """The estimator, as a flight loop sees it."""
 
+import math
+import struct
 from array import array
 
 from hebbfuse_firmware import kernel
 from hebbfuse_protocol.image import fault
-from hebbfuse_protocol.output import OUTPUT_WORDS, QUATERNION_ONE
+from hebbfuse_protocol.layout import COUNTS_PER_VALUE, FRAME, GYRO_TRIAD, TRIAD_WORDS
+from hebbfuse_protocol.output import ANGLE_ONE, OUTPUT_WORDS, QUATERNION_ONE
 from hebbfuse_protocol.record import ABSENT, ACCEL, DT_US, FRESH, GYRO, MAG, RECORD_WORDS, TEMPERATURE, THROTTLE
+
+DEGREE = math.pi / 180 * ANGLE_ONE
 
 
 def _words(count: int) -> array:
@@ -13,17 +18,31 @@ def _words(count: int) -> array:
 
 
 class Estimator:
-    """Fill `record` and call `step`, or call `update`; then read `output`. Neither allocates."""
+    """Call `update` once a sample, or fill `record` and call `step`; then read `output`. None of these allocates.
+
+    Attributes:
+        nose: the gyro axis that points forward for `euler_deg`: "x", "y", "-x" or "-y".
+    """
 
     def __init__(self, image: array) -> None:
-        reason = fault(image)
-        if reason:
-            raise ValueError(reason)
-        self.image = image
         self.state = _words(kernel.STATE_WORDS)
         self.record = _words(RECORD_WORDS)
         self.output = _words(OUTPUT_WORDS)
         self.record[THROTTLE] = self.record[TEMPERATURE] = ABSENT
+        self.nose = "x"
+        self.restart(image)
+
+    def restart(self, image: array) -> None:
+        """Start afresh on these tables, keeping only the declination."""
+        reason = fault(image)
+        if reason:
+            raise ValueError(reason)
+        self.image = image
+        offset = self.state[kernel.HEADING_OFFSET]
+        for words in (self.state, self.output):
+            for i in range(len(words)):
+                words[i] = 0
+        self.state[kernel.HEADING_OFFSET] = offset
 
     def step(self) -> None:
         """Fuse the sample in `record`."""
@@ -43,6 +62,16 @@ class Estimator:
             r[FRESH] = 1
         kernel.step(self.state, self.image, r, self.output)
 
+    def update_values(self, dt_us: int, *values: float) -> None:
+        """As `update`, for six or nine values in the form that the model's learning log had. Floats allocate."""
+        counts = []
+        for i, value in enumerate(values):
+            word = self.image[GYRO_TRIAD + i // 3 * TRIAD_WORDS + COUNTS_PER_VALUE]
+            if not word:
+                raise ValueError("these tables take counts; call update, or flash a model")
+            counts.append(round(min(max(value * struct.unpack("<f", struct.pack("<i", word))[0], -32767), 32767)))
+        self.update(dt_us, *counts)
+
     def refresh(self) -> None:
         """Bring the outputs that are written on request up to date."""
         kernel.refresh(self.state, self.image, self.record, self.output)
@@ -51,3 +80,25 @@ class Estimator:
         """w, x, y, z of the turn from the gyro's axes to east-north-up. Floats allocate."""
         o = self.output
         return o[0] / QUATERNION_ONE, o[1] / QUATERNION_ONE, o[2] / QUATERNION_ONE, o[3] / QUATERNION_ONE
+
+    def euler_deg(self) -> tuple[float, float, float]:
+        """Roll, pitch and yaw of the nose, in the model's own frame. Floats allocate."""
+        w, x, y, z = self.quaternion()
+        if self.image[FRAME]:
+            w, x, y, z = -x - y, w + z, w - z, y - x
+        for _ in range(("x", "y", "-x", "-y").index(self.nose)):  # quarter turns about the body's z
+            w, x, y, z = w - z, x + y, y - x, z + w
+        down_y, down_z = 2 * (w * x + y * z), w * w - x * x - y * y + z * z
+        pitch = math.atan2(2 * (w * y - x * z), math.sqrt(down_y * down_y + down_z * down_z))
+        yaw = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+        return math.degrees(math.atan2(down_y, down_z)), math.degrees(pitch), math.degrees(yaw)
+
+    def set_declination(self, east_deg: float) -> None:
+        """Refer heading to true north, where magnetic north lies so far east of it. It takes effect within a cycle."""
+        self.state[kernel.HEADING_OFFSET] = -round(east_deg * DEGREE)
+
+    def zero_heading(self) -> None:
+        """Make the present yaw zero, in place of any declination. It takes effect within a cycle."""
+        yaw_deg = self.euler_deg()[2]
+        offset = self.state[kernel.HEADING_OFFSET] + round((yaw_deg if self.image[FRAME] else -yaw_deg) * DEGREE)
+        self.state[kernel.HEADING_OFFSET] = offset % round(360 * DEGREE)

@@ -17,10 +17,23 @@ _FROM_ENU = {
 }
 
 
-def _matrix(frame: str) -> Floats:
+AXES = {sign + name: np.eye(3)[i] * (-1 if sign else 1) for sign in ("", "-") for i, name in enumerate("xyz")}
+
+
+def checked(frame: str) -> str:
+    """The name of a frame, if there is such a one."""
     if frame not in _FROM_ENU:
         raise HebbfuseError(f"there is no frame {frame!r}; choose from {', '.join(FRAMES)}")
-    return _FROM_ENU[frame]
+    return frame
+
+
+def vehicle_axes(nose: str, up: str, frame: str) -> Floats:
+    """The vehicle's axes as columns in the gyro's: x along the nose, and z down for "ned", else up."""
+    if nose not in AXES or AXES[nose] @ AXES[up]:
+        level = [name for name, axis in AXES.items() if not axis @ AXES[up]]
+        raise HebbfuseError(f"the model rests with {up} up, so the nose is one of {', '.join(level)}, not {nose}")
+    z = -AXES[up] if frame == "ned" else AXES[up]
+    return np.column_stack([AXES[nose], np.cross(z, AXES[nose]), z])
 
 
 def _unit(quaternion: Floats) -> Floats:
@@ -29,12 +42,12 @@ def _unit(quaternion: Floats) -> Floats:
 
 def from_enu(quaternion: Floats, frame: str) -> Floats:
     """Unit quaternions (..., 4) to `frame`, from ones of any length to east-north-up."""
-    return _unit(quaternion @ _matrix(frame).T)
+    return _unit(quaternion if frame == "enu" else quaternion @ _FROM_ENU[checked(frame)].T)
 
 
 def to_enu(quaternion: Floats, frame: str) -> Floats:
     """The inverse of `from_enu`."""
-    return _unit(quaternion @ _matrix(frame))
+    return _unit(quaternion @ _FROM_ENU[checked(frame)])
 
 
 def output_quaternion(words: NDArray[np.int32], frame: str) -> Floats:

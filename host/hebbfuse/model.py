@@ -7,16 +7,19 @@ import zlib
 from array import array
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import PathLike, atomic_path
 from hebbfuse.frames import FRAMES
-from hebbfuse.quantiser import Channel, Quantiser, Words
+from hebbfuse.image import blank_image
+from hebbfuse.quantiser import Quantiser, Words
 from hebbfuse_protocol import image as layout
-from hebbfuse_protocol import record
+
+if TYPE_CHECKING:
+    from hebbfuse.calibration import Calibration
 
 MAGIC = b"hebbfuse"
 FORMAT_VERSION = 1
@@ -45,13 +48,26 @@ class Model:
     @classmethod
     def blank(cls) -> "Model":
         """Plain geometry, for aligned sensors whose values are rad/s, m/s² and µT."""
-        words = layout.blank(record.STANDARD_GYRO_NRAD_S, record.STANDARD_ACCEL_UM_S2, record.STANDARD_MAG_PT)
-        return cls(np.array(words, np.int32))
+        return cls(blank_image())
 
     @property
     def frame(self) -> str:
         """The earth frame that outputs use unless told otherwise."""
         return FRAMES[self.image[layout.FRAME]]
+
+    @property
+    def up_axis(self) -> str:
+        """The gyro axis that pointed most nearly up in the learning log, such as "-z"."""
+        return str(self.learned.get("up_axis", "z"))
+
+    @property
+    def calibration(self) -> "Calibration":
+        """The constants that were learned, in floating point."""
+        from hebbfuse.calibration import Calibration
+
+        if "calibration" not in self.learned:
+            raise HebbfuseError("a blank model has no calibration; make a model with `hebbfuse learn LOG -o MODEL`")
+        return Calibration.from_dict(self.learned["calibration"])
 
     def save(self, path: PathLike) -> None:
         """Write the model; equal models give equal bytes."""
@@ -86,11 +102,7 @@ class Model:
         if layout.fault(array("i", image.tobytes())):
             raise damaged
         about = json.loads(zlib.decompressobj().decompress(body[image_bytes:], LARGEST_BYTES))
-        scales = about["quantiser"]
-        channels = (
-            Channel(tuple(scales[name]["columns"]), scales[name]["gain"]) for name in ("throttle", "temperature")
-        )
-        quantiser = Quantiser(tuple(scales["value_si"]), tuple(scales["count_si"]), *channels)
+        quantiser = Quantiser.from_dict(about["quantiser"])
         return cls(image, quantiser, about["sensors"], tuple(about["findings"]), about["learned"])
 
 

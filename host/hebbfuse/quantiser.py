@@ -1,6 +1,8 @@
 """The one way from a log's values to the kernel's integer records."""
 
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +29,14 @@ class Channel:
     columns: tuple[str, ...] = ()
     gain: float = 1.0
 
+    def is_in(self, log: Log) -> bool:
+        return bool(self.columns) and all(name in log.extras for name in self.columns)
+
     def values(self, log: Log) -> Floats:
         """The input in the columns' own unit; NaN where the log does not have it."""
-        if not self.columns or any(name not in log.extras for name in self.columns):
+        if not self.is_in(log):
             return np.full(len(log), np.nan)
-        return np.mean([log.extras[name] for name in self.columns], axis=0)
+        return reduce(np.add, (log.extras[name] for name in self.columns)) / len(self.columns)
 
 
 @dataclass(frozen=True)
@@ -60,18 +65,32 @@ class Quantiser:
         if not len(log):
             raise HebbfuseError("the log has no samples")
         out = np.zeros((len(log), record.RECORD_WORDS), np.int32)
-        ticks_us = np.rint(np.r_[log.t_s[0] if previous_t_s is None else previous_t_s, log.t_s] * 1e6)
+        ticks_us = np.rint(np.append(log.t_s[0] if previous_t_s is None else previous_t_s, log.t_s) * 1e6)
         out[:, record.DT_US] = np.diff(ticks_us).clip(0, LONGEST_STEP_US)
-        gyro, accel, mag = self.gains(log)
-        out[:, record.GYRO : record.GYRO + 3] = _counts(log.gyro * gyro, 0)
-        out[:, record.ACCEL : record.ACCEL + 3] = _counts(log.accel * accel, 0)
+        triads = zip(
+            (record.GYRO, record.ACCEL, record.MAG), (log.gyro, log.accel, log.mag), self.gains(log), strict=True
+        )
+        for word, values, gain in triads:
+            if values is not None:
+                counts = _counts(values * gain, 0)
+                for axis in range(3):  # much quicker than one copy of rows of three
+                    out[:, word + axis] = counts[:, axis]
         if log.mag is not None:
-            out[:, record.MAG : record.MAG + 3] = _counts(log.mag * mag, 0)
-            out[:, record.FRESH] = np.isfinite(log.mag).all(axis=1)
+            out[:, record.FRESH] = ~np.isnan(log.mag[:, 0])
         for word, channel in ((record.THROTTLE, self.throttle), (record.TEMPERATURE, self.temperature)):
-            out[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT)
+            supplied = channel.is_in(log)
+            out[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
         return out
 
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        extras = (Channel(tuple(stored[name]["columns"]), stored[name]["gain"]) for name in ("throttle", "temperature"))
+        return cls(tuple(stored["value_si"]), tuple(stored["count_si"]), *extras)
 
-def _counts(values: Floats, absent: int) -> Floats:
-    return np.nan_to_num(np.rint(values).clip(-FULL_SCALE, FULL_SCALE), nan=absent)
+
+def _counts(values: Floats, absent: int) -> Words:
+    """Round and saturate a scratch array."""
+    np.rint(values, out=values).clip(-FULL_SCALE, FULL_SCALE, out=values)
+    np.putmask(values, np.isnan(values), absent)
+    return values.astype(np.int32)

@@ -3,20 +3,15 @@
 from array import array
 from binascii import crc32
 
-from hebbfuse_protocol.record import STANDARD_GYRO_NRAD_S
+from hebbfuse_protocol import layout
+from hebbfuse_protocol.defaults import BLANK_GAINS, BLANK_TRUST, LOOK_AHEAD
+from hebbfuse_protocol.layout import CRC, FRAME, IMAGE_WORDS, MAGIC, SENSORS, VERSION
 
 __all__ = ["CRC", "FRAME", "IMAGE_WORDS", "SENSORS", "VERSION", "blank", "fault", "seal", "sensors_id"]
 
 MAGIC_WORD = 0x31544648  # "HFT1"
 FORMAT_VERSION = 1
-
-MAGIC = 0
-VERSION = 1
-CRC = 2  # of every later word
-SENSORS = 3  # sensors_id() of the chips and ranges; 0 when learned on samples from another system
-FRAME = 4  # the earth frame that the host shows by default: 0 ENU, 1 NED
-GYRO_GAIN = 5
-IMAGE_WORDS = 1000
+CLIP_COUNTS = 32000
 
 
 def sensors_id(description: str) -> int:
@@ -48,7 +43,32 @@ def fault(image: array) -> str:
 
 
 def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int) -> array:
-    """Plain geometry for sensors whose counts are worth this much."""
+    """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass."""
     image = array("i", bytes(4 * IMAGE_WORDS))
-    image[GYRO_GAIN] = gyro_nrad_s * 64 // STANDARD_GYRO_NRAD_S
+    image[layout.HAS_COMPASS] = int(mag_pt > 0)
+    _scale(image, layout.GYRO_TRIAD, gyro_nrad_s * layout.RATE_UNIT, 10**9)
+    _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)
+    _scale(image, layout.MAG_TRIAD, mag_pt * layout.FIELD_UNIT, 10**6)
+    image[layout.GYRO_TRIAD + layout.DELAY] = LOOK_AHEAD
+    for i, gain in enumerate(BLANK_GAINS):
+        image[layout.GAINS + i] = gain
+    for i, (channel, high, first, last) in enumerate(BLANK_TRUST):
+        table = layout.TABLES + (layout.TILT_TRUST + i) * layout.TABLE_WORDS
+        image[table + layout.SOURCE] = channel
+        image[table + layout.HIGH] = high
+        image[table + layout.SCALE] = ((layout.CELLS << 24) - 1) // high
+        image[table + layout.FALLBACK] = first
+        for knot in range(layout.CELLS + 1):
+            image[table + layout.KNOTS + knot] = first + (last - first) * knot // layout.CELLS
     return seal(image)
+
+
+def _scale(image: array, triad: int, numerator: int, denominator: int) -> None:
+    """Make a count worth numerator / denominator. Integers, so that every board gets the same words."""
+    shift = 24
+    while shift and (numerator << shift + 2) // denominator >= layout.ONE:
+        shift -= 1
+    for axis in range(3):
+        image[triad + layout.MATRIX + 4 * axis] = min((numerator << shift + 2) // denominator, layout.ONE - 1)
+    image[triad + layout.SHIFT] = shift
+    image[triad + layout.CLIP] = CLIP_COUNTS

@@ -11,8 +11,9 @@ ATTITUDE_WORDS = 7
 RATE = 7  # corrected x, y, z rates in the gyro's axes, over RATE_ONE rad/s
 LINEAR = 10  # x, y, z acceleration without gravity in the gyro's axes, over ACCEL_ONE m/s²
 CUE = 13  # what the roll, pitch and heading cues claim, less the fused value, in angle units
-RIVAL_HEADING = 16  # each hypothesis's heading less the winner's, in angle units
-HYPOTHESES = 2
+FIELD = 16  # the x, y, z compass reading that the winning hypothesis infers, over FIELD_ONE µT
+RIVAL_HEADING = 19  # each hypothesis's heading less the winner's, in angle units
+HYPOTHESES = 3  # home, a changed field or magnet, and the heading cue alone
 RIVAL_WEIGHT = RIVAL_HEADING + HYPOTHESES  # over WEIGHT_ONE; 0 for an empty place
 OUTPUT_WORDS = RIVAL_WEIGHT + HYPOTHESES
 
@@ -20,6 +21,7 @@ QUATERNION_ONE = 1 << 15
 ANGLE_ONE = 1 << 14  # angle units in a radian
 RATE_ONE = 1 << 16
 ACCEL_ONE = 1 << 8
+FIELD_ONE = 1 << 8
 WEIGHT_ONE = 1 << 14
 
 # Bits of STATUS.

@@ -1,22 +1,68 @@
-"""The estimator's arithmetic. So far it only counts turns about z."""
+"""The estimator's arithmetic: integers only, and no allocation.
 
-from hebbfuse_firmware.viper import ptr32, viper
-from hebbfuse_protocol.image import GYRO_GAIN
-from hebbfuse_protocol.output import QUATERNION, QUATERNION_ONE, RATE
-from hebbfuse_protocol.record import GYRO
+Both entries take the state (all zeros at the start), the table image, the sample's record and the output words.
+"""
 
-__all__ = ["STATE_WORDS", "refresh", "step"]
+from hebbfuse_firmware.kernel import compass, cycle, strapdown
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import arctan, wrap
+from hebbfuse_firmware.kernel.gaussian import variance_at
+from hebbfuse_firmware.kernel.state import HEADING_OFFSET, STATE_WORDS
+from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_protocol import layout, output
 
-STATE_WORDS = 500
+__all__ = ["HEADING_OFFSET", "STATE_WORDS", "refresh", "step"]
+
+FIRST_PACE = 4  # enough jobs to give the first sample a heading
 
 
 @viper
 def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
-    s[0] = (s[0] + ((r[GYRO + 2] >> 4) * (t[GYRO_GAIN] & 255) >> 6)) & 4095
-    o[QUATERNION] = QUATERNION_ONE
-    o[QUATERNION + 3] = s[0]
+    """Fuse one sample, and write the attitude."""
+    first = not s[at.PACE]
+    fine, ticks = 0, at.CYCLE_TICKS  # the first sample stands for a whole cycle
+    if not first:
+        fine, ticks = strapdown.time_step(s, r)
+    rate = strapdown.read_rate(s, t, r, ticks)
+    force = strapdown.read_force(s, t, r, rate, ticks)
+    if first:
+        strapdown.start(s, force)
+        _start_filter(s, t)
+    strapdown.integrate(s, rate, fine)
+    q = strapdown.coarse_attitude(s)
+    strapdown.accumulate(s, r, q, force, ticks)
+    if t[layout.HAS_COMPASS]:
+        compass.collect(s, t, r, q, first)
+    if s[at.JOB] or s[at.ELAPSED] >= at.CYCLE_TICKS:
+        cycle.run_jobs(s, t, r, o)
+    strapdown.publish(s, t, o, q, rate)
+
+
+@inline
+def _start_filter(s: ptr32, t: ptr32) -> None:
+    s[at.PACE] = FIRST_PACE
+    s[at.WINNER] = at.HOME
+    s[at.SINCE_REST] = 1 << 14
+    s[at.CHANNEL + layout.STRENGTH] = layout.UNKNOWN
+    for i in unrolled(3):
+        s[variance_at(at.TILT, at.BIAS_ERROR + i)] = t[layout.BIAS_START]
 
 
 @viper
 def refresh(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
-    o[RATE] = r[GYRO]
+    """Write the outputs that a flight loop may not need at every sample."""
+    for i in range(3):
+        o[output.RATE + i] = s[at.LAST_RATE + i] + 8 >> 4
+        linear = s[at.LAST_FORCE + i] - (s[at.LAST_TURN + 6 + i] * at.GRAVITY + 8192 >> 14)
+        o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else linear
+        o[output.FIELD + i] = compass.inferred_reading(s, i) >> 5
+    for i in range(2):
+        fused = arctan(s[at.MEAN + at.TURN + 7 - i], s[at.MEAN + at.TURN + 8])
+        cue = s[at.CHANNEL + layout.ROLL_CUE + i] + s[at.DECODED + layout.ROLL + i]
+        o[output.CUE + i] = (1 - 2 * i) * wrap(cue - fused)  # Ax/Az falls as pitch rises
+        block = at.HOME + i * at.BLOCK_WORDS
+        o[output.RIVAL_HEADING + i] = wrap((s[block + at.YAW] >> 5) - s[at.HEADING_NOW]) if s[block + at.AGE] else 0
+    o[output.CUE + 2] = o[output.RIVAL_HEADING + 2] = s[at.CUE_OFFSET]
+    o[output.RIVAL_WEIGHT] = output.WEIGHT_ONE - s[at.SHARE] if s[at.HOME + at.AGE] else 0
+    o[output.RIVAL_WEIGHT + 1] = s[at.SHARE]
+    o[output.RIVAL_WEIGHT + 2] = s[at.CUE_WEIGHT]

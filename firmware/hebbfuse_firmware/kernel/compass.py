@@ -1,0 +1,134 @@
+"""From the compass's samples to one reading a cycle, paired with the attitudes at which they were measured."""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import arctan, dot, limit, root, scale, size, triple, weigh
+from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
+from hebbfuse_firmware.kernel.tables import between
+from hebbfuse_firmware.viper import inline, ptr32, unrolled
+from hebbfuse_protocol import layout, record
+
+SAMPLE_TICKS = round(0.012 * at.TICKS_PER_S)  # faster samples add cost and nothing else
+MOST_SAMPLES = 64
+PAST_MASK = at.PAST_PLACES - 1
+
+
+@inline
+def _age(s: ptr32, when: int) -> int:
+    return s[at.NOW] - s[when] & at.CLOCK_MASK
+
+
+@inline
+def _past(place: int) -> int:
+    return at.PAST + at.PAST_WORDS * place
+
+
+@inline
+def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
+    """Remember this attitude, and add a fresh sample to the sums."""
+    delay = t[layout.MAG_TRIAD + layout.DELAY] & layout.LONGEST_MAG_DELAY - 1
+    x, y, z = triple(r, record.MAG)
+    wanted = 0
+    if r[record.FRESH] and (first or _age(s, at.MAG_TAKEN_AT) >= SAMPLE_TICKS):
+        wanted = x | y | z
+        if size(x) | size(y) | size(z) >= 32768 or s[at.MAG_COUNT] == MOST_SAMPLES:
+            wanted = 0
+    newest = _past(s[at.NEWEST])
+    if wanted or _age(s, newest) > (delay >> 2) + (SAMPLE_TICKS >> 1):
+        s[at.NEWEST] = s[at.NEWEST] + 1 & PAST_MASK
+        newest = _past(s[at.NEWEST])
+        s[newest] = s[at.NOW]
+        for i in unrolled(4):
+            s[newest + 1 + i] = q[i]
+    if wanted:
+        folded = x + (y << 7) + (z << 14)
+        if folded != s[at.MAG_PRINT]:
+            s[at.MAG_PRINT] = folded
+            s[at.MAG_CHANGED] = 1
+            s[at.MAG_TAKEN_AT] = s[at.NOW]
+            s[at.MAG_COUNT] += 1
+            s[at.MAG_SUM] += x + 32768
+            s[at.MAG_SUM + 1] += y + 32768
+            s[at.MAG_SUM + 2] += z + 32768
+            turn = turn_matrix(_attitude_before(s, delay))
+            for i in unrolled(9):
+                s[at.MAG_TURN_SUM + i] += turn[i]
+
+
+@inline
+def _attitude_before(s: ptr32, delay: int) -> Quaternion:
+    later = earlier = _past(s[at.NEWEST])
+    back = 1
+    while _age(s, earlier) < delay and back < at.PAST_PLACES:
+        place = _past(s[at.NEWEST] - back & PAST_MASK)
+        if not s[place + 1] | s[place + 2] | s[place + 3] | s[place + 4]:  # from before the first sample
+            break
+        later, earlier = earlier, place
+        back += 1
+    beyond = min(max(_age(s, earlier) - delay, 0), 8191)
+    way = min((beyond << 12) // ((s[later] - s[earlier] & at.CLOCK_MASK) | 1), 4096)
+    return (
+        between(s[earlier + 1], s[later + 1], way),
+        between(s[earlier + 2], s[later + 2], way),
+        between(s[earlier + 3], s[later + 3], way),
+        between(s[earlier + 4], s[later + 4], way),
+    )
+
+
+@inline
+def take_reading(s: ptr32, t: ptr32) -> None:
+    """Average and calibrate the samples, and derive the heading cue and the field's strength."""
+    count = s[at.MAG_COUNT]
+    s[at.HAS_READING] = count
+    if count:
+        s[at.MAG_COUNT] = 0
+        inverse = 32768 // count
+        for i in range(9):
+            s[at.READING_TURN + i] = scale(s[at.MAG_TURN_SUM + i], inverse)
+            s[at.MAG_TURN_SUM + i] = 0
+        for i in range(3):
+            s[at.EAST + i] = (s[at.MAG_SUM + i] << 8) // count - (32768 << 8)
+            s[at.MAG_SUM + i] = 0
+        for i in range(3):
+            total = 0
+            for j in range(3):
+                total += scale(s[at.EAST + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
+            total = (total << 5 >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)) - t[layout.MAG_TRIAD + layout.OFFSET + i]
+            s[at.READING + i] = limit(total, 24)
+        _derive_cues(s)
+
+
+@inline
+def _derive_cues(s: ptr32) -> None:
+    for i in range(3):  # the surrounding field alone, in STRENGTH_UNIT
+        iron = (s[at.DECODED + layout.COMPASS_OFFSET + i] << 6) + s[at.HOME + at.IRON + i]
+        s[at.GAIN + i] = limit(s[at.READING + i] - iron >> 7, 14)
+    field = triple(s, at.GAIN)
+    up = triple(s, at.READING_TURN + 6)
+    s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
+    for i in unrolled(3):
+        s[at.EAST + i] = field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3] >> 14
+    north = field[0] - ((dot(field, up) >> 14) * up[0] >> 14)
+    s[at.CHANNEL + layout.HEADING_CUE] = arctan(north, s[at.EAST])  # the levelled compass's yaw for the x axis
+
+
+@inline
+def correct_reading(s: ptr32) -> None:
+    """Remove the motors' field and the compass's deviation. Deviation belongs to level attitudes, and fades."""
+    upright = s[at.READING_TURN + 8]
+    deviation = scale(s[at.DECODED + layout.HEADING], upright * upright >> 13)
+    for i in range(3):
+        offset = s[at.DECODED + layout.COMPASS_OFFSET + i] << 6
+        s[at.READING + i] += (deviation * s[at.EAST + i] >> 7) - offset
+    spread = s[at.SPREAD + layout.COMPASS_OFFSET] + s[at.SPREAD + layout.COMPASS_OFFSET + 1]
+    spread += s[at.SPREAD + layout.COMPASS_OFFSET + 2]
+    step = min(abs(spread - s[at.OFFSET_SPREAD]) + (spread >> 5), 8191)
+    s[at.OFFSET_SPREAD] = spread
+    s[at.IRON_STEP] = step * step
+
+
+@inline
+def inferred_reading(s: ptr32, axis: int) -> int:
+    """What the compass should read along one axis, by the winning hypothesis and the motors' table."""
+    block = s[at.WINNER]
+    iron = s[block + at.IRON + axis] + (s[at.DECODED + layout.COMPASS_OFFSET + axis] << 6)
+    return weigh(s, block + at.LOCAL_FIELD, at.LAST_TURN + axis, 3) + iron

@@ -1,0 +1,106 @@
+"""Fixed-point arithmetic that never leaves 32 bits."""
+
+import math
+
+from hebbfuse_firmware.viper import inline, ptr32, viper
+from hebbfuse_protocol.output import ANGLE_ONE
+
+Vector = tuple[int, int, int]
+HALF_TURN = round(math.pi * ANGLE_ONE)
+QUARTER_TURN = round(math.pi / 2 * ANGLE_ONE)
+
+
+@inline
+def scale(value: int, share: int) -> int:
+    """value * share / 2^15, rounded. The share may be as large as 2^16 if the result fits."""
+    return (value >> 15) * share + ((value & 32767) * share + 16384 >> 15)
+
+
+@inline
+def size(value: int) -> int:
+    """The absolute value, one less for negative values, so that -2^31 has one too."""
+    return value ^ value >> 31
+
+
+@inline
+def limit(value: int, bits: int) -> int:
+    """Saturate to -2^bits .. 2^bits - 1."""
+    if size(value) >> bits:
+        value = value >> 31 ^ (1 << bits) - 1
+    return value
+
+
+@inline
+def bit_length(value: int) -> int:
+    """Of a value that is not negative; 1 for 0."""
+    bits = 0
+    stride = 16
+    while stride:
+        if value >> bits + stride:
+            bits += stride
+        stride >>= 1
+    return bits + 1
+
+
+@inline
+def triple(s: ptr32, at: int, stride: int = 1) -> Vector:
+    return s[at], s[at + stride], s[at + 2 * stride]
+
+
+@inline
+def dot(a: Vector, b: Vector) -> int:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@viper
+def weigh(s: ptr32, vector: int, shares: int, stride: int) -> int:
+    """The dot product of a vector under 2^28 with Q14 shares, such as a row (stride 1) or column (3) of a turn."""
+    total = 0
+    for i in range(3):
+        total += scale(s[vector + i], s[shares + i * stride] * 2)
+    return total
+
+
+@viper
+def root(square: int) -> int:
+    """The integer square root."""
+    result = 0
+    bit = 1 << 14
+    while bit:
+        if (result + bit) * (result + bit) <= square:
+            result += bit
+        bit >>= 1
+    return result
+
+
+@viper
+def arctan(y: int, x: int) -> int:
+    """The angle of a ratio cue: the smaller component over the larger, in the octant that the signs give."""
+    small = min(abs(x), abs(y))
+    large = max(abs(x), abs(y)) | 1
+    while large >> 16:
+        small >>= 1
+        large >>= 1
+    ratio = (small << 15) // large
+    square = ratio * ratio >> 15
+    angle = ((((-639 * square >> 15) + 2396) * square >> 15) - 5262) * square >> 15  # within 0.01°
+    angle = (angle + 16371) * ratio >> 15
+    if abs(y) > abs(x):
+        angle = QUARTER_TURN - angle
+    if x < 0:
+        angle = HALF_TURN - angle
+    return -angle if y < 0 else angle
+
+
+@viper
+def wrap(angle: int) -> int:
+    """The same angle, within a half turn of zero."""
+    return (angle + 4001 * HALF_TURN) % (2 * HALF_TURN) - HALF_TURN
+
+
+@inline
+def half_sine(angle: int) -> int:
+    """The sine of half an angle that is within a half turn of zero, Q15."""
+    square = angle * (angle >> 1) >> 15  # (angle / 2)², Q14
+    series = ((((-6 * square >> 14) + 272) * square >> 14) - 5461) * square >> 14
+    return (series + 32768) * angle >> 15

@@ -1,0 +1,109 @@
+"""Tying the winning hypothesis to north, and publishing its heading and the uncertainties."""
+
+import math
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, arctan, half_sine, limit, root, scale, wrap
+from hebbfuse_firmware.kernel.gaussian import advance, measure, select, term, variance_at, widen
+from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_protocol import layout, output
+from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
+from hebbfuse_protocol.output import ANGLE_ONE, WEIGHT_ONE
+
+DEGREE = math.radians(1) * ANGLE_ONE
+DISSENT = round(20 * DEGREE)
+SAME_CUE = round(8 * DEGREE)
+HALF_TRUSTED = round(3 * DEGREE)
+ADRIFT = round(6 * DEGREE)
+ANY_HEADING = round(180 / math.sqrt(3) * DEGREE)  # the spread of a heading that could be anything
+
+
+@inline
+def _heading_spread(s: ptr32) -> int:
+    return root(s[variance_at(s[at.WINNER], at.YAW)]) >> 1
+
+
+@inline
+def _tilt_spread(s: ptr32) -> int:
+    return root(s[variance_at(at.TILT, at.ANGLE)] + s[variance_at(at.TILT, at.ANGLE + 1)]) >> 3
+
+
+@inline
+def tie_to_north(s: ptr32, t: ptr32) -> None:
+    """The heading cue says that the surrounding field points north. How far to believe it depends on the place.
+
+    A resting place is believed, once. In motion the cue only pulls slowly, since a building bends the field by the
+    same few degrees for minutes. A cue that dissents becomes a hypothesis of its own, so heading is never locked out.
+    """
+    block = s[at.WINNER]
+    select(s, block)
+    x, y = limit(s[block + at.LOCAL_FIELD] >> 7, 14), limit(s[block + at.LOCAL_FIELD + 1] >> 7, 14)
+    cue = arctan(s[block + at.LOCAL_FIELD], s[block + at.LOCAL_FIELD + 1])
+    offset = wrap(cue - (s[block + at.YAW] >> 5))
+    spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
+    trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
+    held = _heading_spread(s)
+    resting = s[at.STATE_FLAGS] & output.AT_REST
+    if abs(offset) < DISSENT + 2 * held:
+        s[at.HELD_WEIGHT] += trust - s[at.HELD_WEIGHT] >> 4
+        s[at.CUE_WEIGHT] = s[at.CUE_WEIGHT] * 15 >> 4
+        if resting:
+            spread = spread if held > 3 * spread else 0
+        elif held > ADRIFT + spread:
+            spread += 2 * ADRIFT
+        else:  # every eighth cycle, with eight cycles' worth of trust
+            spread = 0 if s[at.CYCLE] & 7 else (t[layout.NORTH_SPREAD] * 3) + 2 * spread
+        if spread:
+            _measure_north(s, x, y, offset, spread)
+    else:
+        if abs(wrap(offset - s[at.CUE_OFFSET])) > SAME_CUE:
+            s[at.CUE_WEIGHT] = 0
+        s[at.CUE_WEIGHT] += (trust * 3 >> 2) - s[at.CUE_WEIGHT] + 127 >> 7
+        s[at.HELD_WEIGHT] -= 1 if resting else (s[at.HELD_WEIGHT] >> 9) + 1  # at rest the gyro stays right for long
+        if s[at.CUE_WEIGHT] > s[at.HELD_WEIGHT]:
+            term(s, 0, at.YAW, -ONE)
+            advance(s, at.YAW)
+            widen(s, at.YAW, 1, VARIANCE_CAP)
+            s[block + at.YAW] = cue << 5
+            s[at.HELD_WEIGHT] = s[at.CUE_WEIGHT]
+            s[at.CUE_WEIGHT] = 0
+    s[at.CUE_OFFSET] = offset
+
+
+@inline
+def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
+    """yaw = arctan(x / y), made linear and scaled by half the horizontal field to keep h small."""
+    length = root(x * x + y * y) + 1
+    inverse = (1 << 28) // length
+    share = min(length << 2, ONE >> 1)
+    term(s, 0, at.YAW, share)
+    term(s, 1, at.LOCAL_FIELD, -(y * inverse >> 14))
+    term(s, 2, at.LOCAL_FIELD + 1, x * inverse >> 14)
+    spread = min(scale(spread << 1, share), 23000)
+    measure(s, scale(s[s[at.WINNER] + at.YAW] + (offset << 5), share), spread * spread)
+
+
+@inline
+def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
+    flags = s[at.STATE_FLAGS] & ~(output.STARTING | output.NO_COMPASS | output.MAG_DISTURBED)
+    block = s[at.WINNER]
+    tilt = _tilt_spread(s)
+    o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]
+    if s[at.HOME + at.AGE]:
+        turns = s[block + at.YAW] >> 5
+        heading = wrap(turns)
+        s[block + at.YAW] += heading - turns << 5
+        spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
+        o[output.HEADING_SD] = spread + scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT])
+        if s[at.SHARE] or s[at.CUE_WEIGHT] > WEIGHT_ONE >> 6:
+            flags |= output.MAG_DISTURBED
+    else:  # yaw starts at zero in the model's own frame
+        heading = QUARTER_TURN if t[layout.FRAME] else 0
+        o[output.HEADING_SD] = ANY_HEADING
+        flags |= output.NO_COMPASS
+    s[at.STATE_FLAGS] = flags | output.STARTING if s[at.LEVELLING] <= layout.CYCLES_PER_S else flags
+    s[at.HEADING_NOW] = heading
+    angle = wrap(heading + limit(s[at.HEADING_OFFSET], 20))
+    for i in range(2):
+        s[at.YAW_SIN - i] = half_sine(angle)
+        angle = HALF_TURN - abs(angle)

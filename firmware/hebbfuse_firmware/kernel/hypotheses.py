@@ -1,0 +1,153 @@
+"""The Causal Update Filter over heading, surrounding field and hard iron (Sünderhauf and Protzel, Algorithm 3.1).
+
+The home hypothesis holds the field that the vehicle knows. A reading that dissents from every hypothesis becomes a
+rival, which keeps the gyro's heading and blames the field or a magnet. Consent is a vote, and the heavier one wins.
+"""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
+from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, select, term, variance_at, widen
+from hebbfuse_firmware.viper import inline, ptr32, viper
+from hebbfuse_protocol import layout, output
+from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP
+from hebbfuse_protocol.output import WEIGHT_ONE
+
+EVIDENCE_WEIGHT = WEIGHT_ONE // 16
+PRUNED_WEIGHT = WEIGHT_ONE // 48
+PROBATION = 5  # consents in a row before an outvoted home hypothesis takes evidence again
+LEAVING_CYCLES = 15 * CYCLES_PER_S
+DRIFT_FADE = ONE // 64  # each second
+START_FIELD = (8 * layout.FIELD_SPREAD) ** 2
+DOUBTED_FIELD = round(0.03 * output.ANGLE_ONE)
+
+
+@inline
+def start(s: ptr32, t: ptr32) -> None:
+    """Take the reading at its word. Hard iron that was already found is kept."""
+    select(s, at.HOME)
+    forget(s)
+    for i in range(3):
+        s[at.READING + i] -= s[at.HOME + at.IRON + i]
+    for i in range(3):
+        s[at.HOME + at.LOCAL_FIELD + i] = limit(weigh(s, at.READING, at.READING_TURN + 3 * i, 1), 26)
+        s[variance_at(at.HOME, at.LOCAL_FIELD + i)] = START_FIELD
+        s[variance_at(at.HOME, at.IRON + i)] = t[layout.IRON_START]
+    s[at.HOME + at.YAW] = arctan(s[at.HOME + at.LOCAL_FIELD], s[at.HOME + at.LOCAL_FIELD + 1]) << 5
+    s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
+    s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
+    s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
+    s[at.HOME + at.AGE] = 1
+    s[at.HOME + at.AGREED] = 0
+    _prune(s)
+
+
+@inline
+def _prune(s: ptr32) -> None:
+    s[at.RIVAL + at.AGE] = 0
+    s[at.SHARE] = 0
+
+
+@inline
+def predict(s: ptr32, t: ptr32, block: int) -> None:
+    """The level frame slips about the vertical, which turns both the heading and the field as seen from it."""
+    select(s, block)
+    field = scale(s[block + at.ENERGY], t[layout.FIELD_FOLLOW])
+    iron = scale(s[block + at.ENERGY], t[layout.IRON_FOLLOW]) + s[at.IRON_STEP]
+    fade = DRIFT_FADE
+    if s[at.STATE_FLAGS] & output.AT_REST:
+        if not s[at.BIAS_SETTLED]:  # the drift so far was mostly the bias that this rest removes
+            fade = ONE
+    else:
+        _slip(s, t, block)
+        field += t[layout.FIELD_LEAVING] if s[at.SINCE_REST] < LEAVING_CYCLES else t[layout.FIELD_WALK]
+        iron += t[layout.IRON_WALK]
+    widen(s, at.LOCAL_FIELD, 3, field + 1)
+    widen(s, at.IRON, 3, iron)
+    if fade == ONE or not s[at.CYCLE] & CYCLES_PER_S - 1:
+        steady = (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE]
+        for state in range(at.DRIFT, at.SLIP + 1):
+            term(s, 0, state, -fade)
+            advance(s, state)
+            widen(s, state, 1, steady if fade == ONE else steady >> 5)
+            steady = t[layout.SLIP_VARIANCE]
+
+
+@inline
+def _slip(s: ptr32, t: ptr32, block: int) -> None:
+    period = s[at.PERIOD]
+    term(s, 0, at.SLIPPED, -ONE)
+    term(s, 1, at.DRIFT, period)
+    term(s, 2, at.SLIP, min(s[at.MEAN + at.SPIN], 4096) * period >> 11)
+    advance(s, at.SLIPPED)
+    spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.LOST] << 4), 16383)
+    widen(s, at.SLIPPED, 1, spread * spread)
+    term(s, 0, at.SLIPPED, ONE >> 3)
+    advance(s, at.YAW)
+    for i in range(2):
+        term(s, 0, at.SLIPPED, (1 - 2 * i) * limit(s[block + at.LOCAL_FIELD + 1 - i] >> 7, 15))
+        advance(s, at.LOCAL_FIELD + i)
+
+
+@inline
+def weigh_reading(s: ptr32, t: ptr32, block: int) -> None:
+    """Lines 3 and 4: reading = turnᵀ · field + iron, an axis at a time, multiplied in for as long as it consents."""
+    trusted = block == s[at.WINNER] or block == at.RIVAL or s[at.STREAK] >= PROBATION
+    select(s, block, t[layout.CONSENT], trusted)
+    spread = s[at.SPREAD + layout.MAG_TRUST] >> 1
+    misfit = 0
+    for i in range(3):  # both sides are halved, to keep h small
+        for j in range(3):
+            term(s, j, at.LOCAL_FIELD + j, s[at.READING_TURN + 3 * j + i])
+        term(s, 3, at.IRON + i, ONE >> 1)
+        measure(s, s[at.READING + i] >> 1, spread * spread)
+        error = limit(s[at.INNOVATION] >> 6, 14)
+        misfit += error * error
+    misfit = min(misfit, 1 << 24) << 6
+    consents = s[at.ALLOWANCE] > 0
+    if block == at.HOME:
+        s[at.STREAK] = min(s[at.STREAK] + 1, PROBATION) if consents else 0
+    if block == s[at.WINNER]:
+        s[at.MISFIT] = misfit
+    s[block + at.AGREED] = consents & trusted
+    if s[block + at.AGREED]:
+        s[block + at.ENERGY] += (misfit >> 1) - s[block + at.ENERGY] >> 3
+
+
+@viper
+def _copy(s: ptr32, source: int, target: int) -> None:
+    for i in range(at.BLOCK_WORDS):
+        s[target + i] = s[source + i]
+
+
+@inline
+def vote(s: ptr32, t: ptr32) -> None:
+    """Lines 5 to 21: incorporate unused evidence, rescale and prune."""
+    home = s[at.HOME + at.AGREED]
+    if home:
+        s[at.HOME + at.AGE] = min(s[at.HOME + at.AGE] + 1, t[layout.MEMORY] + 1)
+        s[at.SHARE] -= s[at.SHARE] >> 3  # where both consent they are one hypothesis, and the elder stays
+        if s[at.SHARE] < PRUNED_WEIGHT:
+            _prune(s)
+    else:
+        if s[at.RIVAL + at.AGE] and s[at.RIVAL + at.AGREED]:
+            s[at.RIVAL + at.AGE] += 1
+        else:
+            _found_rival(s, t)
+        s[at.SHARE] += (WEIGHT_ONE - s[at.SHARE]) * EVIDENCE_WEIGHT >> 14
+        if s[at.RIVAL + at.AGE] >= s[at.HOME + at.AGE]:  # it has held for longer than home ever did
+            _copy(s, at.RIVAL, at.HOME)
+            _prune(s)
+
+
+@inline
+def _found_rival(s: ptr32, t: ptr32) -> None:
+    """One reading cannot tell a magnet on the vehicle from one nearby, so both stay open until the vehicle turns."""
+    if s[at.WINNER] == at.HOME:
+        _copy(s, at.HOME, at.RIVAL)
+    s[at.RIVAL + at.AGE] = 1
+    select(s, at.RIVAL)
+    widen(s, at.LOCAL_FIELD, 3, scale(s[at.MISFIT] >> 1, t[layout.FIELD_BLAME]))
+    unlikely = (
+        0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3
+    )  # a magnet seldom leaves the strength right
+    widen(s, at.IRON, 3, scale(s[at.MISFIT] >> 1, t[layout.IRON_BLAME]) >> unlikely)

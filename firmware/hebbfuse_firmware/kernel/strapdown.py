@@ -1,0 +1,191 @@
+"""What every sample costs: calibrate, integrate the gyro, add to the cycle's sums, and write the attitude."""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import Vector, limit, root, size, triple
+from hebbfuse_firmware.kernel.quaternion import Quaternion, product, turn_matrix
+from hebbfuse_firmware.kernel.tables import between, locate
+from hebbfuse_firmware.viper import inline, ptr32, unrolled
+from hebbfuse_protocol import layout, output, record
+
+LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
+SLOW = round(0.25 * layout.ROTATION_UNIT)
+UNSEEN_RATE = layout.ROTATION_UNIT  # how much the rate may change during a gap
+
+
+@inline
+def time_step(s: ptr32, r: ptr32) -> tuple[int, int]:
+    """The step in Q20 seconds and in ticks. Remainders carry over, so neither drifts."""
+    dt_us = max(r[record.DT_US], 0)
+    if (dt_us > 3 * s[at.LAST_DT] + 20_000 and s[at.LAST_DT]) or dt_us > LONGEST_STEP_US:
+        s[at.EVENTS] |= output.GAP
+        _doubt(s, (s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096) >> 5)
+        dt_us = min(dt_us, LONGEST_STEP_US)
+    s[at.LAST_DT] = dt_us
+    extra = dt_us * 12734 + s[at.FINE_CARRY]  # 2^20 / 10^6 = 1 + 12734 / 2^18
+    s[at.FINE_CARRY] = extra & (1 << 18) - 1
+    fine = dt_us + (extra >> 18)
+    coarse = fine + s[at.TICK_CARRY]
+    s[at.TICK_CARRY] = coarse & 63
+    return fine, coarse >> 6
+
+
+@inline
+def _doubt(s: ptr32, angle: int) -> None:
+    s[at.DOUBT] = min(s[at.DOUBT] + angle, 16383)
+
+
+@inline
+def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, print_at: int, changed: int, flag: int) -> Vector:
+    x, y, z = triple(r, first)
+    if size(x) | size(y) | size(z) >= t[triad + layout.CLIP]:
+        x, y, z = limit(x, 15), limit(y, 15), limit(z, 15)
+        if max(size(x), max(size(y), size(z))) >= t[triad + layout.CLIP]:
+            s[at.EVENTS] |= flag
+    folded = x + (y << 7) + (z << 14)
+    if folded != s[print_at]:
+        s[print_at] = folded
+        s[at.EVENTS] |= changed
+    return _row(t, triad, 0, x, y, z), _row(t, triad, 1, x, y, z), _row(t, triad, 2, x, y, z)
+
+
+@inline
+def _row(t: ptr32, triad: int, axis: int, x: int, y: int, z: int) -> int:
+    a, b, c = triple(t, triad + layout.MATRIX + 3 * axis)
+    total = (a * x >> 2) + (b * y >> 2) + (c * z >> 2)
+    return (total >> (t[triad + layout.SHIFT] & 31)) - t[triad + layout.OFFSET + axis]
+
+
+@inline
+def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> Vector:
+    """The corrected rate, under 64 rad/s on each axis."""
+    raw = _calibrated(s, t, r, record.GYRO, layout.GYRO_TRIAD, at.GYRO_PRINT, at.GYRO_CHANGED, output.GYRO_CLIPPED)
+    for i in unrolled(3):
+        s[at.LAST_RATE + i] = limit(raw[i] - s[at.BIAS + i], 26)
+    if t[layout.HAS_CURVES]:
+        for axis in range(3):
+            rate = s[at.LAST_RATE + axis]
+            knot, way = locate(t, layout.TABLES + (layout.GYRO_CURVE + axis) * layout.TABLE_WORDS, rate >> 11)
+            s[at.LAST_RATE + axis] = rate + between(t[knot] >> 16 << 2, t[knot + 1] >> 16 << 2, way) * 4
+    if s[at.STATE_FLAGS] & output.GYRO_DEAD:
+        for i in unrolled(3):
+            s[at.LAST_RATE + i] = s[at.INFERRED_RATE + i]
+    x, y, z = triple(s, at.LAST_RATE)
+    spin = abs(x) + abs(y) + abs(z) >> 12
+    s[at.SUM + at.SPIN] += spin * ticks
+    if spin < SLOW:
+        for i in unrolled(3):
+            s[at.SUM + at.SLOW_RATE + i] += (s[at.LAST_RATE + i] + s[at.BIAS + i] >> 4) * ticks
+    else:
+        s[at.EVENTS] |= at.MOVED
+    return x, y, z
+
+
+@inline
+def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector:
+    """The corrected specific force, under 256 m/s² on each axis, turned to where the body is now."""
+    raw = _calibrated(s, t, r, record.ACCEL, layout.ACCEL_TRIAD, at.ACCEL_PRINT, at.ACCEL_CHANGED, output.ACCEL_CLIPPED)
+    x, y, z = raw[0] - s[at.ACCEL_BIAS], raw[1] - s[at.ACCEL_BIAS + 1], raw[2] - s[at.ACCEL_BIAS + 2]
+    a, b, c = _swept(rate, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
+    force = x - (b * z - c * y >> 12), y - (c * x - a * z >> 12), z - (a * y - b * x >> 12)
+    shake = 0
+    for i in unrolled(3):
+        value = limit(force[i], 16)
+        shake += abs(value - s[at.LAST_FORCE + i])
+        s[at.LAST_FORCE + i] = value
+        s[at.SUM + at.BODY_FORCE + i] += value * ticks
+    s[at.SUM + at.SHAKE] += (shake >> 3) * ticks
+    return triple(s, at.LAST_FORCE)
+
+
+@inline
+def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
+    """The angle that a rate turns in a short time, in 2^(shift - 25) rad."""
+    half = 1 << shift - 1
+    return (
+        (rate[0] >> 9) * ticks + half >> shift,
+        (rate[1] >> 9) * ticks + half >> shift,
+        (rate[2] >> 9) * ticks + half >> shift,
+    )
+
+
+@inline
+def start(s: ptr32, force: Vector) -> None:
+    """Take the first force for gravity: the shortest turn that makes it point up, from upright or upside down."""
+    x, y, z = force[0] >> 2, force[1] >> 2, force[2] >> 2
+    along = root(x * x + y * y + z * z) + abs(z) + 1 >> 1
+    x >>= 1
+    y >>= 1
+    inverse = (1 << 29) // (root(along * along + x * x + y * y) + 1)
+    along = (along + 1) * inverse
+    s[at.ATTITUDE] = along
+    s[at.ATTITUDE + 1] = y * inverse
+    s[at.ATTITUDE + 2] = -x * inverse
+    if z < 0:
+        s[at.ATTITUDE] = y * inverse
+        s[at.ATTITUDE + 1] = along
+        s[at.ATTITUDE + 2] = 0
+        s[at.ATTITUDE + 3] = x * inverse
+
+
+@inline
+def coarse_attitude(s: ptr32) -> Quaternion:
+    """In Q15."""
+    return (
+        s[at.ATTITUDE] + 8192 >> 14,
+        s[at.ATTITUDE + 1] + 8192 >> 14,
+        s[at.ATTITUDE + 2] + 8192 >> 14,
+        s[at.ATTITUDE + 3] + 8192 >> 14,
+    )
+
+
+@inline
+def _half_angle(s: ptr32, axis: int, rate: int, fine: int) -> int:
+    angle = (rate >> 14) * fine + ((rate & 16383) * fine >> 14) + s[at.NUDGE + axis]
+    s[at.NUDGE + axis] = 0
+    return limit(angle, 26)
+
+
+@inline
+def integrate(s: ptr32, rate: Vector, fine: int) -> None:
+    """q += q ⊗ (cos|h| - 1, h sinc|h|) for the Q27 half angle h. Only h needs all its bits, since the term is small."""
+    x, y, z = _half_angle(s, 0, rate[0], fine), _half_angle(s, 1, rate[1], fine), _half_angle(s, 2, rate[2], fine)
+    a, b, c = x + 2048 >> 12, y + 2048 >> 12, z + 2048 >> 12
+    square = a * a + b * b + c * c >> 3
+    fourth = (square >> 12) * (square >> 12) >> 3
+    w = (fourth >> 10) * 43 - (square >> 1)
+    shrink = (square - (fourth >> 8) * 13 >> 11) * 10923 >> 14  # 1 - sinc|h|, Q18
+    x, y, z = x - (a * shrink >> 6), y - (b * shrink >> 6), z - (c * shrink >> 6)
+    q = coarse_attitude(s)
+    high = product(q, (w >> 13, x >> 13, y >> 13, z >> 13))
+    low = product(q, (w & 8191, x & 8191, y & 8191, z & 8191))
+    for i in unrolled(4):
+        s[at.ATTITUDE + i] += high[i] + (low[i] >> 13)
+
+
+@inline
+def accumulate(s: ptr32, r: ptr32, q: Quaternion, force: Vector, ticks: int) -> None:
+    turn = turn_matrix(q)
+    for i in unrolled(9):
+        s[at.LAST_TURN + i] = turn[i]
+        s[at.SUM + at.TURN + i] += turn[i] * ticks
+    for i in unrolled(3):
+        level = turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2] + 8192 >> 14
+        s[at.SUM + at.LEVEL_FORCE + i] += level * ticks >> 2
+    throttle = limit(r[record.THROTTLE], 15)
+    s[at.SUM + at.POWER] += throttle * ticks
+    if throttle == record.ABSENT:
+        s[at.EVENTS] |= at.NO_THROTTLE
+    s[at.ELAPSED] += ticks
+    s[at.SAMPLES] = s[at.SAMPLES] + 1 & 0xFFFF
+    s[at.NOW] = s[at.NOW] + ticks & at.CLOCK_MASK
+
+
+@inline
+def publish(s: ptr32, t: ptr32, o: ptr32, q: Quaternion, rate: Vector) -> None:
+    """Look ahead by the gyro's delay, then turn from the level frame to east-north-up."""
+    ahead = product(q, (0, *_swept(rate, t[layout.GYRO_TRIAD + layout.DELAY], 12)))
+    w, x, y, z = q[0] + (ahead[0] >> 14), q[1] + (ahead[1] >> 14), q[2] + (ahead[2] >> 14), q[3] + (ahead[3] >> 14)
+    turned = product((s[at.YAW_COS], 0, 0, s[at.YAW_SIN]), (w, x, y, z))
+    for i in unrolled(4):
+        o[output.QUATERNION + i] = turned[i] + 16384 >> 15
+    o[output.STATUS] = s[at.STATE_FLAGS] | s[at.EVENTS] & 0xFFFF

@@ -1,0 +1,47 @@
+"""Decoding the compiled relations."""
+
+from hebbfuse_firmware.kernel.state import CHANNEL, DECODED, SPREAD
+from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_protocol.layout import (
+    CELLS,
+    CHANNELS,
+    CYCLE_SOCKETS,
+    FALLBACK,
+    HIGH,
+    KNOTS,
+    LOW,
+    SCALE,
+    SOURCE,
+    TABLE_WORDS,
+    TABLES,
+    UNKNOWN,
+)
+
+
+@inline
+def locate(t: ptr32, table: int, value: int) -> tuple[int, int]:
+    """The knot below a value, and the Q12 way to the next. The mask keeps any image's index inside its table."""
+    place = (max(min(value, t[table + HIGH]), t[table + LOW]) - t[table + LOW]) * t[table + SCALE]
+    return table + KNOTS + (place >> 24 & CELLS - 1), place >> 12 & 4095
+
+
+@inline
+def between(below: int, above: int, way: int) -> int:
+    return below + ((above - below) * way + 2048 >> 12)
+
+
+@inline
+def decode_all(s: ptr32, t: ptr32) -> None:
+    """Turn this cycle's channels into each socket's mean and spread."""
+    table = TABLES
+    for socket in range(CYCLE_SOCKETS):
+        value = s[CHANNEL + (t[table + SOURCE] & CHANNELS - 1)]
+        knot, way = locate(t, table, value)
+        if value == UNKNOWN:
+            knot = table + FALLBACK
+            way = 0
+        below = t[knot]
+        above = t[knot + 1]
+        s[DECODED + socket] = between(below >> 16, above >> 16, way)
+        s[SPREAD + socket] = between(below & 32767, above & 32767, way)
+        table += TABLE_WORDS

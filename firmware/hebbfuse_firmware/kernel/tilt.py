@@ -1,0 +1,163 @@
+"""Roll, pitch and gyro bias.
+
+An error in tilt leaks gravity into the horizontal velocity. The evidence is therefore about velocity: none at rest,
+what the drag tables say in flight, and otherwise little of it and little travel.
+"""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
+from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, select, term, variance_at, widen
+from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_protocol import layout, output
+from hebbfuse_protocol.layout import CYCLES_PER_S, ONE
+
+LEVELLING_CYCLES = CYCLES_PER_S
+GRAVITY_CYCLES = 4 * CYCLES_PER_S
+HOPELESS = round(0.25 * output.ANGLE_ONE)  # more missed rotation than the linear filter can mend
+START_TILT = round((0.08 * layout.TILT_SPREAD) ** 2)
+START_SPEED = round((0.7 * layout.SPEED_SPREAD) ** 2)
+REST_SPEED = round((0.06 * layout.SPEED_SPREAD) ** 2)
+REST_RATE = round((0.001 * layout.BIAS_SPREAD) ** 2)
+PLACE_FADE = round(ONE / 50 / CYCLES_PER_S)
+
+
+@inline
+def levelling(s: ptr32) -> int:
+    return s[at.LEVELLING] < LEVELLING_CYCLES
+
+
+@inline
+def follow_gravity(s: ptr32) -> None:
+    """Keep the mean force as a rival to the filter's vertical. It takes over when the attitude has been lost."""
+    dissent = abs(s[at.MEAN_GRAVITY]) + abs(s[at.MEAN_GRAVITY + 1]) > s[at.MEAN_GRAVITY + 2] + 4 * at.GRAVITY
+    if dissent or s[at.LOST] > HOPELESS or s[at.STATE_FLAGS] & output.GYRO_DEAD:
+        s[at.LEVELLING] = 0
+    if not s[at.STATE_FLAGS] & output.ACCEL_DEAD:
+        s[at.LEVELLING] = min(s[at.LEVELLING] + 1, GRAVITY_CYCLES)
+        share = ONE // s[at.LEVELLING]
+        for i in range(3):
+            s[at.MEAN_GRAVITY + i] += scale((s[at.MEAN + at.LEVEL_FORCE + i] << 4) - s[at.MEAN_GRAVITY + i], share)
+
+
+@inline
+def level(s: ptr32) -> None:
+    """Turn the mean force upright, and hold the filter at its start."""
+    select(s, at.TILT)
+    forget(s)
+    for i in range(at.SIZE):
+        s[at.TILT + i] = 0
+    s[variance_at(at.TILT, at.ANGLE)] = s[variance_at(at.TILT, at.ANGLE + 1)] = START_TILT
+    s[variance_at(at.TILT, at.VELOCITY)] = s[variance_at(at.TILT, at.VELOCITY + 1)] = START_SPEED
+    s[variance_at(at.TILT, at.PLACE)] = s[variance_at(at.TILT, at.PLACE + 1)] = START_SPEED
+    s[at.TILT + at.ANGLE] = arctan(s[at.MEAN_GRAVITY + 1], s[at.MEAN_GRAVITY + 2]) << 7
+    s[at.TILT + at.ANGLE + 1] = arctan(-s[at.MEAN_GRAVITY], abs(s[at.MEAN_GRAVITY + 2])) << 7
+    s[at.MEAN_GRAVITY] = s[at.MEAN_GRAVITY + 1] = 0
+    s[at.MEAN_GRAVITY + 2] = at.GRAVITY << 4
+    if abs(s[at.TILT + at.ANGLE]) + abs(s[at.TILT + at.ANGLE + 1]) >> 21:  # a radian: more than one step can turn
+        s[at.LEVELLING] = 0
+
+
+@inline
+def predict(s: ptr32, t: ptr32) -> None:
+    select(s, at.TILT)
+    period = s[at.PERIOD]
+    _decode_force(s)
+    for i in range(2):
+        gained = scale(_level_force(s, i) << 8, period << 1)
+        s[at.TILT + at.VELOCITY + i] = limit(s[at.TILT + at.VELOCITY + i] + gained, 26)
+        term(s, 0, at.ANGLE + 1 - i, (1 - 2 * i) * (at.GRAVITY * period >> 12))
+        advance(s, at.VELOCITY + i)
+        if _wandering(s):
+            term(s, 0, at.VELOCITY + i, period << 1)
+            term(s, 1, at.PLACE + i, -PLACE_FADE)
+            advance(s, at.PLACE + i)
+        else:
+            s[at.TILT + at.PLACE + i] = 0
+    for i in range(3):
+        for j in range(3):
+            term(s, j, at.BIAS_ERROR + j, -(s[at.MEAN + at.TURN + 3 * i + j] * period + 16384 >> 15))
+        advance(s, at.ANGLE + i)
+    spread = min(s[at.SPREAD + layout.GYRO_TRUST] + (s[at.LOST] << 3), 16383)
+    widen(s, at.ANGLE, 3, spread * spread)
+    widen(s, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
+    walk = t[layout.FLYING_WALK] if s[at.IN_FLIGHT] else t[layout.SPEED_WALK]
+    if s[at.STATE_FLAGS] & output.AT_REST:
+        walk = REST_SPEED >> 4
+    widen(s, at.VELOCITY, 2, START_SPEED if s[at.STATE_FLAGS] & output.ACCEL_CLIPPED else walk)
+
+
+@inline
+def _wandering(s: ptr32) -> int:
+    return not s[at.IN_FLIGHT] | s[at.STATE_FLAGS] & output.AT_REST
+
+
+@inline
+def _decode_force(s: ptr32) -> None:
+    """The change that turns the body's force by the roll and pitch tables. It fades where a cue's components do."""
+    roll = s[at.DECODED + layout.ROLL]
+    pitch = s[at.DECODED + layout.PITCH]
+    x, y, z = s[at.MEAN + at.BODY_FORCE], s[at.MEAN + at.BODY_FORCE + 1], s[at.MEAN + at.BODY_FORCE + 2]
+    s[at.EAST] = scale(z << 1, pitch)
+    s[at.EAST + 1] = scale(z << 1, roll)
+    s[at.EAST + 2] = -scale(y << 1, roll) - scale(x << 1, pitch)
+
+
+@inline
+def _level_force(s: ptr32, axis: int) -> int:
+    force = s[at.MEAN + at.LEVEL_FORCE + axis] + weigh(s, at.EAST, at.MEAN + at.TURN + 3 * axis, 1)
+    force = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else force
+    s[at.MEAN + at.LEVEL_FORCE + axis] = force
+    return force
+
+
+@inline
+def fuse_velocity(s: ptr32, t: ptr32) -> None:
+    select(s, at.TILT)
+    spread = s[at.SPREAD + layout.TILT_TRUST]
+    if s[at.IN_FLIGHT]:
+        spread = max(s[at.SPREAD + layout.DRAG], max(s[at.SPREAD + layout.DRAG + 1], s[at.SPREAD + layout.DRAG + 2]))
+    spread = min(spread + (s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH] >> 2), 5000) << 2
+    variance = REST_SPEED if s[at.STATE_FLAGS] & output.AT_REST else spread * spread
+    for i in range(2):
+        speed = s[at.MEAN + at.LEVEL_FORCE + i] * s[at.PERIOD] >> 7  # a cue is a mean, half a cycle old
+        if s[at.IN_FLIGHT]:
+            speed += weigh(s, at.DECODED + layout.DRAG, at.MEAN + at.TURN + 3 * i, 1) << 6
+        term(s, 0, at.VELOCITY + i, ONE)
+        measure(s, speed, variance)
+        if _wandering(s):
+            term(s, 0, at.PLACE + i, ONE)
+            measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
+
+
+@inline
+def fuse_rest(s: ptr32) -> None:
+    """At rest the mean rate is the bias."""
+    select(s, at.TILT)
+    for i in range(3):
+        term(s, 0, at.BIAS_ERROR + i, ONE)
+        measure(s, (s[at.MEAN + at.SLOW_RATE + i] << 7) + 64 - (s[at.BIAS + i] << 3), REST_RATE)
+
+
+@inline
+def correct(s: ptr32) -> None:
+    """Move the estimated errors into the attitude and the bias."""
+    vertical = 0
+    for i in range(3):
+        s[at.NUDGE + i] = limit(weigh(s, at.TILT + at.ANGLE, at.LAST_TURN + i, 3), 21) << 5
+        s[at.INFERRED_RATE + i] = 0
+        if s[at.STATE_FLAGS] & output.GYRO_DEAD:  # turn toward the cues at a rate, which stands in for the gyro's
+            s[at.INFERRED_RATE + i] = s[at.NUDGE + i] >> 4
+            s[at.NUDGE + i] = 0
+        bias = limit(s[at.LEARNED_BIAS + i] + s[at.TILT + at.BIAS_ERROR + i], 21)
+        s[at.TILT + at.BIAS_ERROR + i] = 0
+        s[at.LEARNED_BIAS + i] = bias
+        s[at.BIAS + i] = (bias + 4 >> 3) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
+        s[at.ACCEL_BIAS + i] = limit(s[at.DECODED + layout.ACCEL_THERMAL + i], 10)
+        up = s[at.MEAN + at.TURN + 6 + i]
+        vertical += scale(s[variance_at(at.TILT, at.BIAS_ERROR + i)], up * up >> 13)
+    s[at.VERTICAL_BIAS] = vertical
+    for i in range(2):  # the next cycle's sum was begun in the uncorrected frame
+        angle = limit(s[at.TILT + at.ANGLE + 1 - i] >> 6, 13)
+        s[at.SUM + at.LEVEL_FORCE + i] += (1 - 2 * i) * scale(s[at.SUM + at.LEVEL_FORCE + 2], angle)
+    for i in range(3):
+        s[at.TILT + at.ANGLE + i] = 0

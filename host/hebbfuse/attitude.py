@@ -1,0 +1,65 @@
+"""Attitudes over time, and their CSV file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from hebbfuse.files import PathLike
+from hebbfuse.frames import euler_deg
+from hebbfuse.log import Floats
+from hebbfuse.tabular import write_table
+
+
+@dataclass(frozen=True)
+class Attitude:
+    """One row for each of a log's.
+
+    Attributes:
+        quaternion: (n, 4) w, x, y, z, turning the gyro's axes into `frame`.
+        tilt_sd_deg, heading_sd_deg: the expected size of the error.
+        status: flags; `hebbfuse.status_names` spells them out.
+        rate_rad_s, linear_m_s2: (n, 3) corrected rates and acceleration without gravity, where asked for.
+    """
+
+    t_s: Floats
+    quaternion: Floats
+    frame: str
+    tilt_sd_deg: Floats
+    heading_sd_deg: Floats
+    status: NDArray[np.int32]
+    rate_rad_s: Floats | None = None
+    linear_m_s2: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.t_s)
+
+    @property
+    def euler_deg(self) -> Floats:
+        """(n, 3) roll, pitch and yaw."""
+        return euler_deg(self.quaternion)
+
+
+def write_attitude(path: PathLike, attitude: Attitude | Iterable[Attitude]) -> int:
+    """Write an attitude, or consecutive pieces of one, as CSV. Returns the count of rows."""
+    return write_table(path, map(_columns, [attitude] if isinstance(attitude, Attitude) else attitude))
+
+
+def _columns(attitude: Attitude) -> dict[str, ArrayLike]:
+    def short(titles: str, values: Floats | None, decimals: int) -> dict[str, ArrayLike]:
+        if values is None:
+            return {}
+        return dict(zip(titles.split(), values.T.round(decimals).astype(np.float32) + 0, strict=True))
+
+    return {
+        "t": attitude.t_s,
+        **short("qw qx qy qz", attitude.quaternion, 7),
+        **short("roll_deg pitch_deg yaw_deg", attitude.euler_deg, 3),
+        **short("tilt_sd_deg heading_sd_deg", np.column_stack([attitude.tilt_sd_deg, attitude.heading_sd_deg]), 2),
+        "status": attitude.status,
+        "frame": pl.repeat(attitude.frame, len(attitude), eager=True),
+        **short("rate_x_rad_s rate_y_rad_s rate_z_rad_s", attitude.rate_rad_s, 5),
+        **short("linear_x_m_s2 linear_y_m_s2 linear_z_m_s2", attitude.linear_m_s2, 3),
+    }

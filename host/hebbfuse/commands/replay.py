@@ -1,0 +1,39 @@
+"""`hebbfuse replay`."""
+
+import argparse
+
+from hebbfuse.commands import log_options
+from hebbfuse.console import note
+from hebbfuse.files import check_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("log", metavar="LOG")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
+    parser.add_argument("--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: the model's")
+    parser.add_argument(
+        "--declination", type=float, default=0.0, metavar="DEG", help="of magnetic north, east positive"
+    )
+    parser.add_argument("--zero-heading", action="store_true", help="count yaw from the heading at the start")
+    parser.add_argument("--nose", type=str.lower, metavar="AXIS", help="the gyro axis that points forward: --nose=-y")
+    parser.add_argument("--motion", action="store_true", help="add corrected rates and acceleration without gravity")
+    log_options.add(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.attitude import write_attitude
+    from hebbfuse.model import Model
+    from hebbfuse.replay import Tracker
+
+    check_output(args.output, [args.model, args.log])
+    tracker = Tracker(
+        Model.load(args.model),
+        args.frame,
+        declination_deg=args.declination,
+        zero_heading=args.zero_heading,
+        nose=args.nose,
+        motion=args.motion,
+    )
+    rows = write_attitude(args.output, map(tracker.feed, log_options.stream(args, args.log)))
+    note(f"wrote {rows:,} rows to {args.output}, in the {tracker.frame.upper()} frame")

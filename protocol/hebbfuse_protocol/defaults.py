@@ -1,0 +1,58 @@
+"""The gains and trust that suit a vehicle of which nothing is known, in the units of `layout`."""
+
+from hebbfuse_protocol.layout import (
+    ACTIVITY,
+    BIAS_SPREAD,
+    CYCLES_PER_S,
+    DELAY_UNIT,
+    DRAG_UNIT,
+    FIELD_SPREAD,
+    FORCE_UNIT,
+    HEADING_SPREAD,
+    ONE,
+    ROTATION,
+    ROTATION_UNIT,
+    SLIP_SPREAD,
+    SPEED_SPREAD,
+    STRENGTH,
+    STRENGTH_UNIT,
+    TILT_SPREAD,
+)
+from hebbfuse_protocol.output import ANGLE_ONE
+
+LOOK_AHEAD = round(0.002 * DELAY_UNIT)  # about the delay of a MEMS gyro's low-pass filter, which no log reveals
+
+# The words from BIAS_START on. A walk is given as its spread after one second.
+BLANK_GAINS = (
+    round((0.02 * BIAS_SPREAD) ** 2),
+    round((2e-5 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
+    round((0.19 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
+    round((0.02 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
+    round(0.53 * ONE),
+    round(0.3 * ONE),
+    round((2e-4 * BIAS_SPREAD) ** 2),
+    round((5e-4 * SLIP_SPREAD) ** 2),
+    round((0.04 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    round((0.29 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    round((0.2 * FIELD_SPREAD) ** 2),
+    round((0.005 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    round(1e-3 * ONE),
+    round(3e-5 * ONE),
+    round(0.15 * ONE),
+    round(0.2 * ONE),
+    8 * 256,
+    60 * CYCLES_PER_S,
+    round(2.0 * HEADING_SPREAD / 16),
+    round(0.25 * ONE),
+    round(0.003 * ANGLE_ONE),
+    round(0.25 * ONE),
+    round(0.015 * ANGLE_ONE),
+)
+
+# From TILT_TRUST on: channel, last input, and the spread at input 0 and at the last input.
+BLANK_TRUST = (
+    (ACTIVITY, 16 * FORCE_UNIT, round(1.7 * DRAG_UNIT), round(1.9 * DRAG_UNIT)),
+    (ROTATION, 16 * ROTATION_UNIT, round(1.2e-4 * TILT_SPREAD), round(0.022 * TILT_SPREAD)),
+    (ROTATION, 16 * ROTATION_UNIT, round(1.5 * FIELD_SPREAD), round(5.0 * FIELD_SPREAD)),
+    (STRENGTH, 128 * STRENGTH_UNIT, round(0.007 * ANGLE_ONE), round(0.007 * ANGLE_ONE)),
+)
