@@ -341,7 +341,7 @@ def causal_update(
     room, size = int(prior_uses.sum()) + len(weights) + len(votes), len(wraps)
     posteriors = (np.zeros((room, size)), np.zeros((room, size, size)), np.zeros(room))
     parents, fed = np.full(room, NO_PRIOR), np.zeros((room, len(votes)), np.bool_)
-    slot = np.int64(0)
+    slot = 0
     for i in range(len(weights)):
         for j in range(len(votes)):
             if agree[i, j]:  # lines 4 to 6; a parent with several heirs divides its weight among them

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from hebbfuse.console import printable
 from hebbfuse.files import PathLike, atomic_path
+from hebbfuse.log import Floats
 from hebbfuse.relations import Relation, SelfOrganisingMap
 from hebbfuse.structure import Link
 
@@ -137,17 +138,23 @@ def draw_relation(axes: Axes, relation: Relation, input_name: str, output_name: 
     shades = seen * density / np.where(peaks > 0, peaks, 1.0)  # a neuron that saw next to nothing stays pale
     across, up = _cell_edges(relation.source), _cell_edges(relation.target)
     axes.pcolormesh(across, up, shades.T, cmap="Blues", vmin=0, vmax=1.2, rasterized=True)
-    inputs = np.union1d(np.linspace(*relation.span, 200), relation.source.preferred)
+    inputs = np.union1d(np.linspace(*_view(across), 200), relation.source.preferred)
     mean, spread, support = relation.decode(inputs)
     mean[support < 1] = np.nan
     if relation.target.period:
         mean[1:][np.abs(np.diff(mean)) > relation.target.period / 2] = np.nan
     axes.plot(inputs, mean, color=ORANGE, linewidth=1.6)
     axes.plot(inputs, np.column_stack([mean - spread, mean + spread]), color=ORANGE, linewidth=0.7, linestyle="--")
-    axes.set(xlabel=label(input_name), ylabel=label(output_name), xlim=across[[0, -1]], ylim=up[[0, -1]])
+    axes.set(xlabel=label(input_name), ylabel=label(output_name), xlim=_view(across), ylim=_view(up))
 
 
-def _cell_edges(cells: SelfOrganisingMap) -> np.ndarray:
+def _view(edges: Floats) -> tuple[float, float]:
+    """All the cells, unless far outliers have stretched the outer ones."""
+    margin = (edges[-3] - edges[2]) / 2
+    return max(edges[0], edges[2] - margin), min(edges[-1], edges[-3] + margin)
+
+
+def _cell_edges(cells: SelfOrganisingMap) -> Floats:
     low, high = cells.span
     middles = (cells.preferred[1:] + cells.preferred[:-1]) / 2
     return np.concatenate([[min(low, middles[0])], middles, [max(high, middles[-1])]])

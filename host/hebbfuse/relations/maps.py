@@ -47,7 +47,7 @@ class Activity(NamedTuple):
 
     def collect(self, per_sample: Floats) -> Floats:
         """For each neuron, the activity-weighted sum of a number that each sample holds."""
-        return np.bincount(self.neurons.ravel(), (self.levels * per_sample[:, None]).ravel(), self.size)
+        return np.bincount(self.neurons.ravel(), (self.levels * per_sample[:, None]).ravel(), self.size).astype(float)
 
     def rectified(self) -> "Activity":
         """The same without its small negative levels."""

@@ -15,7 +15,7 @@ from hebbfuse.relations.branches import Branch, split
 from hebbfuse.relations.maps import MIN_NEURONS, Activity, SelfOrganisingMap, coordinates, difference, scattered
 
 MIN_SAMPLES = 16
-MAX_SAMPLES = 100_000  # a longer record is thinned evenly
+MAX_SAMPLES = 50_000  # a longer record is thinned evenly
 PAPER_NEURONS = 100
 MAX_NEURONS = 1000
 COUNTS_PER_NEURON = 4  # resolution of the record of where the inputs lay
@@ -121,7 +121,7 @@ class Relation:
         """The share of the output's variance that the decoded curve leaves."""
         centre = self.target.decode(self.target_activity)
         total = self.target_activity @ difference(self.target.preferred, centre, self.target.period) ** 2
-        return float(min(self.source_activity @ self.variances / total, 1.0)) if total > 0 else 1.0
+        return min(float(self.source_activity @ self.variances / total), 1.0) if total > 0 else 1.0
 
     def decode(self, inputs: ArrayLike) -> Decoded:
         """Mean, spread and support at inputs of any shape. An input that is not finite gives NaN and no support."""
@@ -141,7 +141,7 @@ class Relation:
         """Every output that one input may stand for, likeliest first: ±x from x². `spread` is the input's own."""
         if not (math.isfinite(value) and 0 <= spread < math.inf):
             raise HebbfuseError("branches need a finite input and a spread of 0 or more")
-        source, period = self.source, self.target.period
+        source = self.source
         pre = source.encode(np.array([float(value)])).rectified().dense()[0]
         if spread > pre @ source.widths:
             near = value if source.period else np.clip(value, *self.span)
@@ -187,7 +187,7 @@ class Relation:
                 for (preferred, widths, _), period in zip((source, target), periods, strict=True)
             ]
             whole = (
-                all(np.isfinite(part).all() for part in parts)
+                all(part.size and np.isfinite(part).all() for part in parts)
                 and (source.ndim, target.ndim, values.ndim, counts.ndim) == (2, 2, 1, 1)
                 and weights.shape == (len(maps[0]), len(maps[1])) == (len(values), len(maps[1]))
                 and all(len(m) >= MIN_NEURONS and min(m.gaps.min(), m.widths.min()) > 0 <= m.period for m in maps)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hebbfuse import page
+from hebbfuse.log import Floats
 from hebbfuse.network import Network
 from hebbfuse.relations import Relation
 
@@ -46,7 +47,7 @@ def ring(folder: Path, data: Path | None) -> list[str]:
     """Three noisy sensors of one quantity, each related to the other two."""
     rng = np.random.default_rng(7)
 
-    def sense(count: int) -> tuple[np.ndarray, np.ndarray]:
+    def sense(count: int) -> tuple[Floats, Floats]:
         x = rng.uniform(0, 1, count)
         truth = np.column_stack([x, (x + x**3) / 2, np.cos(0.3 + 1.2 * x)])
         return truth, truth + rng.normal(0, RING_NOISE, truth.shape)
@@ -54,7 +55,7 @@ def ring(folder: Path, data: Path | None) -> list[str]:
     network = Network.learn(dict(zip("xyz", sense(SAMPLES)[1].T, strict=True)), neurons=NEURONS)
     truth, readings = sense(100)
 
-    def reconcile(rows: np.ndarray) -> tuple[np.ndarray, list[list[str]]]:
+    def reconcile(rows: Floats) -> tuple[Floats, list[list[str]]]:
         results = [network.reconcile(dict(zip("xyz", row, strict=True))) for row in rows]
         means = [[r.estimates[name].mean if name in r.estimates else np.nan for name in "xyz"] for r in results]
         return np.array(means), [result.outliers for result in results]
@@ -79,7 +80,7 @@ def ring(folder: Path, data: Path | None) -> list[str]:
         panel.legend(frameon=False)
     page.save(figure, folder / "axenie-7-ring.png")
 
-    def rms(errors: np.ndarray) -> str:
+    def rms(errors: Floats) -> str:
         return f"{np.sqrt(np.nanmean(errors**2)):.4f}"
 
     return [

@@ -26,6 +26,7 @@ MEMORY = 4  # blocks from which the next is predicted
 # A clean, smooth channel predicts itself so well that its innovations no longer resemble those of a noisy follower.
 # So averages are also predicted as if this share of their variance were noise.
 NOISE_FLOOR = 0.1
+SURROUND = 24  # blocks
 CLIP = 3.0  # standard deviations
 
 
@@ -73,14 +74,18 @@ def coincidence(a: list[Scale], b: list[Scale], min_lag: int, max_lag: int) -> C
         variances = np.abs(fft.irfft(first.energies.conj()[:, None] * second.energies, first.size)) + 1.0
         # Innovations of very smooth signals are still smooth, and then match at every lag (Bartlett's formula).
         inflation = np.maximum(squares.sum(axis=2) / variances.sum(axis=2), 1.0)
-        scores = squares[..., lags] / (variances[..., lags] * inflation[..., None])
+        around = np.arange(lags[0] - SURROUND, lags[-1] + SURROUND + 1) % first.size
+        scores = squares[..., around] / (variances[..., around] * inflation[..., None])
         for count, dispersion in SHAPES.items():
             totals = scores[:count, :count].sum(axis=(0, 1), dtype=float)
-            peak = int(np.argmax(totals))
+            peak = int(np.argmax(totals[SURROUND:-SURROUND]))
+            # A true match stands out from the lags around it; two bends that happen to be near each other do not.
+            background = np.partition(totals[peak : peak + 2 * SURROUND + 1], SURROUND)[SURROUND] / count**2
+            total = totals[peak + SURROUND] / max(background, 1.0)
             chance = min(
-                float(chdtrc(count**2 / dispersion, totals[peak] / dispersion)) * len(lags) * len(SHAPES) * len(a), 1.0
+                float(chdtrc(count**2 / dispersion, total / dispersion)) * len(lags) * len(SHAPES) * len(a), 1.0
             )
-            excess = totals[peak] - count**2  # decides once the chances are too small for a float
+            excess = total - count**2  # decides once the chances are too small for a float
             if (chance, -excess) < (best.chance, -best_excess):
                 lag = min(max(int(lags[peak]) * first.block, min_lag), max_lag)
                 best, best_excess = Coincidence(chance, lag, first.block), excess
@@ -89,9 +94,7 @@ def coincidence(a: list[Scale], b: list[Scale], min_lag: int, max_lag: int) -> C
 
 def _whiten(shapes: Floats, known: NDArray[np.bool_], floor: float) -> Floats:
     """Each row's errors in predicting itself, made uncorrelated with those of the rows above and of unit variance."""
-    rows = np.arange(len(known) - MEMORY)
-    if len(rows) > STRETCHES * STRETCH_BLOCKS:
-        rows = (spread_rows(0, len(rows) - STRETCH_BLOCKS + 1, STRETCHES)[:, None] + np.arange(STRETCH_BLOCKS)).ravel()
+    rows = spread_rows(0, len(known) - MEMORY, STRETCHES * STRETCH_BLOCKS, STRETCH_BLOCKS)
     valid = known[rows + MEMORY]
     fresh = np.zeros((len(shapes), len(rows)))
     if (count := int(valid.sum())) <= 2 * MEMORY:

@@ -16,19 +16,26 @@ MAX_ROWS = 10_000  # counted at each lag
 def entropy(*channels: ArrayLike) -> float:
     """Equation 10 for one channel, or the joint entropy of several, on bins that hold equal shares of each."""
     cells = np.stack([_symbols(signal) for signal in _signals(channels)])
-    return _entropy(np.unique(cells[:, (cells >= 0).all(axis=0)], axis=1, return_counts=True)[1])
+    counts = np.unique(cells[:, (cells >= 0).all(axis=0)], axis=1, return_counts=True)[1]
+    return float(_entropies(counts[None])[0])
 
 
 def mutual_information(x: ArrayLike, y: ArrayLike) -> float:
     """Equation 9, less the bias that finite counts give it."""
-    return shared_information(*_signals((x, y)), np.array([0]))[0]
-
-
-def emc_distance(x: ArrayLike, y: ArrayLike, max_lag: int) -> tuple[float, int]:
-    """Equation 11: the least exp(-I) over lags within ±max_lag, and by how many samples y then follows x."""
     first, second = _signals((x, y))
-    reach = min(max(max_lag, 0), len(first) // 4)
-    information, lag = shared_information(first, second, np.arange(-reach, reach + 1))
+    return shared_information(first, second, np.array([0]))[0]
+
+
+def emc_distance(x: ArrayLike, y: ArrayLike, max_lag: int, *, min_lag: int | None = None) -> tuple[float, int]:
+    """Equation 11: the least exp(-I) over the lags, and by how many samples y then follows x.
+
+    Lags run from min_lag, by default -max_lag, to max_lag, and reach no further than a quarter of the record.
+    """
+    first, second = _signals((x, y))
+    least, most = np.clip([-max_lag if min_lag is None else min_lag, max_lag], -(len(first) // 4), len(first) // 4)
+    if least > most:
+        raise HebbfuseError("there is no lag from min_lag to max_lag")
+    information, lag = shared_information(first, second, np.arange(least, most + 1))
     return math.exp(-information), lag
 
 
@@ -54,10 +61,6 @@ def _bins(samples: int) -> int:
 def _symbols(signal: Signal) -> Indices:
     """Each sample's bin; -1 where it is missing."""
     return np.where(signal.known, (signal.ranks * _bins(len(signal))).astype(np.int64), -1)
-
-
-def _entropy(counts: Indices) -> float:
-    return float(_entropies(counts[None])[0])
 
 
 def _entropies(counts: Indices) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from hebbfuse.structure.signals import MIN_SAMPLES, Signal
 
 MAX_CHANNELS = 64
 USUAL_MAX_LAG = 200
-FALSE_ALARM = 0.002  # the chance that unrelated channels give any link at all
+FALSE_ALARM = 0.01  # bounds the chance that unrelated channels give any link at all
 LEAST_REDUCTION = 0.01  # T of equation 12, in nats: a direct link explains 2 % of what the others leave
 IDLE_CHANCE = 1e-4
 MAX_GIVEN = 4
@@ -70,11 +70,18 @@ def find_links(
 
 
 def find_driver(
-    target: ArrayLike, candidates: Mapping[str, ArrayLike], max_lag: int | None = None, *, min_lag: int = 0
+    target: ArrayLike,
+    candidates: Mapping[str, ArrayLike],
+    max_lag: int | None = None,
+    *,
+    min_lag: int = 0,
+    false_alarm: float = 0.05,
 ) -> Link | None:
     """The candidate that tells most about the target, as `a` of a link; None if chance explains them all.
 
-    The target may follow its driver by min_lag to max_lag samples. Otherwise the arguments are as for `find_links`.
+    The target may follow its driver by min_lag to max_lag samples. `false_alarm` bounds the chance that unrelated
+    candidates give a driver; it is generous because a caller will check what it then learns. Otherwise the arguments
+    are as for `find_links`.
     """
     name = "target"
     while name in candidates:
@@ -88,7 +95,7 @@ def find_driver(
     found = []
     for candidate, signal in signals.items():
         match = coincidence(innovations(signal, widest), fresh, least, reach)
-        if match.chance < FALSE_ALARM / len(signals):
+        if match.chance < false_alarm / len(signals):
             lag, gain, _ = _settle_lag(signal, driven, match, least, reach)
             found.append((gain, Link(candidate, name, lag, _distance(signal, driven, lag))))
     return max(found, key=lambda entry: entry[0])[1] if found else None
@@ -183,8 +190,9 @@ def _is_indirect(link: Link, links: list[Link], signals: Mapping[str, Signal]) -
     for other in reversed(others):
         for (end, offset), goal in zip(terms[:2], (link.b, link.a), strict=True):
             for name, lag in _neighbours(end, [other]):
-                if (name, offset + lag) not in terms and _reaches(name, goal, end, others):
-                    terms.append((name, offset + lag))
+                term = (name, offset + lag)  # what comes after both ends cannot carry anything between them
+                if term[1] <= link.lag and term not in terms and _reaches(name, goal, end, others):
+                    terms.append(term)
     terms = terms[: 2 + MAX_NEIGHBOURS]
     if len(terms) == 2:
         return False

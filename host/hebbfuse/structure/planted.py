@@ -69,8 +69,9 @@ def random_network(seed: int, samples: int = 3000) -> Planted:
     length = samples + count * MAX_LAG
     series, lags = {}, {}
     for index, name in enumerate(names[:related]):
-        parents = rng.choice(index, min(index, rng.choice(3, p=[0.1, 0.7, 0.2])), replace=False) if index > 1 else []
-        parents = [0] if index == 1 else list(parents)
+        parents = list(range(index))
+        if index > 1:
+            parents = rng.choice(index, rng.choice(3, p=[0.1, 0.7, 0.2]), replace=False).tolist()
         if not parents:
             series[name] = wander(rng, length, [[0.0], [0.8], [0.95], [0.9, 0.9]][rng.integers(4)])
             continue

@@ -19,7 +19,7 @@ from hebbfuse.structure.signals import MIN_SAMPLES, Signal, spread_rows
 
 Terms = Sequence[tuple[Signal, int]]  # channels, each read so many samples late
 
-MAX_ROWS = 6000
+MAX_ROWS, RUN = 5000, 10
 RESOLUTION = 1e-5  # of a channel's variance; a smaller remainder is the error of the maps, not of the data
 
 
@@ -41,7 +41,7 @@ class Remainders:
         self._entropies: dict[tuple[int, ...], Floats] = {}
         if self.rows < MIN_SAMPLES // 2:
             return
-        # One table holds the rows and the rows before them; in a short record these are nearly the same.
+        # One table holds the rows and the rows before them, which are mostly the same.
         both, index = np.unique(np.append(rows, rows - 1), return_inverse=True)
         table = np.hstack(
             [signal.activity(both + offset).dense() for signal, offset in terms]
@@ -83,9 +83,9 @@ def unexplained(target: Signal, given: Terms) -> Signal:
     if len(sample) >= MIN_SAMPLES:
         table = np.hstack([signal.activity(sample + offset).dense() for signal, offset in given])
         gram = table.T @ table + 1e-6 * np.eye(table.shape[1])
-        curves = np.linalg.solve(gram, table.T @ target.coordinates(sample)[:, 0]).reshape(len(given), -1)
+        curves: Floats = np.linalg.solve(gram, table.T @ target.coordinates(sample)[:, 0]).astype(float)
         left[rows] = target.coordinates(rows)[:, 0]
-        for (signal, offset), curve in zip(given, curves, strict=True):
+        for (signal, offset), curve in zip(given, curves.reshape(len(given), -1), strict=True):
             left[rows] -= signal.activity(rows + offset).read(curve)
     return Signal(left)
 
@@ -94,7 +94,7 @@ def _complete_rows(terms: Terms, most: int) -> Indices:
     """Rows at which every term is known and has a sample before it."""
     offsets = [offset for _, offset in terms]
     first = 1 - min(offsets)
-    rows = spread_rows(first, max(len(terms[0][0]) - max(offsets), first), most)
+    rows = spread_rows(first, len(terms[0][0]) - max(offsets), most, RUN)
     for signal, offset in terms:
         rows = rows[signal.known[rows + offset]]
     return rows

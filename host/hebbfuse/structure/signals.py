@@ -70,6 +70,8 @@ class Signal:
         return coordinates(values, self.period) if self.period else np.column_stack([values, self.ranks[rows]])
 
 
-def spread_rows(first: int, end: int, most: int) -> Indices:
-    """At most `most` rows from first to before end, evenly spread."""
-    return np.linspace(first, end - 1, min(end - first, most)).round().astype(np.int64)
+def spread_rows(first: int, end: int, most: int, run: int = 1) -> Indices:
+    """The rows from first to before end; if there are more than `most`, evenly spread runs of them."""
+    if end - first <= most:
+        return np.arange(first, end)
+    return (np.linspace(first, end - run, most // run).astype(np.int64)[:, None] + np.arange(run)).ravel()
