@@ -10,7 +10,7 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log, Units
 from hebbfuse.logs import titles
 from hebbfuse.logs.clock import Clock
-from hebbfuse.logs.options import Options
+from hebbfuse.logs.options import check_rate
 from hebbfuse.logs.rows import Rows, without_empty_channels
 
 _UNSTATED = Units()
@@ -38,7 +38,7 @@ def from_arrays(
     """
     if (t_s is None) == (rate_hz is None):
         raise HebbfuseError("give either t_s or rate_hz")
-    Options(rate_hz=rate_hz)
+    check_rate(rate_hz)
     rates = _floats("gyro", gyro, None, 3)
     count = len(rates)
     times = np.arange(count) / rate_hz if rate_hz else _floats("t_s", t_s, count)

@@ -1,6 +1,5 @@
 """What a user may say about a log, and how a choice among its sensors is made and reported."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict, TypeVar
@@ -13,7 +12,7 @@ Item = TypeVar("Item")
 
 
 class Keywords(TypedDict, total=False):
-    """The keywords of `read_log` and `stream_log`; see Options."""
+    """The keywords of `read_log` and `stream_log`."""
 
     columns: str | Sequence[str] | None
     rate_hz: float | None
@@ -24,11 +23,7 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """Attributes:
-    columns: a name for each column of a text file, such as "t:ms,accel,gyro,skip,mag".
-    rate_hz: rows a second, in place of a time column.
-    imu, compass, flight: which one to use, counted from 1. Compass 0 is none.
-    """
+    """The keywords of `read_log`, which describes them."""
 
     columns: str | Sequence[str] | None = None
     rate_hz: float | None = None
@@ -42,8 +37,12 @@ class Options:
         return expand_columns(self.columns) if self.columns else None
 
     def __post_init__(self) -> None:
-        if self.rate_hz is not None and not (math.isfinite(self.rate_hz) and self.rate_hz >= 1e-3):
-            raise HebbfuseError(f"the rate must be a positive number of samples a second, not {self.rate_hz}")
+        check_rate(self.rate_hz)
+
+
+def check_rate(rate_hz: float | None) -> None:
+    if rate_hz is not None and not 1e-3 <= rate_hz <= 1e6:
+        raise HebbfuseError(f"the rate must be a positive number of samples a second, such as 100, not {rate_hz:g}")
 
 
 def choose(option: str, found: Mapping[str, Item], number: int | None, notes: list[str], default: int = 1) -> Item:

@@ -15,6 +15,7 @@ from hebbfuse.tabular.layout import BLANKS, COMMENT, MISSING, Layout, split
 from hebbfuse.tabular.table import Faults
 
 _TOTAL = r'(?im)^"?(grand )?totals?"?:?\s*[,;\t|]'  # a spreadsheet's last row
+_ERROR_CELL = r"^#(N/A|[A-Z/0]+[!?])"  # as a spreadsheet writes it; not a remark
 _SPACE, _NEWLINE = b" \n"
 
 
@@ -68,7 +69,7 @@ class BlockParser:
     def _parse_untidy(self, block: str, wanted: Sequence[int]) -> pl.DataFrame:
         layout = self.layout
         rows = self._split(block).filter(
-            ~pl.col("text").str.contains(COMMENT) | pl.col("cells").list.first().str.contains("^#[A-Z/0]+[!?]?$"),
+            ~pl.col("text").str.contains(COMMENT) | pl.col("text").str.contains(_ERROR_CELL),
             pl.col("text").str.contains(r'[^\s,;|"]'),
         )
         values, unreadable = {}, {}
@@ -81,9 +82,8 @@ class BlockParser:
                 plain = plain.str.replace(",", ".") if layout.decimal_comma else plain
                 parsed = plain.cast(pl.Float64, strict=False)
             values[str(index)] = parsed
-            unreadable[index] = parsed.is_null() & ~pl.select(
-                pl.when(parsed.is_null()).then(cells)
-            ).to_series().str.contains(MISSING).fill_null(True)
+            failed = pl.select(pl.when(parsed.is_null()).then(cells)).to_series()
+            unreadable[index] = ~failed.str.contains(MISSING).fill_null(True)
         frame = pl.DataFrame(values)
         has_value = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         has_word = pl.select(pl.any_horizontal(*unreadable.values())).to_series()

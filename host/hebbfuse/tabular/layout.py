@@ -28,11 +28,13 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Layout:
-    """Attributes:
-    preamble: the lines above the first row of data, titles included.
-    widths: the counts of cells that a whole row may have.
-    text: an example from each column of words, by index.
-    dates: the strftime pattern of each column of dates or times, by index.
+    """All that is needed to parse the rows.
+
+    Attributes:
+        preamble: the lines above the first row of data, titles included.
+        widths: the counts of cells that a whole row may have.
+        text: an example from each column of words, by index.
+        dates: the strftime pattern of each column of dates or times, by index.
     """
 
     separator: str

@@ -1,6 +1,7 @@
 """Reading delimited text, plain or gzipped, whole or block by block."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ HEAD_BYTES = 500_000
 HEAD_LINES = 400
 TOLERATED_BAD_LINES = 0.2
 FORECAST_MARGIN = 2  # a file is refused early only if its start points this far beyond a limit
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 
 class TableStream:
@@ -34,7 +36,7 @@ class TableStream:
         self._source, self._size = source, size
         self._lines = Lines(source, name)
         start = self._lines.next_block()
-        if 10 * start.count(b"\0", 0, 2000) > len(start[:2000]):
+        if 20 * len(_CONTROL.findall(start[:4000])) > len(start[:4000]):
             raise HebbfuseError(f"{name} is neither a known format nor UTF-8 text; save a table as UTF-8, not UTF-16")
         if not start.strip():
             raise HebbfuseError(f"{name} is {'cut short before its first row' if self._lines.cut_short else 'empty'}")

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import vqf
 from scipy.spatial.transform import Rotation
-from support import autopilot, log_files
 
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Units
 from hebbfuse.logs import check_learnable, from_arrays, read_log
 from hebbfuse.logs.checks import usual_step_s
 from hebbfuse.logs.formats.dataflash import read_records
+from support import autopilot, log_files
 
 pytestmark = pytest.mark.full
 
