@@ -46,6 +46,9 @@ def check(imu, compass, spi):
 
     rig.sensors = Locking()
     rows = rig.run(100)
+    locked.clear()  # errors allocate
+    rig.sensors = sensors
+    rows += rig.run_faults()
     print(json.dumps([sensors.description, sensors.notes, sensors.errors, machine.broken_rules(), rows]))
 
 

@@ -42,3 +42,13 @@ class Rig:
             if self.sensors.read(self.record):
                 rows.append([self.clock.us] + list(self.record[1:]))  # noqa: RUF005
         return rows
+
+    def run_faults(self):
+        """The records through a glitch, a held data line and a brown-out."""
+        self.machine.i2c.glitches = 1
+        rows = self.run(20)
+        self.machine.i2c.held_clocks = 3
+        rows += self.run(20)
+        for device in self.machine.devices():
+            device.brown_out(self.clock.us)
+        return rows + self.run(800, 5000)

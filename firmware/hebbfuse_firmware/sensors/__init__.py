@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from utime import ticks_ms
 
-from hebbfuse_firmware.sensors.bus import open_adc, open_i2c, open_spi
+from hebbfuse_firmware.sensors.bus import open_adc, open_i2c
 from hebbfuse_firmware.viper import ptr32, viper
 from hebbfuse_protocol.record import ABSENT, FRESH, STANDARD_MAG_PT, THROTTLE
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from hebbfuse_firmware.sensors.chip import Chip, Imu
+    from hebbfuse_firmware.sensors.probing import Found
 
 
 class Sensors:
@@ -32,16 +32,16 @@ class Sensors:
     """
 
     def __init__(
-        self, imu: Imu, compass: Chip | None, notes: list[str], adc: Any, free_bus: Callable[[], Any] | None
+        self, imu: Found, compass: Found | None, notes: list[str], adc: Any, free_bus: Callable[[], Any] | None
     ) -> None:
-        self.imu = imu
-        self.compass = compass
-        self.handles = (imu.poll, compass.poll if compass else None, adc.read_u16 if adc else None)
-        self.notes = notes
+        self.imu = imu[1]
+        self.compass = compass[1] if compass else None
+        self.handles = (self.imu.poll, self.compass and self.compass.poll, adc and adc.read_u16)
         self.free_bus = free_bus
-        self.description = f"{imu.name} ({imu.span})" + (f" + {compass.name} ({compass.span})" if compass else "")
-        self.scales = imu.scales + (compass.scales if compass else (STANDARD_MAG_PT,))
-        self.rate_hz = imu.rate_hz
+        self.notes = notes
+        self.description = " + ".join([f"{found[0].name} ({found[0].span})" for found in (imu, compass) if found])
+        self.scales = imu[0].scales + (compass[0].scales if compass else (STANDARD_MAG_PT,))
+        self.rate_hz = imu[0].rate_hz
         self.errors = 0
         self.throttle = ABSENT
 
@@ -101,7 +101,11 @@ def open_sensors(wiring: dict[str, Any]) -> Sensors:
 
     try:
         i2c, free_bus = open_i2c(machine, *wiring["i2c"]) if "i2c" in wiring else (None, None)
-        spi, cs = open_spi(machine, *wiring["spi"]) if "spi" in wiring else (None, None)
+        spi = cs = None
+        if "spi" in wiring:
+            from hebbfuse_firmware.sensors.spi import open_spi
+
+            spi, cs = open_spi(machine, *wiring["spi"])
         adc = open_adc(machine, wiring["adc"]) if "adc" in wiring else None
     except (ValueError, TypeError) as error:
         raise OSError(f"this board refuses the pins {wiring}: {error}") from None

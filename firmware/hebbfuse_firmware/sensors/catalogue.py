@@ -1,14 +1,54 @@
-"""The facts of each chip. Chip, in chip.py, explains the fields, and docs/hardware.md gives the sources.
+"""The facts of each chip. docs/hardware.md gives their sources. This module is in memory only while probing.
 
 A step "6B=80+100" writes 0x80 to register 0x6B and waits 100 ms. (Text takes a fraction of the heap that tuples do.)
 A sample's axes are right-handed. A compass inside an IMU is turned into the IMU's axes.
 """
 
-from hebbfuse_firmware.sensors.chip import Chip, Imu
-from hebbfuse_protocol.record import ACCEL, GYRO, MAG, TEMPERATURE
+from __future__ import annotations
+
+from hebbfuse_protocol.record import ACCEL, GYRO, MAG, STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, TEMPERATURE
 
 
-class Qmc5883l(Chip):
+class Facts:
+    name: str
+    span: str  # its ranges, in words
+    scales: tuple[int, ...]  # as in Sensors.scales
+    remark = ""  # told to the user when the chip is found
+
+    addresses: tuple[int, ...]
+    identity: tuple[tuple[int, int | None], ...]  # (register, value); None reads the register and accepts anything
+
+    setup: str  # steps, as above
+    triggered = False  # the last step of `setup` starts one measurement, so it is repeated after each
+    check: tuple[int, int]  # the first setting after reset. It is read back after set-up and after any failure,
+    wakes_itself = False  # and with every sample if a chip that has browned out would go on giving them
+
+    status: tuple[int, int]  # the register and bits that mean "ready"
+    data: int  # the first register of a sample
+    layout: tuple[int, ...]  # the record word of each 16-bit value; negative to negate it
+    big_endian = False
+    trailer = 0  # further bytes that must be read to unlock the next sample
+
+    overflow = 0  # bits of the status register that spoil a sample
+    last_overflow = 0  # the same, of the sample's last byte
+    void = 0x10000  # a value that spoils it; this one never occurs
+    fuse: tuple[str, int] | None = None  # steps that expose the factory's three gains, and their first register
+    temperature: tuple[int, int]  # gain, times 4096, and offset that give hundredths of a degree
+    rest_ms = 8  # the chip is not asked again this soon after a sample. If not 0, an exact repeat is also dropped
+
+
+class Imu(Facts):
+    span = "2000 deg/s, 16 g"
+    scales = (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2)
+    rate_hz = 200
+    rest_ms = 0  # repeats pass, since the estimator must see a stuck gyro to flag it
+
+    on_i2c = on_spi = ""  # further set-up, by bus
+    inside: type[Facts] | None = None  # the compass in the same package
+    relay: tuple[int, tuple[int, ...], int, tuple[int, ...]]  # RelayPort's way to it
+
+
+class Qmc5883l(Facts):
     name, span, scales = "QMC5883L", "800 uT", (33333,)
     remark = "often sold as an HMC5883L"
     addresses = (0x0D,)
@@ -23,7 +63,7 @@ class Qmc5883l(Chip):
     data, layout = 0x00, (MAG, MAG + 1, MAG + 2)
 
 
-class Qmc5883p(Chip):
+class Qmc5883p(Facts):
     name, span, scales = "QMC5883P", "800 uT", (26667,)
     remark = "often sold as an HMC5883L or QMC5883L"
     addresses = (0x2C,)
@@ -39,7 +79,7 @@ class Qmc5883p(Chip):
     data, layout = 0x01, (MAG, MAG + 1, MAG + 2)
 
 
-class Ist8310(Chip):
+class Ist8310(Facts):
     name, span, scales = "IST8310", "1600 uT", (300000,)
     addresses = (0x0E, 0x0C, 0x0D, 0x0F)
     identity = ((0x00, 0x10),)
@@ -55,7 +95,7 @@ class Ist8310(Chip):
     data, layout = 0x03, (MAG, MAG + 1, -(MAG + 2))  # the chip is left-handed
 
 
-class Hmc5883l(Chip):
+class Hmc5883l(Facts):
     name, span, scales = "HMC5883L", "250 uT", (151515,)
     addresses = (0x1E,)
     identity = ((0x0A, 0x48), (0x0B, 0x34), (0x0C, 0x33))
@@ -71,7 +111,7 @@ class Hmc5883l(Chip):
     data, layout, big_endian = 0x03, (MAG, MAG + 2, MAG + 1), True
 
 
-class Lis3mdl(Chip):
+class Lis3mdl(Facts):
     name, span, scales = "LIS3MDL", "800 uT", (29231,)
     addresses = (0x1C, 0x1E)
     identity = ((0x0F, 0x3D),)
@@ -89,7 +129,7 @@ class Lis3mdl(Chip):
 
 
 # The AK parts' waits allow for a relay, which takes up to two IMU samples to send a write and show its effect.
-class Ak8963(Chip):
+class Ak8963(Facts):
     name, span, scales = "AK8963", "4900 uT", (150000,)
     addresses = (0x0C,)
     identity = ((0x00, 0x48),)
@@ -105,7 +145,7 @@ class Ak8963(Chip):
     trailer, last_overflow = 1, 0x08
 
 
-class Ak09916(Chip):
+class Ak09916(Facts):
     name, span, scales = "AK09916", "4900 uT", (150000,)
     addresses = (0x0C,)
     identity = ((0x00, 0x48), (0x01, 0x09))

@@ -1,4 +1,4 @@
-"""The one driver. A chip is a subclass that holds only facts; see catalogue.py."""
+"""The one driver. It serves any chip whose facts are in catalogue.py."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from utime import ticks_ms
 
 from hebbfuse_firmware.viper import ptr8, ptr32, viper
-from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, TEMPERATURE
+from hebbfuse_protocol.record import TEMPERATURE
 
 if TYPE_CHECKING:
     from hebbfuse_firmware.sensors.bus import Port
+    from hebbfuse_firmware.sensors.catalogue import Facts
 
 GAIN_BITS = 12
 SILENCE_MS = 50  # no chip here is slower than 75 Hz
 STRIKES = 3  # failures in a row before a chip is set up again
 PAUSE_MS = 20  # each further failure adds this to the pause before the next try,
 LONGEST_PAUSE_MS = 1000  # since a transfer on a broken bus can block for 50 ms
-NO_VOID = 0x10000
 TICKS_MASK = 0x3FFFFFFF
 
 # The words that `poll` works from, since an inherited attribute costs it over a thousand instructions.
@@ -38,44 +38,18 @@ def parse_steps(text: str) -> list[bytes]:
 class Chip:
     """A chip behind a port. Its set-up runs a step at a time inside `poll`, so a restart never holds up the loop."""
 
-    name: str
-    span: str  # its ranges, in words
-    scales: tuple[int, ...]  # as in Sensors.scales
-    remark = ""  # told to the user when the chip is found
-
-    addresses: tuple[int, ...]
-    identity: tuple[tuple[int, int | None], ...]  # (register, value); None reads the register and accepts anything
-
-    setup: str  # steps, as `parse_steps` reads them
-    triggered = False  # the last step of `setup` starts one measurement, so it is repeated after each
-    check: tuple[int, int]  # the first setting after reset. It is read back after set-up and after any failure,
-    wakes_itself = False  # and with every sample if a chip that has browned out would go on giving them
-
-    status: tuple[int, int]  # the register and bits that mean "ready"
-    data: int  # the first register of a sample
-    layout: tuple[int, ...]  # the record word of each 16-bit value; negative to negate it
-    big_endian = False
-    trailer = 0  # further bytes that must be read to unlock the next sample
-
-    overflow = 0  # bits of the status register that spoil a sample
-    last_overflow = 0  # the same, of the sample's last byte
-    void = NO_VOID  # a value that spoils it
-    fuse: tuple[str, int] | None = None  # steps that expose the factory's three gains, and their first register
-    temperature: tuple[int, int]  # gain, times 2**GAIN_BITS, and offset that give hundredths of a degree
-    rest_ms = 8  # no new sample can be ready sooner after the last. If not 0, an exact repeat is also dropped
-
-    def __init__(self, port: Port, extra_steps: str = "", gains: list[int] | None = None) -> None:
+    def __init__(self, facts: Facts, port: Port, extra_steps: str, gains: list[int] | None) -> None:
         self.port = port
-        self.script = b"".join(parse_steps(self.setup + extra_steps))
-        sample = bytearray(2 * len(self.layout) + self.trailer)
-        self.handles = (port.read, port.address, bytearray(1), sample)
-        watched = self.wakes_itself or self.triggered or not port.acknowledges
-        words = [0, 0, len(self.script), 1, self.status[0], self.status[1] * port.shows_ready, self.data]
-        words.extend(self.check)
-        words += [watched, self.triggered, self.rest_ms, self.overflow, len(sample) - 1, self.last_overflow, self.void]
-        for index, word in enumerate(self.layout):
-            gain, offset = self.temperature if word == TEMPERATURE else (gains[index] if gains else 1 << GAIN_BITS, 0)
-            words += [abs(word), 2 * index + (not self.big_endian), gain if word > 0 else -gain, offset, 0]
+        self.script = b"".join(parse_steps(facts.setup + extra_steps))
+        size = 2 * len(facts.layout) + facts.trailer
+        self.handles = (port.read, port.address, bytearray(1), bytearray(size))
+        watched = facts.wakes_itself or facts.triggered or not port.acknowledges
+        words = [0, 0, len(self.script), 1, facts.status[0], facts.status[1] * port.shows_ready, facts.data]
+        words.extend(facts.check)
+        words += [watched, facts.triggered, facts.rest_ms, facts.overflow, size - 1, facts.last_overflow, facts.void]
+        for index, word in enumerate(facts.layout):
+            gain, offset = facts.temperature if word == TEMPERATURE else (gains[index] if gains else 1 << GAIN_BITS, 0)
+            words += [abs(word), 2 * index + (not facts.big_endian), gain if word > 0 else -gain, offset, 0]
         words.append(0)
         self.words = array("i", words)
 
@@ -151,14 +125,3 @@ class Chip:
             wait_ms = script[step + 2]
             w[UNWRITTEN] -= 3
         w[SINCE_MS], w[WAIT_MS] = ticks_ms(), wait_ms + 1  # the next tick may be about to come
-
-
-class Imu(Chip):
-    span = "2000 deg/s, 16 g"
-    scales = (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2)
-    rate_hz = 200
-    rest_ms = 0  # repeats pass, since the estimator must see a stuck gyro to flag it
-
-    on_i2c = on_spi = ""  # further set-up, by bus
-    inside: type[Chip] | None = None  # the compass in the same package
-    relay: tuple[int, tuple[int, ...], int, tuple[int, ...]]  # RelayPort's way to it

@@ -7,25 +7,30 @@ from typing import TYPE_CHECKING
 
 from utime import sleep_ms, ticks_ms
 
-from hebbfuse_firmware.sensors.bus import I2cPort, RelayPort, SpiPort
+from hebbfuse_firmware.sensors.bus import I2cPort
 from hebbfuse_firmware.sensors.catalogue import COMPASSES, IMUS, STRANGERS
-from hebbfuse_firmware.sensors.chip import FAILURES, GAIN_BITS, STRIKES, parse_steps
+from hebbfuse_firmware.sensors.chip import FAILURES, GAIN_BITS, STRIKES, Chip, parse_steps
 from hebbfuse_protocol.record import RECORD_WORDS
 
 if TYPE_CHECKING:
     from typing import Any
 
     from hebbfuse_firmware.sensors.bus import Port
-    from hebbfuse_firmware.sensors.chip import Chip, Imu
+
+    Found = tuple[Any, Chip]  # the catalogue's entry, and the running driver
 
 POWER_UP_MS = 100
 BANK = 0x7F  # the ICM-20948's, and the one register that all its banks share
 
 
-def find_chips(i2c: Any, spi: Any, cs: Any) -> tuple[Imu, Chip | None, list[str]]:
+def find_chips(i2c: Any, spi: Any, cs: Any) -> tuple[Found, Found | None, list[str]]:
     """The IMU and the compass, both running, and notes on them."""
     notes: list[str] = []
-    on_spi: list[Port] = [SpiPort(spi, cs)] if spi else []
+    on_spi: list[Port] = []
+    if spi:
+        from hebbfuse_firmware.sensors.spi import SpiPort
+
+        on_spi.append(SpiPort(spi, cs))
     imu = _find_imu(i2c, on_spi, notes)
     if not imu:
         # It may still be powering up, or be an ICM-20948 that was cut off while its identity was banked out.
@@ -37,16 +42,17 @@ def find_chips(i2c: Any, spi: Any, cs: Any) -> tuple[Imu, Chip | None, list[str]
         imu = _find_imu(i2c, on_spi, notes)
     if not imu:
         raise OSError("; ".join(["no supported IMU found"] + notes + _strangers(i2c, on_spi)))  # noqa: RUF005
-    compass = _find_compass(i2c, imu, notes)
+    facts, port = imu[0], imu[1].port
+    compass = _find_compass(i2c, facts, port if port in on_spi else None, notes)
     if not compass:
-        if imu.inside:
-            notes.append(f"the {imu.inside.name} that an {imu.name} should hold does not work")
+        if facts.inside:
+            notes.append(f"the {facts.inside.name} that an {facts.name} should hold does not work")
         notes += _strangers(i2c, [])
         notes.append("no compass: six axes, so the heading is relative")
     return imu, compass, notes
 
 
-def _find_imu(i2c: Any, on_spi: list[Port], notes: list[str]) -> Imu | None:
+def _find_imu(i2c: Any, on_spi: list[Port], notes: list[str]) -> Found | None:
     for kind in IMUS:
         for port in on_spi + _ports(i2c, kind.addresses):
             imu = _start(kind, port, kind.on_spi if port in on_spi else kind.on_i2c, notes)
@@ -55,11 +61,11 @@ def _find_imu(i2c: Any, on_spi: list[Port], notes: list[str]) -> Imu | None:
     return None
 
 
-def _find_compass(i2c: Any, imu: Imu, notes: list[str]) -> Chip | None:
+def _find_compass(i2c: Any, imu: Any, on_spi: Any, notes: list[str]) -> Found | None:
     for kind in COMPASSES:
         ports = _ports(i2c, kind.addresses)
-        if kind is imu.inside and isinstance(imu.port, SpiPort):
-            ports.append(RelayPort(imu.port, kind.addresses[0], *imu.relay))
+        if kind is imu.inside and on_spi:
+            ports.append(on_spi.relay(kind.addresses[0], *imu.relay))
         for port in ports:
             compass = _start(kind, port, "", notes)
             if compass:
@@ -83,7 +89,7 @@ def _peek(port: Port, register: int) -> int:
     return -1
 
 
-def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Any:
+def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Found | None:
     """The chip, if it is of this kind, keeps its settings and gives a sample."""
     for register, value in kind.identity:
         if _peek(port, register) != value and value is not None:
@@ -93,7 +99,7 @@ def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Any:
     record = array("i", [0] * RECORD_WORDS)
     for _ in range(STRIKES):
         try:
-            chip = chip or kind(port, extra_steps, kind.fuse and _factory_gains(port, *kind.fuse))
+            chip = chip or Chip(kind, port, extra_steps, kind.fuse and _factory_gains(port, *kind.fuse))
             while chip.words[FAILURES]:
                 sleep_ms(1)
                 chip.poll(record, ticks_ms())
@@ -101,7 +107,7 @@ def _start(kind: Any, port: Port, extra_steps: str, notes: list[str]) -> Any:
             trouble = error
         else:
             notes.append(found + (": " + kind.remark if kind.remark else ""))
-            return chip
+            return kind, chip
     notes.append(f"{found} does not work ({trouble})")
     return None
 

@@ -15,6 +15,7 @@ from hebbfuse.sim.chips import bench
 from hebbfuse.sim.chips.source import Recording
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
+from hebbfuse.sim.virtual import write_files
 from hebbfuse.toolchain.build import build_modules
 from hebbfuse_protocol.record import ABSENT, FRESH, GYRO, MAG, TEMPERATURE, THROTTLE
 from support import sensor_rig
@@ -34,6 +35,11 @@ def physical(rig, rows):
 
 def fresh(rows):
     return [row for row in rows if row[FRESH]]
+
+
+def ages_ms(rig, rows):
+    """To within the 2 ms in which the field stays the same."""
+    return 2 * ((np.array([turning(row[0])[6] for row in rows]) - physical(rig, rows)[:, 6] + 1) % 100 - 1)
 
 
 def with_field(*field_ut):
@@ -59,8 +65,7 @@ def test_a_compass_gives_each_sample_once_in_the_imus_axes(chips):
     field = physical(rig, rows)[:, 6:]
     assert 78 <= len(rows) <= 101
     assert np.abs(field[:, 1:] - [-30, 40]).max() < 0.25
-    age_ms = 2 * ((np.array([turning(row[0])[6] for row in rows]) - field[:, 0] + 1) % 100 - 1)
-    assert age_ms.max() < 13 and np.abs(np.diff(field[:, 0])).min() > 3
+    assert ages_ms(rig, rows).max() < 13 and np.abs(np.diff(field[:, 0])).min() > 3
     assert rig.sensors.errors == 0 and rig.machine.broken_rules() == []
 
 
@@ -85,7 +90,16 @@ def test_a_sample_that_the_chip_marks_as_overflowed_is_not_fresh(chips):
     assert fresh(rig.run(30)) and rig.sensors.errors == 0
 
 
-def test_negating_full_scale_does_not_wrap():
+@pytest.mark.parametrize("period_us", [9700, 10_300])
+def test_a_compass_on_its_own_clock_stays_recent(period_us):
+    rig = Rig()
+    rig.open()
+    rig.machine.compass.run(period_us)
+    rows = fresh(rig.run(2000))
+    assert len(rows) > 190 and ages_ms(rig, rows).max() < 13 and rig.sensors.errors == 0
+
+
+def test_the_largest_factory_gain_is_applied_near_full_scale():
     rig = Rig("MPU-9250", None, source=with_field(0, 0, 4900))
     rig.machine.imu.auxiliary[0].trims = (128, 128, 255)
     rig.open()
@@ -124,9 +138,7 @@ def test_a_simulated_flight_arrives_as_it_was_flown(tmp_path):
 
 def test_micropython_gives_the_same_records_and_allocates_nothing(micropython, tmp_path):
     for package, folder in (("hebbfuse_firmware", SENSORS), ("hebbfuse/sim", Path(chips.__file__).parent)):
-        for name, code in build_modules([folder], "armv6m").items():
-            (tmp_path / package / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / package / name).write_bytes(code)
+        write_files(tmp_path / package, build_modules([folder], "armv6m"))
     for name in ("sensor_rig.py", "sensor_checks.py"):
         shutil.copy(Path(sensor_rig.__file__).with_name(name), tmp_path)
     cases = IMUS + COMPASSES[: len(bench.COMPASSES)]
@@ -136,4 +148,6 @@ def test_micropython_gives_the_same_records_and_allocates_nothing(micropython, t
     for case, line in zip(cases, result.stdout.splitlines(), strict=True):
         rig = Rig(*case)
         sensors = rig.open()
-        assert json.loads(line) == [sensors.description, sensors.notes, 0, [], rig.run(100)]
+        rows = rig.run(100) + rig.run_faults()
+        assert json.loads(line) == [sensors.description, sensors.notes, sensors.errors, [], rows]
+        assert sensors.errors and rows[-1][0] > rig.clock.us - 10_000

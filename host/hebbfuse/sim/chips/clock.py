@@ -1,4 +1,4 @@
-"""Simulated time, with the part of MicroPython's `utime` that the drivers use."""
+"""Simulated time, to stand in for MicroPython's `utime`."""
 
 _PERIOD = 1 << 30
 
