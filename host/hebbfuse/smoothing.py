@@ -9,16 +9,23 @@ from hebbfuse.calibration import Calibration
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
 from hebbfuse.trajectory.evidence import Judge, Prior
-from hebbfuse.trajectory.fit import Fit
-from hebbfuse.trajectory.noise import T
+from hebbfuse.trajectory.fit import SETTLING_ROUNDS, Fit
 from hebbfuse.trajectory.samples import Samples
 from hebbfuse.trajectory.sensors import Rotor, Sensor
 from hebbfuse.trajectory.series import Flags, resample
 from hebbfuse.trajectory.unknowns import Constants
 
-SPREADS = {"body lever": 0.3, "earth field": 10.0}
-# How far the gyro's and accelerometer's constants move from one day to the next.
-DRIFT_SPREADS = {"gyro scale": 1e-3, "gyro gains": 7e-4, "gyro shear": 5e-4, "accel offset": 0.03}
+FINAL_ROUNDS = 3
+# How far the constants may be from the calibration's in another log.
+SPREADS = {
+    "gyro scale": 1e-3,
+    "gyro gains": 7e-4,
+    "gyro shear": 5e-4,
+    "accel offset": 0.03,
+    "body lever": 0.3,
+    "earth field": 10.0,
+}
+HARD_IRON_UT = Prior(0.2, 0.2, 30.0, resolution=0.5, floor=0.7)
 
 
 @dataclass(frozen=True)
@@ -107,12 +114,15 @@ def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoot
     samples = Samples.of(log)
     given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
     start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}
-    spreads = SPREADS | {n: v * T["sg"] for n, v in DRIFT_SPREADS.items()} | {"accel offset": T["sa"]}
-    fit, judge = Fit(samples, Constants(start, calibration.field_enu_ut, spreads), north_at_rest=True), None
-    if fit.has_compass and fit.turns_widely and not calibration.rotor:
-        spreads["mag offset"] = 30.0
-        judge = Judge({"mag offset": Prior(T["jo"], T["jo"], 30.0, 0.5, 0.7)})
+    constants = Constants(start, calibration.field_enu_ut, dict(SPREADS))
+    fit, judge = Fit(samples, constants, north_at_rest=True), None
     if calibration.rotor:
-        fit.find_rotor(calibration.rotor)
-    fit.improve(T.get("rounds", 6), judge)
+        fit.try_rotor(calibration.rotor)
+    fit.improve(SETTLING_ROUNDS)
+    if not fit.rotor:
+        fit.try_rotor()
+    if fit.has_compass and fit.turns_widely(~(fit.steps.powered | fit.flying)):
+        constants.spreads["mag offset"] = HARD_IRON_UT.widest
+        judge = Judge({"mag offset": HARD_IRON_UT})
+    fit.improve(FINAL_ROUNDS, judge)
     return Smoothed(fit.row_attitude(), fit.rotor, samples.t_s, fit)

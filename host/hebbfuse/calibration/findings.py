@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hebbfuse import rotations
+from hebbfuse.calibration.magnet import starting_iron_ut
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.calibration.survey import Survey
@@ -39,8 +40,8 @@ def describe(result: Calibration, fit: Fit, first: Survey, stated: Units) -> Ite
     yield from first.remarks
     if result.rotor:
         yield f"flies like a multirotor, with a drag of {result.rotor.drag_per_s:.2f} /s"
-    if fit.steps.clipped.any():
-        yield f"gyro at the end of its range for about {fit.steps.dt_s[fit.steps.clipped].sum():.1f} s; widen the range"
+    if fit.steps.gyro.clipped.any():
+        yield f"gyro at the end of its range for about {fit.steps.dt_s[fit.steps.gyro.clipped].sum():.1f} s; widen the range"
     yield str(result.coverage)
 
 
@@ -89,12 +90,15 @@ def _delay(sensor: SensorCalibration) -> str:
 
 def _changes(fit: Fit) -> Iterator[str]:
     strength_ut, t_s = np.linalg.norm(fit.constants.field_ut), fit.samples.t_s[fit.steps.rows]
+    start_ut = starting_iron_ut(fit)
     texts = {
         "iron": "hard iron changed by up to {:.0f} µT, first at {:.0f} s (a magnet or motors); the start's value is kept",
         "field": "the surrounding field was disturbed by up to {:.0f} µT, first at {:.0f} s",
     }
     for track, text in texts.items():
-        size_ut = np.sqrt(squared(fit.tracks[track]))
+        size_ut = np.sqrt(squared(fit.tracks[track] - start_ut * (track == "iron")))
         notable = size_ut > NOTABLE_CHANGE * strength_ut
+        if start_ut.any():  # until the body turns, the fit blames the start's iron on the field
+            notable[: fit.steps.rest.argmin() + 5] = False
         if notable.sum() > 2:
             yield text.format(size_ut.max(), t_s[notable.argmax()])

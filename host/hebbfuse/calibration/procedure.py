@@ -8,6 +8,7 @@ import numpy as np
 from hebbfuse import rotations
 from hebbfuse.calibration import findings, signs
 from hebbfuse.calibration.coverage import Coverage, measure
+from hebbfuse.calibration.magnet import starting_iron_ut
 from hebbfuse.calibration.priors import MEASURED_SCALE, PRIORS
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.calibration.survey import ADVICE, EARTH_FIELD_UT, NOMINAL_FIELD_UT, Survey, survey
@@ -17,6 +18,7 @@ from hebbfuse.logs import check_learnable
 from hebbfuse.trajectory.evidence import Judge
 from hebbfuse.trajectory.fit import Fit
 from hebbfuse.trajectory.samples import Samples
+from hebbfuse.trajectory.sensors import Sensor
 from hebbfuse.trajectory.series import block_means, squared
 from hebbfuse.trajectory.unknowns import Constants
 
@@ -24,6 +26,7 @@ SHORTEST_S = 8.0
 FITTED_S = 600.0  # of a longer log, the start and the liveliest pieces are used
 PIECE_S = 30.0
 FREE_SPREADS = {"body lever": 0.3, "earth field": 20.0}
+COMPASS_SHAPE = ("mag gains", "mag shear", "mag turn", "mag offset")
 MOST_DISTURBANCE = 0.5  # of the field's strength, for half of the log
 
 
@@ -39,6 +42,11 @@ def run(logs: Sequence[Log], hemisphere: str | None) -> Calibration:
         raise HebbfuseError(signs.ASK)
 
     fit, held_out = _fit(samples, first)
+    if first.mag and (iron_ut := starting_iron_ut(fit)).any():
+        found = fit.constants.sensor("mag")
+        moved = Sensor(first.start["mag"].matrix, found.offset + np.linalg.solve(found.matrix, iron_ut))
+        first = replace(first, start=first.start | {"mag": moved})
+        fit, held_out = _fit(samples, first)
     if first.mag and not _field_holds(fit):
         first = first.without_compass("its values fit no steady field of the earth's strength")
         fit, held_out = _fit(samples, first)
@@ -74,20 +82,30 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     for name, turn_rad in changes.items():
         priors[name] = replace(priors[name], widest=priors[name].widest + float(np.linalg.norm(turn_rad)))
     spreads = {name: prior.widest for name, prior in priors.items()} | FREE_SPREADS
-    fit = Fit(
-        samples, Constants(first.start, np.zeros(3), spreads, changes | {"mag delay": np.array([first.mag_delay_s])})
-    )
-    # At first give the inertial sensors room, or their errors would be taken for noise and never be seen.
-    fit.improve(3, Judge(priors, first.raw | {"gyro", "accel"}))
-    fit.find_rotor()
+    constants = Constants(first.start, np.zeros(3), spreads, changes | {"mag delay": np.array([first.mag_delay_s])})
+    fit = Fit(samples, constants)
+    if first.mag and "mag" not in first.raw and not first.mag.turn_rad.any() and not fit.turns_widely(~fit.steps.gap):
+        for name in COMPASS_SHAPE:  # nothing shows that the compass is wrong, and little could
+            del priors[name], spreads[name]
+        spreads["earth field"] = 1.0
     judge = Judge(priors, first.raw)
+    if fit.turns_widely(~fit.steps.powered):
+        # At first the accelerometer is free and the gyro taken as raw, or their errors would pass for noise for good.
+        loose = {name: prior.widest / 3 for name, prior in priors.items() if name.startswith("accel")}
+        constants.spreads = spreads | loose
+        fit.improve(2, Judge({name: priors[name] for name in priors if name not in loose}, first.raw | {"gyro"}))
+        constants.spreads = spreads
+        fit.improve(1, Judge(priors, first.raw | {"gyro", "accel"}))
+    else:
+        fit.improve(3, judge)
+    fit.try_rotor()
     fit.improve(4, judge)
     return fit, judge.held_out
 
 
 def _field_holds(fit: Fit) -> bool:
     strength_ut = np.linalg.norm(fit.constants.field_ut)
-    disturbance_ut = np.sqrt(np.median(squared(fit.tracks["field"])))
+    disturbance_ut = np.sqrt(np.median(squared(fit.tracks["field"][:-1][~fit.steps.rest])))
     return bool(EARTH_FIELD_UT[0] < strength_ut < EARTH_FIELD_UT[1] and disturbance_ut < MOST_DISTURBANCE * strength_ut)
 
 
@@ -116,11 +134,11 @@ def _gather(fit: Fit, first: Survey, coverage: Coverage, held_out: dict[str, flo
     return Calibration(
         gyro=sensor("gyro", np.eye(3), None, fit.tracks["bias"][:-1][typical].mean(axis=0)),
         accel=sensor("accel", accel.order, accel.margin, np.zeros(3)),
-        mag=mag and sensor("mag", mag.order, mag.margin, np.zeros(3)),
+        mag=mag and sensor("mag", mag.order, mag.margin, starting_iron_ut(fit)),
         field_ut=float(np.hypot(north, up)),
         dip_deg=float(np.degrees(np.arctan2(-up, abs(north)))),
         z_down=bool(np.median(rotations.to_matrix(fit.attitude[:-1][typical])[:, 2, 2]) < -0.5),
-        rotor=fit.rotor and replace(fit.rotor, drag_per_s=fit.rotor.drag_per_s + float(constants["rotor drag"][0])),
+        rotor=fit.rotor,
         coverage=coverage,
         held_out=held_out,
         findings=(),

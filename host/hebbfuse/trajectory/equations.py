@@ -12,8 +12,9 @@ import numpy as np
 from hebbfuse import rotations
 from hebbfuse.log import Floats
 from hebbfuse.logs.units import GRAVITY_M_S2
-from hebbfuse.trajectory.samples import Steps
 from hebbfuse.trajectory.sensors import Rotor
+from hebbfuse.trajectory.series import Flags
+from hebbfuse.trajectory.steps import Steps
 from hebbfuse.trajectory.strapdown import Sums
 from hebbfuse.trajectory.unknowns import SHAPES, Constants
 
@@ -93,19 +94,21 @@ def moving(attitude: Floats, force: Sums, tracks: Tracks, constants: Constants, 
     }
 
 
-def sensing_field(mag: Sums, tracks: Tracks, constants: Constants, kept: Floats) -> dict[str, Equation]:
+def sensing_field(
+    mag: Sums, tracks: Tracks, constants: Constants, kept: Floats, heading_only: Flags
+) -> dict[str, Equation]:
     """The compass reads the earth's field, the room's departure from it, and iron that turns with the body."""
     share = 1 / np.maximum(mag.weight, 1)
     turn = mag.turns[..., 3] * share[:, None, None]
     expected = constants.field_ut + tracks["field"][:-1]
     residual = mag.earth * share[:, None] - _times(turn, tracks["iron"][:-1]) - expected
+    swing = -rotations.cross_matrix(expected)
+    swing[heading_only, :, :2] = 0
     slopes = _vector_slopes("mag", mag, share, constants) | {
         "earth field": np.broadcast_to(-np.eye(3)[:, 1:], (len(turn), 3, 2))
     }
     return {
-        "mag": Equation(
-            residual, {"angle": -rotations.cross_matrix(expected), "field": -1.0, "iron": -turn}, {}, slopes
-        ),
+        "mag": Equation(residual, {"angle": swing, "field": -1.0, "iron": -turn}, {}, slopes),
         "field": _walk("field", tracks, kept),
         "iron": _walk("iron", tracks),
         "north": Equation(tracks["field"][:-1, :1], {"field": np.tile([1.0, 0.0, 0.0], (len(turn), 1, 1))}),
@@ -131,7 +134,7 @@ def sideways(force: Sums, velocity: Floats) -> tuple[Floats, Floats, Floats]:
 
 def dragging(force: Sums, tracks: Tracks, constants: Constants, rotor: Rotor) -> dict[str, Equation]:
     """Across the thrust, a multirotor's accelerometer reads drag against its velocity."""
-    velocity, drag = tracks["velocity"], rotor.drag_per_s + float(constants["rotor drag"][0])
+    velocity, drag = tracks["velocity"], rotor.drag_per_s
     felt, speed, to_body = (values[:, rotor.across] for values in sideways(force, velocity))
     turned = drag * to_body @ rotations.cross_matrix((velocity[1:] + velocity[:-1]) / 2)
     slopes = {

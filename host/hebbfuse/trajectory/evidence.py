@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hebbfuse.log import Floats
-from hebbfuse.trajectory.noise import T
 from hebbfuse.trajectory.unknowns import Constants
 
 CLEAR_VARIANCES = 4.0  # a constant is clearly not zero when its square is this many times its variance
@@ -46,7 +45,6 @@ class Judge:
         """`raw` names the sensors that are known not to have been calibrated."""
         self._priors, self._raw = priors, raw
         self.held_out: dict[str, float] = {}
-        self.dbg = T["dbgout"] = {}
 
     def __call__(self, folds: Floats, constants: Constants) -> Floats:
         current, spreads, total = constants.vector(), constants.spread_vector(), folds.sum(axis=0)
@@ -55,40 +53,27 @@ class Judge:
         formal = np.maximum(np.diag(np.linalg.inv(scaled)), 1e-18) * spreads**2
         jackknife = best_change(total - folds, current, spreads).var(axis=0) * (len(folds) - 1)
         groups = {name: columns for name, columns in constants.columns.items() if name in self._priors}
-        real, clear, raw = np.maximum(formal, jackknife), np.zeros(len(current)), set(self._raw)
+        real, excess, raw = np.maximum(formal, jackknife), np.zeros(len(current)), set(self._raw)
         for name, columns in groups.items():
             prior = self._priors[name]
             real[columns] += (formal[columns] / prior.resolution) ** 2
-            clear[columns] = np.maximum(
-                estimate[columns] ** 2 - CLEAR_VARIANCES * (real[columns] + (T["sys"] * prior.floor) ** 2), 0
-            )
-            if prior.raw > prior.trimmed and clear[columns].max() > (prior.raw / 2) ** 2:
+            excess[columns] = np.maximum(estimate[columns] ** 2 - CLEAR_VARIANCES * (real[columns] + prior.floor**2), 0)
+            if prior.raw > prior.trimmed and excess[columns].max() > (prior.raw / 2) ** 2:
                 raw.add(name.split()[0])
         for name, columns in groups.items():
             prior = self._priors[name]
             usual = prior.raw if name.split()[0] in raw else prior.trimmed
-            expected = np.minimum(usual**2 + T["clear"] * clear[columns], prior.widest**2)
-            # A prior this much narrower shrinks the estimate as much as its real variance would.
-            spreads[columns] = np.sqrt(
-                expected
-                * formal[columns]
-                / (real[columns] + (T["sys"] * prior.floor) ** 2 * prior.trimmed**2 / expected)
-            )
-            if T.get("dbg"):
-                self.dbg[name] = (
-                    estimate[columns],
-                    np.sqrt(formal[columns]),
-                    np.sqrt(jackknife[columns]),
-                    spreads[columns],
-                    current[columns],
-                )
+            expected = np.minimum(usual**2 + CLEAR_VARIANCES * excess[columns], prior.widest**2)
+            doubt = real[columns] + (prior.floor * prior.trimmed) ** 2 / expected
+            # A prior this much narrower shrinks the estimate as much as the larger variance would.
+            spreads[columns] = np.sqrt(expected * formal[columns] / doubt)
         error = _held_out_error(folds, current, spreads)
         for name, columns in groups.items():
             without = spreads.copy()
             without[columns] = 0
             other = _held_out_error(folds, current, without)
             self.held_out[name] = round(other - error, 2)
-            if other <= error - T["cv"]:
+            if other <= error:
                 spreads, error = without, other
         return spreads
 

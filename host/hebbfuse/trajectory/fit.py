@@ -10,18 +10,22 @@ from hebbfuse.trajectory import equations, strapdown
 from hebbfuse.trajectory.chain import Chain
 from hebbfuse.trajectory.equations import UP_M_S2, Equation
 from hebbfuse.trajectory.evidence import Judge, best_change
-from hebbfuse.trajectory.noise import Noise, T
-from hebbfuse.trajectory.samples import Samples, Steps
+from hebbfuse.trajectory.noise import Noise
+from hebbfuse.trajectory.rotor import DRAG_RANGE_PER_S, find_rotor, flying_steps
+from hebbfuse.trajectory.samples import Samples
 from hebbfuse.trajectory.sensors import Rotor
-from hebbfuse.trajectory.series import Flags, blur, moving_sum, squared
+from hebbfuse.trajectory.series import Flags, blur, squared
+from hebbfuse.trajectory.steps import Steps
 from hebbfuse.trajectory.strapdown import Sums
 from hebbfuse.trajectory.unknowns import COMPASS_TRACKS, MOTION_TRACKS, Constants
 
 FOLDS = 8
+SETTLING_ROUNDS = 3
 # A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
 FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "field": 1e3, "iron": 3e3}
-LEAST_DRAG_EXPLAINED = 0.4
-DRAG_RANGE_PER_S = (0.05, 2.5)
+DRAG_SPREAD = 0.3  # of the coefficient
+REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
+TRIM_SPREAD_M_S2 = 0.3
 
 
 class Fit:
@@ -30,101 +34,110 @@ class Fit:
     Attributes:
         attitude: (knots, 4) from the gyro's axes to east-north-up.
         tracks, variances: (knots, 3) by the names in `equations`.
-        flying: the steps in which `rotor` holds.
+        flying: the steps in which the drag model holds.
     """
 
     def __init__(self, samples: Samples, constants: Constants, north_at_rest: bool = False) -> None:
+        """`north_at_rest` takes north from where the body rests, and not from the mean field along its way."""
         self.samples, self.constants = samples, constants
         self.steps = steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"))
         self.has_compass = "mag" in constants.start and len(samples.mag) > 0
         names = MOTION_TRACKS + COMPASS_TRACKS * self.has_compass
         self.tracks = {name: np.zeros((len(steps) + 1, 3)) for name in names}
         self.variances: dict[str, Floats] = {}
-        self.rotor: Rotor | None = None
         self.flying: Flags = np.zeros(len(steps), dtype=bool)
-        self._rounds = 0
-        activity = np.cumsum(np.minimum(steps.rate_rad_s, 1.0) + 0.01)
+        self._rotor: Rotor | None = None
+        self._north_at_rest = north_at_rest
+        self._noise, self._rounds = Noise(steps), 0
+        activity = np.cumsum(np.minimum(steps.gyro.size, 1.0) + 0.01)
         self._fold_ends = np.unique(np.searchsorted(activity, np.linspace(0, 1, FOLDS + 1)[1:] * activity[-1]) + 1)
         self._row_attitude = strapdown.dead_reckon(samples.dt_s, samples.gyro, constants.sensor("gyro").transform)
         self.attitude = self._row_attitude[steps.rows]
-        mag_counts, strangeness = self._level_and_point()
-        self.noise = Noise(steps, max(float(np.linalg.norm(constants.field_ut)), 1.0), mag_counts, north_at_rest)
-        self.noise.anchor(strangeness)
+        self._level()
+        if self.has_compass:
+            self._point(north_at_rest)
 
     def improve(self, rounds: int, judge: Judge | None = None) -> None:
-        """`judge` may narrow the constants' spreads in each round, given the folds."""
+        """`judge` narrows the constants' spreads in each round."""
+        constants, damping = self.constants, np.repeat([FREE_CHANGE[name] ** -2 for name in self.tracks], 3)
         for _ in range(rounds):
-            stacked, rows = equations.stack(self._equations(), self.noise.variances, self.tracks, self.constants)
-            chain = Chain(stacked, np.repeat([FREE_CHANGE[name] ** -2 for name in self.tracks], 3), self._fold_ends)
-            spreads = judge(chain.folds, self.constants) if judge else self.constants.spread_vector()
-            change = best_change(chain.folds.sum(axis=0), self.constants.vector(), spreads)
+            stacked, rows = equations.stack(self._equations(), self._noise.variances, self.tracks, constants)
+            chain = Chain(stacked, damping, self._fold_ends)
+            spreads = judge(chain.folds, constants) if judge else constants.spread_vector()
+            change = best_change(chain.folds.sum(axis=0), constants.vector(), spreads)
             solution = chain.solve(change)
-            del stacked, chain
-            self.constants.move(change)
+            del stacked, chain  # the largest arrays: free them before the next round makes its own
+            constants.move(change)
             for index, (name, track) in enumerate(self.tracks.items()):
                 track += solution.change[:, 3 * index : 3 * index + 3]
                 self.variances[name] = solution.variance[:, 3 * index : 3 * index + 3]
-            turn = rotations.from_rotvec(self.tracks["angle"])
-            self.attitude = rotations.normalise(rotations.multiply(turn, self.attitude))
+            self._turn(rotations.from_rotvec(self.tracks["angle"]))
             self.tracks["angle"][:] = 0
             self._rounds += 1
-            lever_m = rotations.rotate(self.attitude[1:], self.constants["body lever"])
-            self.noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= 3)
-
-    @property
-    def turns_widely(self) -> bool:
-        """Whether some body axis points in directions spread over about a half turn or more."""
-        moving = self.attitude[:-1][~self.steps.rest]
-        return len(moving) > 0 and bool(np.linalg.svd(rotations.to_matrix(moving).mean(axis=0))[1][-1] < 0.7)
+            lever_m = rotations.rotate(self.attitude[1:], constants["body lever"])
+            self._noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= SETTLING_ROUNDS)
 
     def row_attitude(self) -> Floats:
         """The attitude (n, 4) at every row, with each step's disagreement with the gyro spread over its rows."""
-        samples, steps = self.samples, self.steps
-        self._integrate(self.tracks["bias"])
-        missed = rotations.multiply(rotations.conjugate(self._row_attitude[steps.rows[1:]]), self.attitude[1:])
-        bias = self.tracks["bias"].copy()
-        bias[:-1] -= rotations.to_rotvec(missed) / steps.dt_s[:, None]
-        self._integrate(bias)
+        steps, bias = self.steps, self.tracks["bias"].copy()
+        for _ in range(2):
+            self._integrate(bias)
+            missed = rotations.multiply(rotations.conjugate(self._row_attitude[steps.rows[1:]]), self.attitude[1:])
+            bias[:-1] -= rotations.to_rotvec(missed) / steps.dt_s[:, None]
         self._row_attitude[steps.rows] = self.attitude
         return self._row_attitude
 
-    def find_rotor(self, known: Rotor | None = None) -> None:
-        """Take up the rotor drag model if the sideways force follows the velocity found without it."""
-        steps = self.steps
-        felt, speed, _ = equations.sideways(self._sums("accel"), self.tracks["velocity"])
-        moving = ~steps.rest & ~steps.gap
-        if moving.sum() < 50:
-            return
-        axis = int(np.abs(np.median(felt[moving], axis=0)).argmax())
-        across = Rotor(axis, 0.0, 0.0).across
-        upright = squared(felt[:, across]) < 0.25 * felt[:, axis] ** 2
-        flying = moving_sum((~(moving & upright)).astype(float), 3) == 0
-        if flying.sum() < max(50, 0.5 * moving.sum()):
-            return
-        if known:
-            return self._fly(known, flying)
-        felt, speed = (blur(values[flying][:, across], 2) for values in (felt, speed))
-        felt, speed = (values - blur(values, 25) for values in (felt, speed))
-        weight = np.ones((len(felt), 1))
-        for _ in range(4):  # take-offs and landings are outliers
-            drag = -np.sum(weight * felt * speed) / max(np.sum(weight * speed**2), 1e-9)
-            misfit = squared(felt + drag * speed)[:, None]
-            weight = 1 / (1 + misfit / (6 * np.median(misfit) + 1e-12))
-        explained = 1 - np.sum(weight * misfit) / max(np.sum(weight * felt**2), 1e-9)
-        T["rot"] = (round(drag, 2), round(explained, 2))
-        if explained > LEAST_DRAG_EXPLAINED and DRAG_RANGE_PER_S[0] < drag < DRAG_RANGE_PER_S[1]:
-            self._fly(Rotor(axis, float(drag), float(explained)), flying)
+    @property
+    def rotor(self) -> Rotor | None:
+        """The drag model in use, with its coefficient as fitted so far."""
+        rotor = self._rotor
+        if rotor is None:
+            return None
+        drag_per_s = np.clip(rotor.drag_per_s + self.constants["rotor drag"][0], *DRAG_RANGE_PER_S)
+        return Rotor(rotor.axis, float(drag_per_s), rotor.explained)
 
-    def _fly(self, rotor: Rotor, flying: Flags) -> None:
-        self.rotor, self.flying = rotor, flying
-        self.constants.spreads |= {"rotor drag": T["dragsd"] * rotor.drag_per_s, "rotor trim": 0.3}
-        self.noise.fly(flying)
+    def turns_widely(self, among: Flags) -> bool:
+        """Whether the motion in these steps spans about a half turn or more."""
+        attitude = self.attitude[:-1][among & ~self.steps.rest]
+        return len(attitude) > 25 and bool(np.linalg.svd(rotations.to_matrix(attitude).mean(axis=0))[1][-1] < 0.7)
+
+    def try_rotor(self, known: Rotor | None = None) -> None:
+        """Take up a known drag model, or one that the estimate so far bears out, where the log looks like flight."""
+        rotor = known or find_rotor(self.steps, equations.sideways(self._sums("accel"), self.tracks["velocity"])[1])
+        if rotor and (flying := flying_steps(self.steps, rotor.axis)).any():
+            self._rotor, self.flying = rotor, flying
+            self.constants.spreads["rotor trim"] = TRIM_SPREAD_M_S2
+            if not known and rotor.explained > REFINE_DRAG_ABOVE:
+                self.constants.spreads["rotor drag"] = DRAG_SPREAD * rotor.drag_per_s
+            self._noise.add_drag(flying)
+
+    def _equations(self) -> dict[str, Equation]:
+        samples, steps, tracks, constants = self.samples, self.steps, self.tracks, self.constants
+        self._integrate(tracks["bias"])
+        reached = self._row_attitude[steps.rows[1:]]
+        self._row_attitude[steps.rows[1:][steps.gap]] = self.attitude[1:][steps.gap]
+        turns = np.zeros((len(steps), 3, 3, 4))
+        transform = constants.sensor("gyro").transform
+        strapdown.sum_turns(samples.dt_s, samples.gyro, transform, steps.rows, self._row_attitude, turns)
+        force = self._sums("accel")
+        found = equations.turning(self.attitude, reached, turns, tracks)
+        found |= equations.moving(self.attitude, force, tracks, constants, steps)
+        if self.has_compass:
+            found |= equations.sensing_field(
+                self._sums("mag"),
+                tracks,
+                constants,
+                self._noise.field_kept,
+                steps.powered | self.flying | self._north_at_rest,
+            )
+        if self.rotor:
+            found |= equations.dragging(force, tracks, constants, self.rotor)
+        return found | equations.starting(tracks)
 
     def _integrate(self, bias: Floats) -> None:
         samples, transform = self.samples, self.constants.sensor("gyro").transform
-        strapdown.integrate(
-            samples.dt_s, samples.gyro, transform, self.steps.rows, self.attitude, bias, self._row_attitude
-        )
+        knots = (self.steps.rows, self.attitude, bias)
+        strapdown.integrate(samples.dt_s, samples.gyro, transform, *knots, self._row_attitude)
 
     def _sums(self, owner: str) -> Sums:
         samples, sensor, count = self.samples, self.constants.sensor(owner), len(self.steps)
@@ -139,55 +152,48 @@ class Fit:
         strapdown.sum_vectors(*gyro, self.steps.rows, self._row_attitude, *vectors, sums)
         return sums
 
-    def _equations(self) -> dict[str, Equation]:
-        samples, steps, tracks, constants = self.samples, self.steps, self.tracks, self.constants
-        self._integrate(tracks["bias"])
-        reached = self._row_attitude[steps.rows[1:]]
-        after_gaps = steps.rows[1:][steps.gap]
-        self._row_attitude[after_gaps] = self.attitude[1:][steps.gap]
-        turns = np.zeros((len(steps), 3, 3, 4))
-        transform = constants.sensor("gyro").transform
-        strapdown.sum_turns(samples.dt_s, samples.gyro, transform, steps.rows, self._row_attitude, turns)
-        force = self._sums("accel")
-        found = equations.turning(self.attitude, reached, turns, tracks)
-        found |= equations.moving(self.attitude, force, tracks, constants, steps)
-        if self.has_compass:
-            found |= equations.sensing_field(self._sums("mag"), tracks, constants, self.noise.field_kept)
-        if self.rotor:
-            found |= equations.dragging(force, tracks, constants, self.rotor)
-        return found | equations.starting(tracks)
+    def _turn(self, turns: Floats) -> None:
+        self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
 
-    def _level_and_point(self) -> Floats:
-        """A first attitude: turn the gyro's own so that mean force points up and mean field north.
-
-        Returns the number of compass samples in each step.
-        """
+    def _blur_within_stretches(self, per_step: Floats, reach: int) -> Floats:
+        """Values at the knots, mixed only among those that the gyro joins."""
         steps = self.steps
-        edges = [0, *(np.flatnonzero(steps.gap) + 1), len(steps) + 1]
-        stretches = [slice(start, end) for start, end in itertools.pairwise(edges)]
-        force = _at_knots(self._sums("accel").earth * ~steps.gap[:, None])
-        for knots in stretches:
-            up = rotations.normalise(blur(force[knots], 15) + 1e-9 * UP_M_S2)
-            leaning = rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))
-            self.attitude[knots] = rotations.multiply(rotations.accumulate(leaning), self.attitude[knots])
-        if not self.has_compass:
-            return np.zeros(len(steps)), np.zeros(len(steps))
+        broken = steps.gap | steps.gyro_out | steps.gyro.clipped
+        values = np.vstack([per_step * ~steps.gap[:, None], np.zeros(per_step.shape[1])])
+        edges = [0, *(np.flatnonzero(broken) + 1), len(values)]
+        return np.vstack([blur(values[start:end], reach) for start, end in itertools.pairwise(edges)])
+
+    def _level(self) -> None:
+        """Turn the gyro's own attitude, a little at each knot, so that the mean specific force points up."""
+        force = self._sums("accel").earth * ~self.steps.accel_out[:, None]
+        up = _hold(self._blur_within_stretches(force, 15), UP_M_S2)
+        self._turn(rotations.accumulate(rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))))
+
+    def _point(self, north_at_rest: bool) -> None:
+        """Turn it about the vertical so that the field points north where its strength and dip look right."""
         self._integrate(self.tracks["bias"])
-        mag = self._sums("mag")
-        field = mag.earth / np.maximum(mag.weight, 1)[:, None]
-        seen = mag.weight > 0
+        mag, constants = self._sums("mag"), self.constants
+        field, seen = mag.earth / np.maximum(mag.weight, 1)[:, None], mag.weight > 0
         shape = np.column_stack([np.hypot(field[:, 0], field[:, 1]), field[:, 2]])
-        if not self.constants.start_field_ut.any() and seen.any():
-            self.constants.start_field_ut = np.append(0.0, np.median(shape[seen], axis=0))
-        usual = self.constants.field_ut[1:]
-        trust = seen / (1 + blur(seen * squared(shape - usual), 5) / (0.05**2 * (usual @ usual) + 1e-9)) ** 2
-        pointing = _at_knots(rotations.normalise(field[:, :2]) * (trust * (1 + 10 * steps.rest))[:, None])
-        for knots in stretches:
-            east, north = (blur(pointing[knots], 50) + 0.03 * blur(pointing[knots], 500)).T
-            turn = rotations.from_rotvec(np.arctan2(east, north)[:, None] * [0.0, 0.0, 1.0])
-            self.attitude[knots] = rotations.multiply(turn, self.attitude[knots])
-        return mag.weight, blur(seen * squared(shape - usual), 5)
+        if not constants.start_field_ut.any() and seen.any():
+            quiet = seen & ~self.steps.powered
+            quiet &= ~self.steps.rest | (
+                not self.turns_widely(quiet)
+            )  # iron that is right in motion may not be at rest
+            constants.start_field_ut = np.append(0.0, np.median(shape[quiet if quiet.sum() > 2 else seen], axis=0))
+        strength_ut = max(float(np.linalg.norm(constants.field_ut)), 1.0)
+        departure_ut2 = blur(seen * squared(shape - constants.field_ut[1:]), 5) / np.maximum(blur(seen * 1.0, 5), 0.01)
+        trust = seen * (1 + 10 * self.steps.rest) / (1 + departure_ut2 / (0.05 * strength_ut) ** 2) ** 2
+        pointing = rotations.normalise(field[:, :2]) * trust[:, None]
+        near, far = (self._blur_within_stretches(pointing, reach) for reach in (50, 500))
+        east, north = _hold(near + 0.03 * far, np.array([0.0, 1.0])).T
+        self._turn(rotations.from_rotvec(np.arctan2(east, north)[:, None] * [0.0, 0.0, 1.0]))
+        self._noise.add_compass(strength_ut, seen, departure_ut2)
+        if north_at_rest:
+            self._noise.anchor_north(departure_ut2)
 
 
-def _at_knots(per_step: Floats) -> Floats:
-    return np.vstack([per_step, np.zeros(per_step.shape[1])])
+def _hold(vectors: Floats, first: Floats) -> Floats:
+    """Replace each vector of no length by the last one that had any."""
+    known = np.where(squared(vectors) > 1e-20, np.arange(len(vectors)), -1)
+    return np.vstack([vectors, first])[np.maximum.accumulate(known)]

@@ -1,4 +1,7 @@
-"""How far each equation is trusted at each step, learned from the fit's own residuals."""
+"""How far each equation is trusted at each step, learned from the fit's own residuals.
+
+Spreads named WALK are per root second. Those of the compass are shares of the field's strength.
+"""
 
 from dataclasses import dataclass
 
@@ -7,49 +10,47 @@ import numpy as np
 from hebbfuse.log import Floats
 from hebbfuse.trajectory.chain import Solution
 from hebbfuse.trajectory.equations import Tracks
-from hebbfuse.trajectory.samples import STEP_S, Steps
-from hebbfuse.trajectory.series import blur, moving_sum, squared
+from hebbfuse.trajectory.series import Flags, blur, squared, widen
+from hebbfuse.trajectory.steps import STEP_S, Steps
 
 IGNORED = 1e12  # the variance of an equation that does not apply
-T = dict(
-    gw=1e-4,
-    gr=2e-4,
-    grough=0.1,
-    mrate=0.01,
-    bias=2e-5,
-    biasm=1e-4,
-    ftau=5.0,
-    fsd=0.02,
-    frest=0.02,
-    iron=4e-4,
-    usual=0.005,
-    acc=0.01,
-    trav=3.0,
-    tfloor=0.001,
-    reach=1.0,
-    mag=0.004,
-    sig=4.0,
-    magc=1.0,
-    gadapt=100,
-    iadapt=50,
-    iron0=30.0,
-    sys=1.0,
-    clear=4.0,
-    cv=0.0,
-    crounds=4,
-    sg=1.0,
-    rfloor=0.01,
-    sa=0.03,
-    dragsd=0.2,
-    g0=20.0,
-    north=0.003,
-    north2=2.0,
-    ncau=0.15,
-    icau=0.04,
-    ridge=0.02,
-    trav0=1.0,
-    jo=0.2,
-)
+
+GYRO_WALK_RAD = 1e-4
+GYRO_WALK_PER_RATE = 2e-4
+ALIASED = 0.05  # the share of sample-to-sample roughness in motion that does not cancel
+ALIASED_FORCE = 0.3
+REST_TURN_RAD = 5e-5
+BIAS_START_RAD_S = 0.03
+BIAS_WALK_RAD_S = 1e-4
+BIAS_WALK_AT_REST_RAD_S = 2e-5
+ACCEL_WALK_M_S = 0.01
+DRAG_M_S2 = 0.03
+# Real motion is smooth, so its mean square counts as white noise that lasts this long.
+DRIFT_LASTS_S = 3.0
+REACH_LASTS_S = 1.0
+LEAST_DRIFT_M2_S = 0.001
+LEAST_REACH_M2_S = 0.01
+POWERED_DRIFT_M2_S = 1.0  # a vehicle tilts in order to move, so its tilt must not be mistaken for error
+POWERED_REACH_M2_S = 4.0
+
+MAG_NOISE = 0.004
+MAG_SMEAR_S = 0.01  # a compass filters and samples unevenly, which shows in fast turns
+FIELD_SPREAD = 0.02
+FIELD_LASTS_S = 5.0
+FIELD_PACE_AT_REST = 0.02
+DISTURBED_SPREADS = 5.0
+IRON_WALK = 4e-4
+IRON_WALK_POWERED = 0.03
+IRON_SPREAD = 0.005
+IRON_LASTS_S = 10.0
+IRON_SPREAD_POWERED = 0.03
+IRON_LASTS_POWERED_S = 20.0
+MAG_NOISE_POWERED = 0.03
+
+IRON_CHANGED = 0.04  # beyond this, iron is no longer drawn back to its calibrated value
+NORTH_SPREAD = 0.003
+NORTH_SPREAD_LATER = 0.006
+NORTH_DISTURBED = 0.15  # beyond this, a resting place no longer says where north is
 
 
 @dataclass(frozen=True)
@@ -59,106 +60,164 @@ class Habit:
     Attributes:
         reach: steps to either side over which its level is estimated.
         start: the level, as a multiple of the floor, before anything is known.
+        jump: a residual beyond this many times its expected square is an event, and not noise.
     """
 
     reach: int
     start: float
+    jump: float = 4.0
+
+
+HABITS = {
+    "gyro": Habit(100, 80.0, jump=8.0),
+    "accel": Habit(50, 1.0),
+    "rest": Habit(0, 1.0),
+    "bias": Habit(300, 1.0),
+    "mag": Habit(10, 10.0),
+    "field": Habit(25, 1.0),
+    "iron": Habit(50, 30.0),
+    "drag": Habit(25, 10.0),
+}
+
+
+def _inertial_floors(steps: Steps) -> dict[str, Floats]:
+    dt_s, gyro, accel = steps.dt_s, steps.gyro, steps.accel
+    unseen_s = np.minimum(dt_s, 3.0)
+    rough = gyro.noise**2 * steps.sample_s
+    moving = GYRO_WALK_RAD**2 + (GYRO_WALK_PER_RATE * gyro.size) ** 2 + ALIASED * rough
+    turn = np.where(steps.rest, GYRO_WALK_RAD**2 / 10 + rough, moving) * dt_s + steps.lost_rad**2
+    push = (ACCEL_WALK_M_S**2 + ALIASED_FORCE * accel.noise**2 * steps.sample_s) * dt_s
+    return {
+        "gyro": np.where(steps.gap | steps.gyro_out, unseen_s**2, turn + gyro.clipped * (gyro.size * dt_s / 4) ** 2),
+        "rest": np.where(steps.rest, REST_TURN_RAD**2, IGNORED),
+        "bias": np.where(steps.rest | steps.gap, BIAS_WALK_AT_REST_RAD_S, BIAS_WALK_RAD_S) ** 2 * dt_s,
+        "accel": np.where(steps.gap, (5 * unseen_s) ** 2, push + accel.clipped * (accel.size * dt_s / 10) ** 2)
+        + steps.accel_out * 1e4,
+    }
 
 
 class Noise:
-    """Each equation's variance: a floor from physics, times a level that changes slowly, plus isolated jumps."""
+    """Each equation's variance: a floor from physics, times a level that changes slowly, plus isolated jumps.
 
-    def __init__(self, steps: Steps, strength_ut: float, mag_counts: Floats, north_at_rest: bool) -> None:
-        self._steps, self._strength_ut = steps, strength_ut
-        dt_s, moving = steps.dt_s, ~steps.rest
-        self.habits = {
-            "gyro": Habit(T["gadapt"], T["g0"]),
-            "accel": Habit(50, 1.0),
-            "rest": Habit(0, 1.0),
-            "bias": Habit(300, 1.0),
-            "mag": Habit(10, 10.0),
-            "field": Habit(25, 1.0),
-            "iron": Habit(T["iadapt"], T["iron0"]),
-            "drag": Habit(25, 10.0),
-        }
-        self.field_kept = np.exp(-dt_s * np.where(moving, 1.0, T["frest"]) / T["ftau"])
-        unseen = np.where(steps.gap, np.minimum(dt_s, 3.0) ** 2, 0.0)
-        rough = steps.gyro_noise_rad_s**2 * steps.sample_s * np.where(moving, T["grough"], 1.0)
-        gyro = (T["gw"] ** 2 * np.where(moving, 1, 0.1) + (T["gr"] * steps.rate_rad_s) ** 2 + rough) * dt_s
-        accel = (T["acc"] ** 2 + 0.3 * steps.accel_noise_m_s2**2 * steps.sample_s) * dt_s
-        self._floors = {
-            "gyro": np.where(steps.gap, unseen, gyro) + steps.clipped * (steps.rate_rad_s * dt_s / 4) ** 2,
-            "rest": np.where(moving, IGNORED, 5e-5**2),
-            "bias": np.where(moving & ~steps.gap, T["biasm"], T["bias"]) ** 2 * dt_s,
-            "accel": np.where(steps.gap, 25 * unseen, accel),
-            "mag": np.where(
-                mag_counts > 0, (T["mag"] ** 2 + (T["mrate"] * steps.rate_rad_s) ** 2) * strength_ut**2, IGNORED
-            ),
-            "field": (T["fsd"] * strength_ut) ** 2 * (1 - self.field_kept**2),
-            "iron": (T["iron"] * strength_ut) ** 2 * dt_s,
-            "drag": np.full(len(steps), IGNORED),
-        }
-        self._levels = {name: np.full(len(steps), habit.start) for name, habit in self.habits.items()}
-        self.variances = {name: floor * self._levels[name] for name, floor in self._floors.items()}
-        first = {
-            "first bias": 0.03,
-            "first heading": 1e-3,
-            "first field": 2 * T["fsd"] * strength_ut,
-            "usual iron": T["usual"] * strength_ut,
-        }
-        self.variances |= {
-            name: np.append(spread**2, np.full(len(steps) - 1, IGNORED)) for name, spread in first.items()
-        }
-        self._judge_motion(np.full(len(steps), T["trav0"]), np.full(len(steps), 0.25))
+    Attributes:
+        variances: (steps,) by equation.
+        field_kept: (steps,) the share of the field's departure that outlasts each step.
+    """
 
-        episode = np.cumsum(np.diff(steps.rest, prepend=False)) * steps.rest
-        lengths = np.maximum(np.bincount(episode)[episode], 25)
-        spread = T["north"] * strength_ut * np.where(episode == 1, 1, T["north2"])
-        self._north = np.where(steps.rest & north_at_rest, spread**2 * lengths, IGNORED)
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._floors: dict[str, Floats] = {}
+        self._levels: dict[str, Floats] = {}
+        self._strength_ut = 0.0
+        self._north = np.full(len(steps), IGNORED)
+        self._powered = steps.powered
+        self._field_pace = steps.dt_s * np.where(steps.rest, FIELD_PACE_AT_REST, 1.0) / FIELD_LASTS_S
+        self.field_kept = np.exp(-self._field_pace)
+        self.variances = {"first bias": self._at_start(BIAS_START_RAD_S), "first heading": self._at_start(1e-3)}
+        self._add(_inertial_floors(steps))
+        self._judge_motion(np.full(len(steps), 1.0), np.full(len(steps), 0.25))
 
-    def anchor(self, away_ut2: Floats) -> None:
-        self.variances["north"] = self._north * (1 + (away_ut2 / (T["ncau"] * self._strength_ut) ** 2) ** 2) ** 2
+    def add_compass(self, strength_ut: float, seen: Flags, departure_ut2: Floats) -> None:
+        """Let the compass's equations hold in the steps that have `seen` a sample, given how far each looks off."""
+        steps, self._strength_ut = self._steps, strength_ut
+        reading = (MAG_NOISE**2 + (MAG_SMEAR_S * steps.gyro.size) ** 2) * strength_ut**2
+        field = (FIELD_SPREAD * strength_ut) ** 2 * (1 - self.field_kept**2)
+        iron = (IRON_WALK * strength_ut) ** 2 * steps.dt_s
+        self._add({"mag": np.where(seen, reading, IGNORED), "field": field, "iron": iron})
+        self.variances["usual iron"] = self._at_start(IRON_SPREAD * strength_ut)
+        self.variances["north"] = self._north
+        self._free_iron()
+        self._judge_field(departure_ut2)
 
-    def fly(self, flying: Floats) -> None:
+    def anchor_north(self, departure_ut2: Floats) -> None:
+        """Take north from the field where the body rests, and most from the first place, unless it is disturbed."""
+        rest = self._steps.rest
+        episode = np.cumsum(np.diff(rest, prepend=False)) * rest
+        shared_by = np.maximum(np.bincount(episode)[episode], 25)
+        spread_ut = np.where(episode == 1, NORTH_SPREAD, NORTH_SPREAD_LATER) * self._strength_ut
+        self._north = np.where(rest, spread_ut**2 * shared_by, IGNORED)
+        self._judge_north(departure_ut2)
+
+    def add_drag(self, flying: Flags) -> None:
         """Let the drag equation hold in these steps."""
         steps = self._steps
-        floor = 0.03**2 + 0.3 * steps.accel_noise_m_s2**2 * steps.sample_s / STEP_S
-        self._floors["drag"] = np.where(flying, floor, IGNORED)
-        self.variances["drag"] = self._floors["drag"] * self._levels["drag"]
+        floor = DRAG_M_S2**2 + ALIASED_FORCE * steps.accel.noise**2 * steps.sample_s / STEP_S
+        self._add({"drag": np.where(flying, floor, IGNORED)})
+        if not self._powered.any():
+            self._powered = widen(flying, 10)
+            self._free_iron()
 
     def learn(self, solution: Solution, rows: dict[str, slice], tracks: Tracks, lever_m: Floats, settled: bool) -> None:
-        """Re-estimate every variance. `lever_m` is the sensor's place about the pivot at each step's end."""
-        for name in self.habits.keys() & rows.keys():
-            self._estimate(name, squared(solution.residual[:, rows[name]]), solution.redundancy[:, rows[name]].sum(1))
-        steps = self._steps
+        """Re-estimate every variance.
+
+        Args:
+            lever_m: the sensor's place about the pivot at each step's end.
+            settled: jumps in the iron have had some rounds to show.
+        """
+        for name, where in rows.items():
+            if name in HABITS:
+                self._estimate(name, squared(solution.residual[:, where]), solution.redundancy[:, where].sum(axis=1))
         drift = blur(tracks["velocity"][1:], 15)
         self._judge_motion(blur(squared(drift), 50), blur(squared(tracks["position"][1:] - lever_m), 15))
-        if "iron" in tracks:
-            self.anchor(squared(tracks["field"][:-1]) + squared(tracks["iron"][:-1]))
-        if "iron" in tracks and settled:
-            usual = (T["usual"] * self._strength_ut) ** 2
-            away = blur(squared(tracks["iron"][:-1]), 5)
-            self.variances["usual iron"][1:] = (
-                usual * (1 + away / (T["icau"] * self._strength_ut) ** 2) ** 3 * 10 / STEP_S
-            )[1:]
+        if "iron" not in tracks:
+            return
+        iron_ut2 = squared(tracks["iron"][:-1])
+        self._judge_field(squared(tracks["field"][:-1]))
+        if settled:
+            self._judge_north(squared(tracks["field"][:-1] * [0.5, 1.0, 1.0]) + iron_ut2)
+            changed = blur(iron_ut2, 5) / (IRON_CHANGED * self._strength_ut) ** 2
+            usual = (IRON_SPREAD * self._strength_ut) ** 2 * IRON_LASTS_S / STEP_S * (1 + changed) ** 3
+            driven = (
+                ((IRON_SPREAD_POWERED * self._strength_ut) ** 2 + blur(iron_ut2, 100)) * IRON_LASTS_POWERED_S / STEP_S
+            )
+            self.variances["usual iron"][1:] = np.where(self._powered, driven, usual)[1:]
+
+    def _at_start(self, spread: float) -> Floats:
+        return np.append(spread**2, np.full(len(self._steps) - 1, IGNORED))
+
+    def _add(self, floors: dict[str, Floats]) -> None:
+        for name, floor in floors.items():
+            self._floors[name], self._levels[name] = floor, np.full(len(floor), HABITS[name].start)
+            self.variances[name] = floor * self._levels[name]
+
+    def _free_iron(self) -> None:
+        """Motor currents move the iron."""
+        if not self._strength_ut:
+            return
+        powered = self._powered
+        self._floors["iron"][powered] = (IRON_WALK_POWERED * self._strength_ut) ** 2 * STEP_S
+        self._levels["iron"][powered] = 10.0
+        self._floors["mag"][powered] += (MAG_NOISE_POWERED * self._strength_ut) ** 2
+        self.variances["mag"] = np.maximum(self.variances["mag"], self._floors["mag"] * self._levels["mag"])
+        self.variances["iron"] = np.maximum(self.variances["iron"], self._floors["iron"] * self._levels["iron"])
 
     def _estimate(self, name: str, misfit: Floats, expected: Floats) -> None:
         """Variance components: an equation's residuals, over their expected size, rescale its variance."""
-        floor, variance, reach = self._floors[name], self.variances[name], self.habits[name].reach
-        level = self._levels[name]
-        expected = np.where(floor < IGNORED, np.maximum(expected, 1e-9), 1e-9)
+        floor, level, variance = self._floors[name], self._levels[name], self.variances[name]
+        expected = np.maximum(expected * (floor < IGNORED), 1e-9)
         surprise = misfit / expected
-        if reach:
-            ordinary = floor * level / variance
-            seen = blur(ordinary * np.minimum(surprise, T["sig"]) * expected, reach) * reach
-            weight = blur(ordinary * expected, reach) * reach
-            level = self._levels[name] = np.maximum(level * (seen + T["ridge"]) / (weight + 2 * T["ridge"]), 1.0)
-        self.variances[name] = np.clip(variance * np.minimum(surprise / T["sig"], 1e3), floor * level, IGNORED)
+        if reach := HABITS[name].reach:
+            weight = expected * reach * floor * level / variance  # jumps say nothing of the level
+            seen = blur(weight * np.minimum(surprise, HABITS[name].jump), reach)
+            # Where the data hardly test an equation, its level halves each round.
+            level = self._levels[name] = np.maximum(level * (seen + 0.02) / (blur(weight, reach) + 0.04), 1.0)
+        self.variances[name] = np.clip(variance * np.minimum(surprise / HABITS[name].jump, 1e3), floor * level, IGNORED)
 
     def _judge_motion(self, drift_m2_s2: Floats, reach_m2: Floats) -> None:
-        """Real motion is smooth, so its mean square counts for several steps' worth of white noise."""
-        steps = self._steps
-        near_motion = moving_sum((~steps.rest).astype(float), 2) > 0
-        travel = np.where(near_motion, T["tfloor"] + T["trav"] * drift_m2_s2, 1e-4) * steps.dt_s
-        self.variances["travel"] = np.where(steps.gap, 100.0, travel)
-        self.variances["reach"] = np.where(near_motion, T["rfloor"] + T["reach"] * reach_m2, 1e-3) / STEP_S
+        steps, near_motion = self._steps, widen(~self._steps.rest, 2)
+        driven = near_motion & self._powered
+        drift = np.where(near_motion, LEAST_DRIFT_M2_S + DRIFT_LASTS_S * drift_m2_s2, LEAST_DRIFT_M2_S / 10)
+        reach = np.where(near_motion, LEAST_REACH_M2_S + REACH_LASTS_S * reach_m2, LEAST_REACH_M2_S / 10)
+        self.variances["travel"] = np.where(steps.gap, 100.0, (drift + POWERED_DRIFT_M2_S * driven) * steps.dt_s)
+        self.variances["reach"] = (reach + POWERED_REACH_M2_S * driven) / STEP_S
+
+    def _judge_field(self, departure_ut2: Floats) -> None:
+        """A large departure is a disturbance that may last: do not draw it back as if it were the usual wander."""
+        usual_ut = FIELD_SPREAD * self._strength_ut
+        excess_ut2 = np.maximum(departure_ut2 - (DISTURBED_SPREADS * usual_ut) ** 2, 0)
+        self.variances["first field"] = self._at_start(np.sqrt(4 * usual_ut**2 + 10 * excess_ut2[0]))
+        self.field_kept = np.exp(-self._field_pace / (1 + excess_ut2 / usual_ut**2))
+
+    def _judge_north(self, departure_ut2: Floats) -> None:
+        disturbed = departure_ut2 / (NORTH_DISTURBED * self._strength_ut) ** 2
+        self.variances["north"] = self._north * (1 + disturbed**2) ** 2

@@ -26,6 +26,11 @@ def blur(values: Floats, reach: int) -> Floats:
     return moving_mean(moving_mean(values, (reach + 1) // 2), reach // 2)
 
 
+def widen(flags: Flags, reach: int) -> Flags:
+    """Set also the `reach` rows to either side of each one that is set."""
+    return moving_sum(flags.astype(float), reach) > 0
+
+
 def block_means(values: Floats, starts: Indices) -> Floats:
     """The mean of each block of rows. `starts` rises strictly, and the last block runs to the end."""
     return (np.add.reduceat(values, starts).T / np.diff(starts, append=len(values))).T
