@@ -139,11 +139,12 @@ def ardupilot_records(truth, *, old=False):
 
 def dataflash(formats, records):
     kinds = {name: number for number, name in enumerate(formats, 1)}
+    packings = {name: struct.Struct("<" + codes.replace("N", "16s")) for name, (codes, _) in formats.items()}
     parts = []
     for name, (codes, columns) in formats.items():
-        body = kinds[name], 3 + struct.calcsize("<" + codes), name.encode(), codes.encode(), columns.encode()
+        body = kinds[name], 3 + packings[name].size, name.encode(), codes.encode(), columns.encode()
         parts.append(b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", *body))
-    parts += [bytes([0xA3, 0x95, kinds[name]]) + struct.pack("<" + formats[name][0], *row) for name, row in records]
+    parts += [bytes([0xA3, 0x95, kinds[name]]) + packings[name].pack(*row) for name, row in records]
     return b"".join(parts)
 
 

@@ -124,6 +124,13 @@ def test_ardupilot_old_and_new_names(read, old, write):
     assert read(content, compass=1).mag is None
 
 
+@pytest.mark.parametrize(("write", "name"), [(files.dataflash, b"COMPASS_USE"), (files.dataflash_text, "COMPASS_USE")])
+def test_a_compass_that_ardupilot_did_not_use_comes_last(read, write, name):
+    formats, records = files.ardupilot_records(TRUTH)
+    log = read(write(formats | {"PARM": ("QNf", "TimeUS,Name,Value")}, [("PARM", [0, name, 0.0]), *records]))
+    assert says(log, "used compass 1 of 2 (1 = MAG[1]")
+
+
 def test_ardupilot_reads_on_after_damage_and_is_not_fooled_by_headers_inside_records(read):
     formats, records = files.ardupilot_records(TRUTH)
     formats["MSG"] = ("QQQQQQ", "TimeUS,A,B,C,D,E")

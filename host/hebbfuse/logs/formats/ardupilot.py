@@ -14,8 +14,13 @@ from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merg
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.units import GAUSS_UT
 
-_RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR"
+_RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR|PARM"
 _MAX_INSTANCES = 16
+_USE_SETTINGS = {
+    name: f"COMPASS_USE{suffix}".encode()
+    for number, suffix in enumerate(("", "2", "3"))
+    for name in (f"MAG[{number}]", f"MAG{suffix}")
+}
 
 
 def read(path: Path, options: Options) -> Log:
@@ -24,7 +29,7 @@ def read(path: Path, options: Options) -> Log:
     with parsing("ArduPilot log"):
         records = read_records(path, _RECORDS, recording.notes)
         recording.imus.update(_imus(records))
-        recording.compasses.update((name, _compass(fields)) for name, fields in _instances(records, r"MAG\d?", "MagX"))
+        recording.compasses.update(_compasses(records))
         recording.offer("current", (_current(fields) for _, fields in _instances(records, r"BAT\d?|CUR[R2]", "Curr")))
         throttles = (
             (fields, name) for name in ("ThO", "ThrOut") for _, fields in _instances(records, "CTUN|THR", name)
@@ -75,6 +80,15 @@ def _healthy(series: Series, fields: Fields, flag: str) -> Series:
     if flag not in fields or fields[flag].all():
         return series
     return Series(series.t_s, np.where(fields[flag][:, None] != 0, series.values, np.nan), series.worth, series.note)
+
+
+def _compasses(records: Mapping[str, Fields]) -> Iterator[tuple[str, Series]]:
+    """Those that the autopilot was set to use come first."""
+    settings = records.get("PARM", {})
+    values = dict(zip(settings.get("Name", ()), settings.get("Value", ()), strict=False))
+    found = dict(_instances(records, r"MAG\d?", "MagX"))
+    for name in sorted(found, key=lambda name: values.get(_USE_SETTINGS.get(name)) == 0):
+        yield name, _compass(found[name])
 
 
 def _compass(fields: Fields) -> Series:

@@ -21,11 +21,12 @@ _HEADER_BYTES = 3
 _SCAN_BYTES = 1 << 24
 _FMT_TYPE, _FMT_BYTES = 0x80, 89
 _FMT = re.compile(rb"(?s)\xa3\x95\x80(.)(.)([\w\0]{4})([a-zA-Z\0]{16})([ -~\0]{64})")
-_TEXT_FMT = re.compile(rb"(?m)^FMT, ?\d+, ?\d+, ?(\w+), ?[a-zA-Z]+, ?([\w, ]+)")
+_TEXT_FMT = re.compile(rb"(?m)^FMT, ?\d+, ?\d+, ?(\w+), ?([a-zA-Z]+), ?([\w, ]+)")
+_TEXT_CELL = rb"[ -+\--~]*"  # printable, but no comma
 
 
 def read_records(path: Path, names: str, notes: list[str]) -> dict[str, Fields]:
-    """The numeric fields of every kind of record whose name matches the pattern `names`."""
+    """The fields of every kind of record whose name matches the pattern `names`."""
     library = require("pymavlink.DFReader", "ardupilot")
     content = path.read_bytes()
     if content.startswith(b"FMT,"):
@@ -86,14 +87,17 @@ def _fields(data: NDArray[np.uint8], starts: NDArray[np.int64], layout: Any) -> 
 
 def _text_records(content: bytes, names: str) -> Iterator[tuple[str, Fields]]:
     """Mission Planner's .log has a line a record, already scaled. A line that is not whole is left out."""
-    for name, titles in dict(_TEXT_FMT.findall(content)).items():
-        if re.fullmatch(names, name.decode()):
-            columns = titles.decode().replace(" ", "").split(",")
-            lines = re.findall(rb"\n%b,([ -+\--~]*(?:,[ -+\--~]*){%d})(?=[\r\n])" % (name, len(columns) - 1), content)
-            if lines:
-                schema = dict.fromkeys(map(str, range(len(columns))), pl.Float64)
-                frame = pl.read_csv(
-                    b"\n".join(lines), has_header=False, schema=schema, ignore_errors=True, quote_char=None
-                )
-                frame = frame.drop_nulls("0")
-                yield name.decode(), {column: values.to_numpy() for column, values in zip(columns, frame, strict=True)}
+    for name, codes, titles in (
+        [part.decode() for part in found] for found in dict.fromkeys(_TEXT_FMT.findall(content))
+    ):
+        columns = titles.replace(" ", "").split(",")
+        if not (re.fullmatch(names, name) and len(set(columns)) == len(codes)):
+            continue
+        pattern = rb"\n%b,(%b(?:,%b){%d})(?=[\r\n])" % (name.encode(), _TEXT_CELL, _TEXT_CELL, len(codes) - 1)
+        if lines := b"\n".join(re.findall(pattern, content)).replace(b" ", b""):
+            schema = {
+                column: pl.String if code in "nNZ" else pl.Float64 for column, code in zip(columns, codes, strict=True)
+            }
+            frame = pl.read_csv(lines, has_header=False, schema=schema, ignore_errors=True, quote_char=None)
+            frame = frame.drop_nulls(columns[0]).cast({pl.String: pl.Binary})
+            yield name, {values.name: values.to_numpy() for values in frame}
