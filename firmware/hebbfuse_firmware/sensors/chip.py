@@ -54,7 +54,7 @@ class Chip:
         self.words = array("i", words)
 
     @viper
-    def poll(self, record: ptr32, now_ms: int) -> int:
+    def poll(self, record: array, now_ms: int) -> int:
         """Put a new sample into `record` and give 1, or give 0. After an OSError, call `fail`."""
         w = ptr32(self.words)
         overdue_ms = ((now_ms - w[SINCE_MS]) & TICKS_MASK) - w[WAIT_MS]
@@ -87,6 +87,7 @@ class Chip:
         sample = ptr8(sample_buffer)
         if status & w[OVERFLOW] | sample[w[LAST]] & w[LAST_OVERFLOW]:
             return 0
+        record_words = ptr32(record)
         changed = 0
         at = FIELDS
         while w[at + WORD]:
@@ -101,7 +102,7 @@ class Chip:
                 value = 32767
             if value < -32767:
                 value = -32767
-            record[w[at + WORD]] = value
+            record_words[w[at + WORD]] = value
             at += FIELD_WORDS
         if changed or not w[REST_MS]:
             return 1
