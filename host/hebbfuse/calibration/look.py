@@ -27,6 +27,7 @@ class Look:
         self.has_compass = len(samples.mag) >= LEAST_COMPASS_SAMPLES and bool(np.ptp(samples.mag, axis=0).all())
         fresh = block_starts(samples.mag_t_s, SURVEY_STEP_S) if self.has_compass else slice(0)
         self.mag_t_s, self.mag = samples.mag_t_s[fresh], samples.mag[fresh]
+        self.compass_activity = np.interp(self.mag_t_s, self._t_s, self.activity)
         self._attitude = np.empty(0)
 
     def assume(self, gyro_unit: float) -> None:
@@ -50,8 +51,9 @@ class Look:
         return min(tried, key=lambda windows: windows.scores().min())
 
     def compass(self, delay_s: float = 0.0) -> Windows:
-        activity = np.interp(self.mag_t_s, self._t_s, self.activity)
-        return mounting.compass_windows(self.mag_t_s, self.turns(self.mag_t_s - delay_s), self.mag, activity)
+        return mounting.compass_windows(
+            self.mag_t_s, self.turns(self.mag_t_s - delay_s), self.mag, self.compass_activity
+        )
 
     def score(self, gyro_unit: float, drag_lags_s: tuple[float, ...] = ()) -> float:
         """How badly this unit explains the other sensors, each in its best axis order."""

@@ -18,7 +18,6 @@ from hebbfuse.logs import check_learnable
 from hebbfuse.trajectory.evidence import Judge
 from hebbfuse.trajectory.fit import Fit
 from hebbfuse.trajectory.samples import Samples
-from hebbfuse.trajectory.sensors import Sensor
 from hebbfuse.trajectory.series import block_means, squared
 from hebbfuse.trajectory.unknowns import Constants
 
@@ -42,11 +41,6 @@ def run(logs: Sequence[Log], hemisphere: str | None) -> Calibration:
         raise HebbfuseError(signs.ASK)
 
     fit, held_out = _fit(samples, first)
-    if first.mag and (iron_ut := starting_iron_ut(fit)).any():
-        found = fit.constants.sensor("mag")
-        moved = Sensor(first.start["mag"].matrix, found.offset + np.linalg.solve(found.matrix, iron_ut))
-        first = replace(first, start=first.start | {"mag": moved})
-        fit, held_out = _fit(samples, first)
     if first.mag and not _field_holds(fit):
         first = first.without_compass("its values fit no steady field of the earth's strength")
         fit, held_out = _fit(samples, first)

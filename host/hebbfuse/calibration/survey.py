@@ -100,7 +100,8 @@ def _with_compass(found: Survey, look: Look, coverage: Coverage, stated_ut: floa
     offset, needed = mounting.hard_iron(look.mag_t_s, turns, look.mag @ mag.rotation.T, windows.weights)
     needed = needed or bool(stated_ut and not _like_earth(_size(look.mag) * stated_ut))
     offset = offset @ mag.rotation * needed
-    strength, remarks = _size(look.mag - offset), ()
+    activity = look.compass_activity  # the offset is that of the motion, and may not hold at rest
+    strength, remarks = _size(look.mag[activity >= activity.mean()] - offset), ()
     if stated_ut and not 0.1 < strength * stated_ut / NOMINAL_FIELD_UT < 10:
         remarks = (f"the compass's stated unit is ignored: it gives a field of {strength * stated_ut:.3g} µT",)
         stated_ut = None

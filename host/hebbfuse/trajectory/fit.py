@@ -10,7 +10,7 @@ from hebbfuse.trajectory import equations, strapdown
 from hebbfuse.trajectory.chain import Chain
 from hebbfuse.trajectory.equations import UP_M_S2, Equation
 from hebbfuse.trajectory.evidence import Judge, best_change
-from hebbfuse.trajectory.noise import Noise
+from hebbfuse.trajectory.noise import FIELD_DISTURBED, Noise
 from hebbfuse.trajectory.rotor import DRAG_RANGE_PER_S, find_rotor, flying_steps
 from hebbfuse.trajectory.samples import Samples
 from hebbfuse.trajectory.sensors import Rotor
@@ -74,6 +74,8 @@ class Fit:
             self._turn(rotations.from_rotvec(self.tracks["angle"]))
             self.tracks["angle"][:] = 0
             self._rounds += 1
+            if self.has_compass:
+                self._recentre_field()
             lever_m = rotations.rotate(self.attitude[1:], constants["body lever"])
             self._noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= SETTLING_ROUNDS)
 
@@ -154,6 +156,22 @@ class Fit:
 
     def _turn(self, turns: Floats) -> None:
         self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
+
+    def _recentre_field(self) -> None:
+        """If the field is hardly ever the one assumed, as in another place, make the usual one the earth's."""
+        constants, steps = self.constants, self.steps
+        departure_ut = self.tracks["field"][:-1][~steps.powered if (~steps.powered).sum() > 2 else slice(None)]
+        if np.mean(squared(departure_ut) < FIELD_DISTURBED**2 * np.sum(constants.field_ut**2)) > 0.05:
+            return
+        east, north, up = constants.field_ut + np.median(departure_ut, axis=0)
+        turn = rotations.from_rotvec([0.0, 0.0, np.arctan2(east, north)])
+        self._turn(turn)
+        self.tracks["field"] += constants.field_ut
+        for name in ("field", "velocity", "position"):
+            self.tracks[name] = rotations.rotate(turn, self.tracks[name])
+        constants.start_field_ut = np.array([0.0, np.hypot(east, north), up])
+        constants.changes.pop("earth field", None)
+        self.tracks["field"] -= constants.field_ut
 
     def _blur_within_stretches(self, per_step: Floats, reach: int) -> Floats:
         """Values at the knots, mixed only among those that the gyro joins."""

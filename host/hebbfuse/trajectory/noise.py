@@ -38,7 +38,7 @@ MAG_SMEAR_S = 0.01  # a compass filters and samples unevenly, which shows in fas
 FIELD_SPREAD = 0.02
 FIELD_LASTS_S = 5.0
 FIELD_PACE_AT_REST = 0.02
-DISTURBED_SPREADS = 5.0
+FIELD_DISTURBED = 0.1
 IRON_WALK = 4e-4
 IRON_WALK_POWERED = 0.03
 IRON_SPREAD = 0.005
@@ -127,6 +127,9 @@ class Noise:
         self.variances["usual iron"] = self._at_start(IRON_SPREAD * strength_ut)
         self.variances["north"] = self._north
         self._free_iron()
+        # Where the compass looks off, let the iron move at first: a magnet would else be blamed on the field.
+        suspect_ut2 = blur(self._excess_ut2(departure_ut2), 15)
+        self.variances["iron"] = self.variances["iron"] + suspect_ut2 / 100
         self._judge_field(departure_ut2)
 
     def anchor_north(self, departure_ut2: Floats) -> None:
@@ -211,10 +214,13 @@ class Noise:
         self.variances["travel"] = np.where(steps.gap, 100.0, (drift + POWERED_DRIFT_M2_S * driven) * steps.dt_s)
         self.variances["reach"] = (reach + POWERED_REACH_M2_S * driven) / STEP_S
 
+    def _excess_ut2(self, departure_ut2: Floats) -> Floats:
+        return np.maximum(departure_ut2 - (FIELD_DISTURBED * self._strength_ut) ** 2, 0)
+
     def _judge_field(self, departure_ut2: Floats) -> None:
         """A large departure is a disturbance that may last: do not draw it back as if it were the usual wander."""
         usual_ut = FIELD_SPREAD * self._strength_ut
-        excess_ut2 = np.maximum(departure_ut2 - (DISTURBED_SPREADS * usual_ut) ** 2, 0)
+        excess_ut2 = self._excess_ut2(departure_ut2)
         self.variances["first field"] = self._at_start(np.sqrt(4 * usual_ut**2 + 10 * excess_ut2[0]))
         self.field_kept = np.exp(-self._field_pace / (1 + excess_ut2 / usual_ut**2))
 
