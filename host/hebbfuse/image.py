@@ -77,7 +77,7 @@ def with_gains(words: Words, gains: dict[int, float]) -> Words:
     """A copy of an image with other values in some of its gain words."""
     words = words.copy()
     for word, value in gains.items():
-        words[word] = round(min(value, layout.VARIANCE_CAP))
+        words[word] = round(value)
     return sealed(words)
 
 

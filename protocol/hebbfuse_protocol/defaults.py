@@ -27,7 +27,7 @@ BLANK_GAINS = (
     round((0.02 * BIAS_SPREAD) ** 2),
     round((2e-5 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
     round((0.19 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
-    round((0.02 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
+    round((0.06 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
     round(0.53 * ONE),
     round(0.3 * ONE),
     round((2e-4 * BIAS_SPREAD) ** 2),
@@ -47,6 +47,7 @@ BLANK_GAINS = (
     round(0.003 * ANGLE_ONE),
     round(0.25 * ONE),
     round(0.015 * ANGLE_ONE),
+    2 * 16,
 )
 
 # From TILT_TRUST on: channel, last input, and the spread at input 0 and at the last input.

@@ -68,7 +68,8 @@ TILT_SD_SHARE = GAINS + 19  # the real error in tilt, as a share of twice the fi
 TILT_SD_FLOOR = GAINS + 20  # in the output's angle units
 HEADING_SD_SHARE = GAINS + 21
 HEADING_SD_FLOOR = GAINS + 22
-GAIN_WORDS = 23
+WARINESS = GAINS + 23  # sixteenths by which the gyro's spread is first multiplied in flight
+GAIN_WORDS = 24
 
 # Channels: what a table can take as its input. Each is a mean over one cycle.
 ROLL_CUE = 0  # angles of the ratio cues, in the output's angle units

@@ -42,6 +42,7 @@ def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
 def _start_filter(s: ptr32, t: ptr32) -> None:
     s[at.PACE] = FIRST_PACE
     s[at.WINNER] = at.HOME
+    s[at.WARY] = t[layout.WARINESS] << 4
     s[at.SINCE_REST] = 1 << 14
     s[at.CHANNEL + layout.STRENGTH] = layout.UNKNOWN
     for i in unrolled(3):

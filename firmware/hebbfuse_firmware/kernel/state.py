@@ -93,6 +93,8 @@ HELD_WEIGHT = 178  # of the heading that the gyro has carried
 HEADING_NOW = 179  # from level to east-north-up, in angle units
 BIAS_SETTLED = 180
 RESTART = 181  # the next reading starts the heading afresh
+SURPRISE = 182  # x, y: the recent misfit of the drag cue
+WARY = 184  # multiplies the gyro's spread in flight, Q8
 
 # Arguments and scratch of the Gaussian operations.
 BLOCK = 192

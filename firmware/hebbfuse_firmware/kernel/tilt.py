@@ -18,6 +18,9 @@ START_TILT = round((0.08 * layout.TILT_SPREAD) ** 2)
 START_SPEED = round((0.7 * layout.SPEED_SPREAD) ** 2)
 REST_SPEED = round((0.06 * layout.SPEED_SPREAD) ** 2)
 REST_RATE = round((0.001 * layout.BIAS_SPREAD) ** 2)
+DRAG_CONSENT = 25 * 256
+LEAST_WARY = 1 << 8
+MOST_WARY = 16 << 8
 PLACE_FADE = round(ONE / 50 / CYCLES_PER_S)
 
 
@@ -77,7 +80,10 @@ def predict(s: ptr32, t: ptr32) -> None:
         for j in range(3):
             term(s, j, at.BIAS_ERROR + j, -(s[at.MEAN + at.TURN + 3 * i + j] * period + 16384 >> 15))
         advance(s, at.ANGLE + i)
-    spread = min(s[at.SPREAD + layout.GYRO_TRUST] + (s[at.LOST] << 3), 16383)
+    spread = s[at.SPREAD + layout.GYRO_TRUST]
+    if s[at.IN_FLIGHT]:
+        spread = spread * s[at.WARY] >> 8
+    spread = min(spread + (s[at.LOST] << 3), 16383)
     widen(s, at.ANGLE, 3, spread * spread)
     widen(s, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
     walk = t[layout.FLYING_WALK] if s[at.IN_FLIGHT] else t[layout.SPEED_WALK]
@@ -122,11 +128,25 @@ def fuse_velocity(s: ptr32, t: ptr32) -> None:
         speed = s[at.MEAN + at.LEVEL_FORCE + i] * s[at.PERIOD] >> 7  # a cue is a mean, half a cycle old
         if s[at.IN_FLIGHT]:
             speed += weigh(s, at.DECODED + layout.DRAG, at.MEAN + at.TURN + 3 * i, 1) << 6
+            s[at.ALLOWANCE] = DRAG_CONSENT
         term(s, 0, at.VELOCITY + i, ONE)
         measure(s, speed, variance)
+        if s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
+            widen(s, at.VELOCITY + i, 1, START_SPEED)
+        elif s[at.IN_FLIGHT]:
+            _adapt(s, i)
         if _wandering(s):
             term(s, 0, at.PLACE + i, ONE)
             measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
+
+
+@inline
+def _adapt(s: ptr32, axis: int) -> None:
+    """Vibration spoils a gyro more in one flight than another. A misfit that keeps its sign shows too much trust."""
+    wary = s[at.WARY]
+    wary += wary >> 4 if s[at.INNOVATION] ^ s[at.SURPRISE + axis] >= 0 else -(wary >> 4)
+    s[at.WARY] = min(max(wary, LEAST_WARY), MOST_WARY)
+    s[at.SURPRISE + axis] += s[at.INNOVATION] - s[at.SURPRISE + axis] >> 1
 
 
 @inline

@@ -1,26 +1,132 @@
 """The steps of learning, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
 
+import numpy as np
+
+from hebbfuse import rotations
 from hebbfuse.calibration import calibrate
-from hebbfuse.image import calibrated_image, sealed
-from hebbfuse.learning.scales import choose_scales
-from hebbfuse.log import Log
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.frames import AXES
+from hebbfuse.image import calibrated_image, with_gains
+from hebbfuse.learning import network
+from hebbfuse.learning.channels import POWER_NAMES, extra_channels
+from hebbfuse.learning.corrections import compass_misfit_ut
+from hebbfuse.learning.cycles import Flight, block_means, pooled
+from hebbfuse.learning.rehearsal import Rehearsal
+from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
+from hebbfuse.learning.sockets import Sockets
+from hebbfuse.log import Floats, Log
 from hebbfuse.logs import check_learnable
 from hebbfuse.model import Model
-from hebbfuse_protocol import image, layout
+from hebbfuse.quantiser import Channel, Words
+from hebbfuse_protocol import layout
+from hebbfuse_protocol.image import sensors_id
+
+BIAS_REPEATS_RAD_S = 0.01  # how far a calibrated gyro's bias is expected to be off at the next power-up
+TRACE_POINTS = 400
 
 
 def learn(
     logs: Log | Sequence[Log], hemisphere: str | None = None, progress: Callable[[str], None] = lambda step: None
 ) -> Model:
+    """Learn a model from one or more logs of the same sensors. The same logs give the same model.
+
+    Args:
+        hemisphere: "north" or "south", for a compass whose sign the motion cannot settle. An error asks if needed.
+        progress: is told of each step as it begins.
+    """
     logs = [logs] if isinstance(logs, Log) else list(logs)
-    for log in logs:
-        check_learnable(log)
+    _check(logs)
+    progress("calibrating the sensors against each other")
     calibration = calibrate(logs, hemisphere)
     quantiser = choose_scales(logs, calibration)
-    words = calibrated_image(calibration, quantiser)
-    words[layout.SENSORS] = image.sensors_id(logs[0].sensors)
-    return Model(
-        sealed(words), quantiser, logs[0].sensors, calibration.findings, {"calibration": calibration.to_dict()}
-    )
+    records = [quantiser.records(log) for log in logs]
+    start = {
+        layout.SENSORS: sensors_id(logs[0].sensors),
+        layout.BIAS_START: (BIAS_REPEATS_RAD_S * layout.BIAS_SPREAD) ** 2,
+    }
+    image = with_gains(calibrated_image(calibration, quantiser), start | clip_levels(records, quantiser))
+
+    progress("smoothing the attitude over the whole log")
+    flights = [Flight.of(log, calibration, image, words) for log, words in zip(logs, records, strict=True)]
+
+    progress("inferring which channels belong together")
+    extras = extra_channels(logs)
+    nodes, links = network.infer_network(flights, extras)
+    misfit_ut = compass_misfit_ut(flights, calibration) if calibration.mag else None
+    power = None
+    if name := _choose_power(flights, extras, misfit_ut):
+        quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
+        power = name, quantiser.throttle.gain
+        for flight, words in zip(flights, records, strict=True):
+            quantiser.write_extras(flight.log, words)
+            flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
+
+    progress("learning the relations, and checking each on stretches that it has not seen")
+    sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
+    sockets.learn_thermal()
+    sockets.learn_curves()
+    sockets.learn_tilt(links)
+    if misfit_ut is not None:
+        if power:
+            misfit_ut = sockets.learn_compass_offset(misfit_ut, *power)
+        sockets.learn_heading(links, misfit_ut)
+    sockets.learn_trust(power, misfit_ut)
+    sockets.tune_gains()
+    sockets.learn_drag(power)
+
+    learned = {
+        "calibration": calibration.to_dict(),
+        "up_axis": _up_axis(flights[0]),
+        "network": {"nodes": nodes, "links": [asdict(link) for link in links], "step_s": network.STEP_S},
+        "relations": [one.to_dict(kept) for one, kept in sockets.tried],
+        "replay": _before_and_after(sockets, calibrated_image(calibration, quantiser, nominal=True)),
+    }
+    return Model(sockets.image, quantiser, logs[0].sensors, (*calibration.findings, *sockets.findings), learned)
+
+
+def _check(logs: Sequence[Log]) -> None:
+    if not logs:
+        raise HebbfuseError("there is no log to learn from; give at least one")
+    for log in logs:
+        check_learnable(log)
+        if (log.sensors, log.units) != (logs[0].sensors, logs[0].units) and log.mag is not None:
+            raise HebbfuseError(
+                "these logs differ in their sensors or units; pool only logs of one vehicle, in one form"
+            )
+
+
+def _choose_power(flights: Sequence[Flight], extras: Mapping[str, Channel], misfit_ut: Floats | None) -> str | None:
+    """The extra column that drives the compass. One take-off is too little to tell from drift, so names break a tie."""
+    named = next((name for name in POWER_NAMES if name in extras), None)
+    if misfit_ut is None or not extras:
+        return named
+    centred = misfit_ut - np.nanmean(misfit_ut, axis=0)
+    known = np.nan_to_num(centred)
+    strongest = centred @ np.linalg.eigh(known.T @ known)[1][:, -1]
+    candidates = {
+        name: np.concatenate([flight.mean(channel.values(flight.log)) for flight in flights])
+        for name, channel in extras.items()
+    }
+    link = network.driver(strongest, candidates)
+    return link.a if link else named
+
+
+def _up_axis(flight: Flight) -> str:
+    rest = flight.smoothed.rest[flight.ends]
+    rows = flight.ends[rest] if rest.any() else flight.ends
+    up = rotations.unrotate(flight.smoothed.attitude[rows], AXES["z"]).mean(axis=0)
+    return max(AXES, key=lambda name: float(AXES[name] @ up))
+
+
+def _before_and_after(sockets: Sockets, nominal: Words) -> dict[str, Any]:
+    """The gap to the smoother over the learning logs, with only units and axis orders, and with the whole model."""
+    elapsed_s = np.cumsum(pooled(sockets.flights, lambda flight: np.diff(flight.log.t_s[flight.ends])))
+    edges = np.unique(np.linspace(0, len(elapsed_s), TRACE_POINTS + 1).astype(np.intp))
+    traces = {"t_s": block_means(elapsed_s, edges)}
+    for name, image in (("before", nominal), ("after", sockets.image)):
+        traces[name] = np.sqrt(block_means(sockets.rehearsal.errors_deg(image) ** 2, edges))
+    return {name: values.round(3).tolist() for name, values in traces.items()}

@@ -6,9 +6,11 @@ import numpy as np
 
 from hebbfuse.calibration import Calibration
 from hebbfuse.log import Floats, Log
-from hebbfuse.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Quantiser
+from hebbfuse.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser, Words
+from hebbfuse_protocol import layout, record
 
 COARSEST_COUNT = (2.2, 2.2, 40.0)  # times the standard one: beyond any common chip's range
+SMALLEST_RANGE = (4.0, 19.0)  # just under 250 °/s and 2 g
 
 
 def choose_scales(logs: Sequence[Log], calibration: Calibration) -> Quantiser:
@@ -27,6 +29,24 @@ def choose_scales(logs: Sequence[Log], calibration: Calibration) -> Quantiser:
         value_si.append(unit)
         count_si.append(count)
     return Quantiser(tuple(value_si), tuple(count_si))
+
+
+def power_channel(logs: Sequence[Log], channel: Channel) -> Channel:
+    """Scale throttle or current to half the record's range. A board's own throttle passes as it is."""
+    largest = max(np.nanmax(np.abs(channel.values(log)), initial=0.0) for log in logs)
+    return channel if logs[0].sensors or not largest else Channel(channel.columns, float(FULL_SCALE / 2 / largest))
+
+
+def clip_levels(records: Sequence[Words], quantiser: Quantiser) -> dict[int, float]:
+    """The image's CLIP words for a sensor that the log shows to saturate below the record's range."""
+    levels: dict[int, float] = {}
+    for index, (word, triad) in enumerate(((record.GYRO, layout.GYRO_TRIAD), (record.ACCEL, layout.ACCEL_TRIAD))):
+        sizes = np.concatenate([np.abs(words[:, word : word + 3]) for words in records])
+        top = sizes.max()
+        pinned, near = (sizes >= 0.999 * top).sum(), (sizes >= 0.97 * top).sum()
+        if top * quantiser.count_si[index] > SMALLEST_RANGE[index] and pinned >= 5 and 2 * pinned > near:
+            levels[triad + layout.CLIP] = 0.98 * top
+    return levels
 
 
 def _are_counts(values: Floats) -> bool:

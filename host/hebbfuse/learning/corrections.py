@@ -1,0 +1,206 @@
+"""The relations that correct a sensor: roll, pitch, heading, compass offset, thermal bias and drag.
+
+Each pairs a channel with what the smoother says the sensor should have read.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration import Calibration
+from hebbfuse.learning.channels import DEGREE
+from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.fitting import Pairs
+from hebbfuse.log import Floats
+from hebbfuse.logs.units import GRAVITY_M_S2
+from hebbfuse.trajectory.sensors import Rotor
+from hebbfuse_protocol import layout
+
+OFFSET_UNIT = layout.FIELD_SPREAD // 4
+QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cues
+UP = np.array([0.0, 0.0, 1.0])
+
+
+def stretches(flights: Sequence[Flight]) -> Floats:
+    return pooled(flights, lambda flight: flight.stretch)
+
+
+def _up(flights: Sequence[Flight]) -> Floats:
+    return pooled(flights, lambda flight: flight.mean(rotations.unrotate(flight.smoothed.attitude, UP)))
+
+
+def _quietness(flights: Sequence[Flight]) -> Floats:
+    """How well each cycle's force stands for gravity."""
+    activity = channel(flights, layout.ACTIVITY) / layout.FORCE_UNIT
+    rotation = channel(flights, layout.ROTATION) / layout.ROTATION_UNIT
+    return (1 - flying(flights)) / (1 + (activity / QUIET_M_S2) ** 2 + rotation**4) ** 2
+
+
+def flying(flights: Sequence[Flight]) -> Floats:
+    return pooled(flights, lambda flight: flight.mean(flight.smoothed.flying)).round()
+
+
+def _wrapped(degrees: Floats) -> Floats:
+    return (degrees + 180) % 360 - 180
+
+
+def tilt_pairs(flights: Sequence[Flight], index: int) -> Pairs:
+    """Roll (0) or pitch (1): the gyro's angle, less the arctangent of the accelerometer's ratio cue."""
+    up, cue = _up(flights), channel(flights, layout.ROLL_CUE + index)
+    across, along = up[:, 1 - index], up[:, 2]
+    angle = np.degrees(np.arctan2(across, along))  # as the input too: the cue's own noise would fake a relation
+    departure = _wrapped(angle - cue / DEGREE)
+    size = across**2 + along**2
+    weights = _quietness(flights) * size * (size > 0.3) * (np.abs(departure) < 10)
+    name = ("roll", "pitch")[index] + " correction"
+    source = layout.ROLL_CUE + index
+    return Pairs(
+        layout.ROLL + index, name, "°", DEGREE, source, angle * DEGREE, departure * DEGREE, stretches(flights), weights
+    )
+
+
+def compass_misfit_ut(flights: Sequence[Flight], calibration: Calibration) -> Floats:
+    """(cycles, 3) the compass's reading less the field of the place where the log begins."""
+
+    def misfit(flight: Flight) -> Floats:
+        if flight.log.mag is None or calibration.mag is None:
+            return np.full((len(flight.channels), 3), np.nan)
+        home_ut = np.median(flight.smoothed.field_ut[flight.ends[: 2 * layout.CYCLES_PER_S]], axis=0)
+        return flight.mean(flight.log.mag - flight.earth_field_ut(calibration.mag.delay_s, home_ut))
+
+    return pooled(flights, misfit)
+
+
+def offset_pairs(flights: Sequence[Flight], misfit_ut: Floats, name: str, gain: float) -> list[Pairs]:
+    """The motors' field along each axis, against throttle or current."""
+    power = channel(flights, layout.THROTTLE_CHANNEL)
+    return [
+        Pairs(
+            layout.COMPASS_OFFSET + i,
+            f"compass offset {axis}",
+            "µT",
+            OFFSET_UNIT,
+            layout.THROTTLE_CHANNEL,
+            power,
+            misfit_ut[:, i] * OFFSET_UNIT,
+            stretches(flights),
+            fades=False,
+            rival=None,
+            source_name=(name, gain),
+        )
+        for i, axis in enumerate("xyz")
+    ]
+
+
+def heading_pairs(flights: Sequence[Flight], calibration: Calibration, misfit_ut: Floats) -> Pairs:
+    """The compass's deviation: the gyro's heading less the levelled ratio cue's, for attitudes near level."""
+    attitude = pooled(flights, Flight.middle_attitude)
+    east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
+    departure = -np.degrees(np.arctan2(east, north))
+    moving = 1 - pooled(flights, lambda flight: flight.mean(flight.smoothed.rest))
+    level = _up(flights)[:, 2] ** 2
+    weights = np.where((level > 0.75) & (np.abs(departure) < 20), level * moving, 0.0)
+    if weights.any():  # a bend that is the same at every heading belongs to the room
+        departure -= np.average(departure[weights > 0], weights=weights[weights > 0])
+    cue = _wrapped(channel(flights, layout.HEADING_CUE) / DEGREE + departure) * DEGREE
+    return Pairs(
+        layout.HEADING,
+        "deviation",
+        "°",
+        DEGREE,
+        layout.HEADING_CUE,
+        cue,
+        departure * DEGREE,
+        stretches(flights),
+        weights,
+    )
+
+
+def thermal_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], list[Pairs]]:
+    """The gyro's and the accelerometer's bias along each axis, against temperature."""
+    temperature = channel(flights, layout.TEMPERATURE_CHANNEL)
+    bias = pooled(flights, lambda flight: flight.mean(flight.smoothed.bias_rad_s))
+    excess = pooled(flights, lambda flight: flight.mean(flight.log.accel)) - GRAVITY_M_S2 * _up(flights)
+
+    def triad(socket: int, name: str, unit: str, per_unit: float, words: Floats, weights: Floats | None) -> list[Pairs]:
+        source, stretch = layout.TEMPERATURE_CHANNEL, stretches(flights)
+        return [
+            Pairs(
+                socket + i,
+                f"{name} {axis}",
+                unit,
+                per_unit,
+                source,
+                temperature,
+                words[:, i],
+                stretch,
+                weights,
+                False,
+                None,
+            )
+            for i, axis in enumerate("xyz")
+        ]
+
+    per_deg_s = np.radians(layout.CORRECTION_UNIT)
+    return (
+        triad(layout.GYRO_THERMAL, "gyro bias", "°/s", per_deg_s, bias * layout.CORRECTION_UNIT, None),
+        triad(
+            layout.ACCEL_THERMAL,
+            "accelerometer bias",
+            "m/s²",
+            layout.FORCE_UNIT,
+            excess * layout.FORCE_UNIT,
+            _quietness(flights),
+        ),
+    )
+
+
+def drag_slope(rotor: Rotor) -> float:
+    """Speed for each unit of force under linear drag, in the tables' units."""
+    return -layout.DRAG_UNIT / layout.FORCE_UNIT / rotor.drag_per_s
+
+
+def drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
+    """Horizontal speed along each axis across the thrust, against the force along it, less the straight line's."""
+
+    def speeds(flight: Flight) -> Floats:
+        return flight.mean(rotations.unrotate(flight.smoothed.attitude, flight.smoothed.velocity_m_s * (1, 1, 0)))
+
+    speed = pooled(flights, speeds) * layout.DRAG_UNIT
+    return [
+        Pairs(
+            layout.DRAG + i,
+            f"speed {'xyz'[i]} beyond linear drag",
+            "m/s",
+            layout.DRAG_UNIT,
+            layout.FORCE_CHANNEL + i,
+            channel(flights, layout.FORCE_CHANNEL + i),
+            speed[:, i] - drag_slope(rotor) * channel(flights, layout.FORCE_CHANNEL + i),
+            stretches(flights),
+            flying(flights),
+            fades=False,
+            rival=None,
+        )
+        for i in rotor.across
+    ]
+
+
+def flying_pairs(flights: Sequence[Flight], source: int, source_name: tuple[str, float] | None) -> Pairs:
+    """+1 in flight and -1 elsewhere, against throttle or vibration."""
+    inputs, sign = channel(flights, source), 2 * flying(flights) - 1
+    per_unit = layout.DRAG_UNIT
+    return Pairs(
+        layout.FLYING,
+        "in flight",
+        "",
+        per_unit,
+        source,
+        inputs,
+        sign * per_unit,
+        stretches(flights),
+        None,
+        False,
+        -per_unit,
+        source_name,
+    )

@@ -1,0 +1,101 @@
+"""The gyro's curve: a correction to each axis's rate, against that rate.
+
+One sample's error cannot be seen; only what errors add up to over a few seconds can, as the gap between the smoothed
+attitude and the integrated gyro. Least squares shares each window's gap out among its samples, by their rates, and
+the relations are learned from those shares.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.learning.cycles import STRETCHES, Flight
+from hebbfuse.learning.fitting import FOLDS, Pairs
+from hebbfuse.log import Floats
+from hebbfuse_protocol import layout
+
+WINDOW_S = 3.0
+BENDS = 9  # of the curve along each axis
+LEAST_SPAN_RAD_S = 1.0
+LEAST_WINDOWS = 18
+PRIOR_SHARE = 0.005  # of the largest rate: how far a gyro's curve is expected to bend
+MOST_ROWS = 40_000
+
+
+class Windows(NamedTuple):
+    gaps: Floats  # (windows, 3) in radians, in the earth frame
+    design: Floats  # (windows, 3, 3, BENDS + 1): the gap that a unit correction at each bend, or a bias, would close
+    stretch: Floats
+
+
+def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
+    """The pairs for each axis, and the share of unseen windows' squared gaps that a curve removes beyond a line."""
+    rates = np.concatenate([flight.log.gyro for flight in flights])
+    rates = rates[:: len(rates) // MOST_ROWS + 1]
+    reach = np.maximum(np.percentile(np.abs(rates), 99.5, axis=0), 1e-3)
+    bends = np.linspace(-reach, reach, BENDS).T
+    gaps, design, stretch = (np.concatenate(part) for part in zip(*(_windows(f, bends) for f in flights), strict=True))
+    if len(gaps) < LEAST_WINDOWS or reach.max() < LEAST_SPAN_RAD_S:
+        return [], 0.0
+    prior = np.column_stack([np.outer(reach * PRIOR_SHARE, np.ones(BENDS)), np.full(3, 0.01)])
+    line = np.stack([(design[..., :BENDS] * bends).sum(axis=-1) * PRIOR_SHARE, design[..., BENDS] * 0.01], axis=-1)
+    curve = design * prior
+    errors = np.array([[_held_out(basis, gaps, stretch % FOLDS == i) for basis in (curve, line)] for i in range(FOLDS)])
+    gain = float(1 - errors[:, 0].sum() / errors[:, 1].sum()) if (errors[:, 0] < errors[:, 1]).all() else 0.0
+    heights = (_solve(curve, gaps).reshape(prior.shape) * prior)[:, :BENDS]
+    heights -= heights[:, BENDS // 2, None]  # the rest is bias
+    per_rate = np.radians(layout.CURVE_RATE_UNIT)
+    pairs = []
+    for i, axis in enumerate("xyz"):
+        inside = np.where(np.abs(rates[:, i]) <= reach[i], rates[:, i], np.nan)
+        pairs.append(
+            Pairs(
+                layout.GYRO_CURVE + i,
+                f"rate correction {axis}",
+                "°/s",
+                np.radians(layout.CORRECTION_UNIT),
+                0,
+                inside * layout.CURVE_RATE_UNIT,
+                np.interp(rates[:, i], bends[i], heights[i]) * layout.CORRECTION_UNIT,
+                np.arange(len(rates)) * STRETCHES // len(rates) * 1.0,
+                source_name=(f"rate {axis} (°/s)", per_rate),
+            )
+        )
+    return pairs, gain
+
+
+def _windows(flight: Flight, bends: Floats) -> Windows:
+    log, attitude = flight.log, flight.smoothed.attitude
+    dt_s = np.diff(log.t_s)
+    starts = np.flatnonzero(np.diff(np.floor((log.t_s - log.t_s[0]) / WINDOW_S), prepend=-1)[:-1])
+    turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
+    turn = rotations.to_matrix(attitude[1:]).astype(np.float32)
+    gaps = np.add.reduceat(np.einsum("nij,nj->ni", turn, turned - log.gyro[1:] * dt_s[:, None]), starts)
+    window = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(dt_s)))
+    design = np.zeros((len(starts), 3, 3, BENDS + 1))
+    for axis in range(3):
+        place = np.interp(log.gyro[1:, axis], bends[axis], np.arange(BENDS)).clip(0, BENDS - 1.000001)
+        cells, way = window * BENDS + place.astype(int), place % 1
+        for row in range(3):
+            push = turn[:, row, axis] * dt_s
+            total = np.bincount(cells, push * (1 - way), len(starts) * BENDS)
+            total += np.bincount(cells + 1, push * way, len(starts) * BENDS)
+            design[:, row, axis, :BENDS] = total.reshape(-1, BENDS)
+    design[..., BENDS] = design[..., :BENDS].sum(axis=-1)
+    whole = np.maximum.reduceat(dt_s, starts) < 0.05
+    return Windows(gaps[whole], design[whole], (np.arange(len(starts)) * STRETCHES // len(starts))[whole] * 1.0)
+
+
+def _solve(basis: Floats, gaps: Floats) -> Floats:
+    """Ridge regression, for a basis scaled so that its coefficients are expected to be near 1 in size."""
+    rows = basis.reshape(gaps.size, -1)
+    return np.linalg.solve(rows.T @ rows + (gaps.var() + 1e-12) * np.eye(rows.shape[1]), rows.T @ gaps.ravel())
+
+
+def _held_out(basis: Floats, gaps: Floats, held: np.ndarray) -> float:
+    if held.all() or not held.any():
+        return 0.0
+    predicted = basis[held].reshape(gaps[held].size, -1) @ _solve(basis[~held], gaps[~held])
+    return float(((gaps[held].ravel() - predicted) ** 2).sum())

@@ -1,0 +1,92 @@
+"""The logs as the filter sees them, one row a cycle, beside the smoother's account of what happened."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hebbfuse import rotations
+from hebbfuse.calibration import Calibration
+from hebbfuse.log import Floats, Log
+from hebbfuse.quantiser import Words
+from hebbfuse.smoothing import Smoothed, smooth
+from hebbfuse.toolchain.native import load_kernel
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_protocol import layout, output
+
+Rows = NDArray[np.intp]
+STRETCHES = 9  # that each log is cut into, for checks on data not learned from
+
+
+@dataclass(frozen=True, eq=False)
+class Flight:
+    """One log.
+
+    Attributes:
+        log: calibrated, in physical units and the gyro's axes.
+        ends: the last row of each of the kernel's cycles.
+        channels: (cycles - 1, CHANNELS) what the kernel's tables would be read against, from the second cycle on.
+    """
+
+    log: Log
+    smoothed: Smoothed
+    ends: Rows
+    channels: Floats
+
+    @classmethod
+    def of(cls, log: Log, calibration: Calibration, image: Words, records: Words) -> "Flight":
+        physical = calibration.apply(log)
+        return cls(physical, smooth(physical, calibration, corrected=True), *_trace(image, records, log.t_s))
+
+    def mean(self, values: NDArray[np.generic]) -> Floats:
+        """Each cycle's mean of values (n, ...), over the rows that have one."""
+        return block_means(values, self.ends + 1)
+
+    @property
+    def stretch(self) -> Rows:
+        return np.arange(len(self.channels)) * STRETCHES // len(self.channels)
+
+    def middle_attitude(self) -> Floats:
+        """(cycles - 1, 4)"""
+        return self.smoothed.attitude[(self.ends[1:] + self.ends[:-1]) // 2]
+
+    def earth_field_ut(self, delay_s: float, field_ut: Floats) -> Floats:
+        """(n, 3) an earth-frame field, (3,) or (n, 3), as the compass would have read it; NaN between its samples."""
+        assert self.log.mag is not None
+        fresh = np.isfinite(self.log.mag[:, 0])
+        attitude = rotations.interpolate(self.log.t_s[fresh] - delay_s, self.log.t_s, self.smoothed.attitude)
+        expected = np.full_like(self.log.mag, np.nan)
+        expected[fresh] = rotations.unrotate(attitude, field_ut if field_ut.ndim == 1 else field_ut[fresh])
+        return expected
+
+
+def block_means(values: NDArray[np.generic], edges: Rows) -> Floats:
+    """The mean of the finite values (n, ...) from each edge up to the next."""
+    rows = np.asarray(values[: edges[-1]], float)
+    known = np.isfinite(rows)
+    totals, counts = (np.add.reduceat(part, edges[:-1], dtype=float) for part in (np.where(known, rows, 0), known))
+    return totals / np.where(counts, counts, np.nan)
+
+
+def pooled(flights: Sequence[Flight], quantity: Callable[[Flight], NDArray[np.generic]]) -> Floats:
+    """A quantity with one row a cycle, over all the logs."""
+    return np.concatenate([np.asarray(quantity(flight), float) for flight in flights])
+
+
+def channel(flights: Sequence[Flight], index: int) -> Floats:
+    return pooled(flights, lambda flight: flight.channels[:, index])
+
+
+def _trace(image: Words, records: Words, t_s: Floats) -> tuple[Rows, Floats]:
+    """Run the kernel, and look at its channels often enough to see every cycle."""
+    kernel = load_kernel()
+    state, words = np.zeros(at.STATE_WORDS, np.int32), np.zeros(output.OUTPUT_WORDS, np.int32)
+    looks = np.flatnonzero(np.diff(np.floor((t_s - t_s[0]) * layout.CYCLES_PER_S * 1.1))) + 1
+    scratch = np.empty((len(records), 1), np.int32)
+    seen = {0: np.zeros(layout.CHANNELS, np.int32)}
+    for start, stop in zip(np.r_[0, looks].tolist(), np.r_[looks, len(records)].tolist(), strict=True):
+        kernel.run(state, image, records[start:stop], scratch[start:stop], False, words)
+        seen[stop - 1 - int(state[at.SAMPLES])] = state[at.CHANNEL : at.CHANNEL + layout.CHANNELS].copy()
+    channels = np.array(list(seen.values()), float)[1:]
+    return np.array(list(seen)), np.where(channels == layout.UNKNOWN, np.nan, channels)

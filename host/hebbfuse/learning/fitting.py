@@ -1,0 +1,139 @@
+"""From paired samples to a Hebbian relation, its table, and how well it predicts stretches it has not seen."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hebbfuse.image import Table
+from hebbfuse.learning.channels import CHANNEL_NAMES, CIRCULAR
+from hebbfuse.log import Floats
+from hebbfuse.relations import Relation
+from hebbfuse_protocol import layout
+from hebbfuse_protocol.output import ANGLE_ONE
+
+NEURONS = 12
+FOLDS = 3
+MARGIN_CELLS = 2  # at each end of a table, beyond the span that the log covered
+LEAST_SAMPLES = 60
+MOST_SAMPLES = 6000
+NEGLIGIBLE = 0.01  # of the heaviest pair's weight
+WELL_SUPPORTED = 12  # samples near an input, below which the table fades to the blank one
+HALF_TURN = round(math.pi * ANGLE_ONE)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """What one socket is learned from, in the table's integer units.
+
+    Attributes:
+        name, unit, per_unit: for people: the output, its unit, and the table's units in one of those.
+        stretch: which stretch of the log each pair is from.
+        fades: where the log says nothing the table's mean fades to zero, or else holds the nearest learned value.
+        rival: the prediction to beat on held-out stretches; None for the mean of the other stretches.
+        source_name: overrides the channel's own.
+    """
+
+    socket: int
+    name: str
+    unit: str
+    per_unit: float
+    source: int
+    inputs: Floats
+    outputs: Floats
+    stretch: Floats
+    weights: Floats | None = None
+    fades: bool = True
+    rival: float | None = 0.0
+    source_name: tuple[str, float] | None = None
+
+    @property
+    def input_title(self) -> tuple[str, float]:
+        """For people: the input with its unit, and the channel's units in one of those."""
+        return self.source_name or CHANNEL_NAMES[self.source]
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A relation and its table.
+
+    Attributes:
+        held_out: the share of the rival prediction's squared error that it removed on unseen stretches; no more
+            than 0 unless most of the folds gained.
+        support: how many samples stand behind each knot.
+    """
+
+    pairs: Pairs
+    relation: Relation
+    table: Table
+    held_out: float
+    support: Floats
+
+    def changed(self, **fields: Any) -> "Learned":
+        """With some fields of the table replaced."""
+        return replace(self, table=replace(self.table, **fields))
+
+    def regridded(self, table: Table) -> "Learned":
+        """With a table whose knots lie elsewhere."""
+        return replace(self, table=table, support=self.support_at(table.inputs))
+
+    def support_at(self, inputs: Floats) -> Floats:
+        return np.interp(inputs, self.table.inputs, self.support, left=0, right=0)
+
+    def to_dict(self, kept: bool) -> dict[str, Any]:
+        pairs = self.pairs
+        source, source_per_unit = pairs.input_title
+        arrays = self.relation.to_arrays()
+        return {
+            "socket": pairs.socket,
+            "output": f"{pairs.name} ({pairs.unit})" if pairs.unit else pairs.name,
+            "output_per_unit": pairs.per_unit,
+            "input": source,
+            "input_per_unit": source_per_unit,
+            "kept": kept,
+            "held_out": round(self.held_out, 4),
+            "support": self.support.round(1).tolist(),
+            "arrays": {name: values.tolist() for name, values in arrays.items()},
+        }
+
+
+def fit(pairs: Pairs) -> Learned | None:
+    """None when the pairs are too few, or their input hardly varies."""
+    weights = np.ones_like(pairs.inputs) if pairs.weights is None else pairs.weights
+    usable = np.flatnonzero(
+        np.isfinite(pairs.inputs + pairs.outputs + weights) & (weights > NEGLIGIBLE * np.nanmax(weights, initial=0))
+    )
+    usable = usable[:: len(usable) // MOST_SAMPLES + 1]
+    x, y, w, fold = pairs.inputs[usable], pairs.outputs[usable], weights[usable], pairs.stretch[usable] % FOLDS
+    if len(x) < LEAST_SAMPLES or np.ptp(x) < layout.CELLS:
+        return None
+    errors = []
+    for held in (fold == index for index in range(FOLDS)):
+        if held.any() and (~held).sum() >= LEAST_SAMPLES // 2 and np.ptp(x[~held]) >= layout.CELLS:
+            predicted = _compile(pairs, x[~held], y[~held], w[~held])[1].decode(x[held])[0]
+            rival = np.average(y[~held], weights=w[~held]) if pairs.rival is None else pairs.rival
+            errors.append([w[held] @ (y[held] - guess) ** 2 for guess in (predicted, rival)])
+    if not errors:
+        return None
+    ours, theirs = np.transpose(errors)
+    gain = float(1 - ours.sum() / theirs.sum()) if theirs.sum() else 0.0
+    relation, table, support = _compile(pairs, x, y, w)
+    return Learned(pairs, relation, table, gain if 2 * (ours < theirs).sum() > FOLDS else min(gain, 0.0), support)
+
+
+def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats) -> tuple[Relation, Table, Floats]:
+    """The relation is learned in people's units, so that it can be shown as it is."""
+    per_input = pairs.input_title[1]
+    if pairs.source in CIRCULAR and not pairs.source_name:
+        low, high, period = -HALF_TURN, HALF_TURN, 2 * HALF_TURN / per_input
+    else:
+        margin = np.ptp(x) * MARGIN_CELLS / (layout.CELLS - 2 * MARGIN_CELLS)
+        low, high, period = math.ceil(x.min() - margin), math.floor(x.max() + margin), 0.0
+    relation = Relation.learn(x / per_input, y / pairs.per_unit, NEURONS, weights=w, input_period=period)
+    knots = np.linspace(low, high, layout.CELLS + 1)
+    mean, spread, support = relation.decode(knots / per_input)
+    mean, spread = mean * pairs.per_unit, spread * pairs.per_unit
+    if pairs.fades:
+        mean *= np.minimum(support / WELL_SUPPORTED, 1.0)
+    return relation, Table(pairs.source, low, high, mean, spread), support

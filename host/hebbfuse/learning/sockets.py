@@ -1,0 +1,200 @@
+"""Filling the kernel's sockets: what to learn for each, and whether it has earned its place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration import Calibration
+from hebbfuse.image import Table, with_tables
+from hebbfuse.learning import corrections, trust
+from hebbfuse.learning.channels import DEGREE
+from hebbfuse.learning.curves import curve_pairs
+from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, fit
+from hebbfuse.learning.network import CUES, follows_gyro
+from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
+from hebbfuse.log import Floats
+from hebbfuse.quantiser import Words
+from hebbfuse.structure import Link
+from hebbfuse_protocol import layout
+
+# The share of the squared error on unseen stretches that a relation must remove.
+SOME_GAIN = 0.05
+CLEAR_GAIN = 0.25
+LEAST_WARM_UP = 300  # hundredths of a degree
+LEAST_THERMAL = {
+    layout.GYRO_THERMAL: np.radians(0.03) * layout.CORRECTION_UNIT,
+    layout.ACCEL_THERMAL: 0.04 * layout.FORCE_UNIT,
+}
+LEAST_DRAG_EXPLAINED = 0.7  # below this, wind or vibration says more than speed does
+DRAG_DOUBT = 1.5  # the smoother's speed leans on the same force, so their scatter understates the cue's
+LEAST_GATE_ACCURACY = 0.85
+DRAG_REACH = 3  # times the log's largest force
+LEAST_COMPASS_COVER = 0.75  # of all headings; with fewer, the room's field passes for deviation
+
+
+@dataclass
+class Sockets:
+    """An image under construction, with every relation that was tried and the findings so far."""
+
+    image: Words
+    flights: Sequence[Flight]
+    calibration: Calibration
+    rehearsal: Rehearsal
+    tried: list[tuple[Learned, bool]] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+
+    def offer(self, candidates: Sequence[Learned | None], least_gain: float, part: slice | None) -> list[Learned]:
+        """Keep those that predict unseen stretches, unless together they make the replay's `part` worse."""
+        learned = [one for one in candidates if one]
+        kept = [one for one in learned if one.held_out >= least_gain]
+        image = with_tables(self.image, {one.pairs.socket: one.table for one in kept})
+        if kept and (part is None or self.rehearsal.no_worse(image, self.image, part)):
+            self.image = image
+        else:
+            kept = []
+        self.tried += [(one, one in kept) for one in learned]
+        return kept
+
+    def learn_tilt(self, links: Sequence[Link]) -> None:
+        for index, cue in enumerate(CUES[:2]):
+            if follows_gyro(links, cue):
+                for one in self.offer([fit(corrections.tilt_pairs(self.flights, index))], SOME_GAIN, TILT):
+                    self.findings.append(
+                        f"the {cue} is corrected by up to {np.abs(one.table.mean).max() / DEGREE:.1f}°"
+                    )
+
+    def learn_heading(self, links: Sequence[Link], misfit_ut: Floats) -> None:
+        if not follows_gyro(links, CUES[2]):
+            return
+        one = fit(corrections.heading_pairs(self.flights, self.calibration, misfit_ut))
+        covered = one is not None and (one.support >= WELL_SUPPORTED / 2).mean() >= LEAST_COMPASS_COVER
+        for kept in self.offer([one], CLEAR_GAIN if covered else np.inf, HEADING):
+            self.findings.append(f"the compass deviates by up to {np.abs(kept.table.mean).max() / DEGREE:.1f}°")
+
+    def learn_compass_offset(self, misfit_ut: Floats, name: str, gain: float) -> Floats:
+        """Returns the misfit that remains."""
+        power = channel(self.flights, layout.THROTTLE_CHANNEL)
+        idle = power[np.isfinite(power)][:1]  # the calibration's hard iron is that of the log's start
+        axes = []
+        for one in filter(None, map(fit, corrections.offset_pairs(self.flights, misfit_ut, name, gain))):
+            mean, spread = one.table.mean - one.table.decode(idle)[0], one.table.spread
+            doubt = np.minimum(np.abs(mean), spread) * (1 - max(one.held_out, 0))  # how far it may fail to repeat
+            axes.append(one.changed(mean=mean, spread=doubt, fallback=(0.0, np.abs(mean).max() / 4)))
+        offset_ut = np.zeros_like(misfit_ut)
+        kept = self.offer(axes, CLEAR_GAIN, HEADING)
+        for one in kept:
+            offset_ut[:, one.pairs.socket - layout.COMPASS_OFFSET] = one.table.decode(power)[0] / one.pairs.per_unit
+        if kept:
+            self.findings.append(self._describe_offset(offset_ut, name, np.nanmax(power) / gain))
+        return misfit_ut - offset_ut
+
+    def _describe_offset(self, offset_ut: Floats, name: str, most: float) -> str:
+        attitude = pooled(self.flights, Flight.middle_attitude)
+        east, north, _ = (rotations.rotate(attitude, offset_ut) + self.calibration.field_enu_ut).T
+        return (
+            f"{name} (up to {most:.4g}) moves the compass by up to {np.linalg.norm(offset_ut, axis=1).max():.1f} µT and"
+            f" bends heading by up to {np.degrees(np.abs(np.arctan2(east, north)).max()):.0f}°; a table removes it"
+        )
+
+    def learn_thermal(self) -> None:
+        temperature = channel(self.flights, layout.TEMPERATURE_CHANNEL)
+        temperature = temperature[np.isfinite(temperature)]
+        if not temperature.size or np.ptp(temperature) < LEAST_WARM_UP:
+            return
+        for triad, name in zip(corrections.thermal_pairs(self.flights), ("gyro", "accelerometer"), strict=True):
+            least = LEAST_THERMAL[triad[0].socket]
+            axes = [one for one in map(fit, triad) if one and np.ptp(one.table.mean) >= least]
+            if kept := self.offer(axes, CLEAR_GAIN, TILT):
+                change = max(np.ptp(one.table.mean) / one.pairs.per_unit for one in kept)
+                self.findings.append(
+                    f"the {name}'s bias moves by up to {change:.2f} {kept[0].pairs.unit} between"
+                    f" {temperature.min() / 100:.0f} and {temperature.max() / 100:.0f} °C"
+                )
+
+    def learn_curves(self) -> None:
+        pairs, gain = curve_pairs(self.flights)
+        if gain >= CLEAR_GAIN:
+            axes = [replace(one, held_out=gain) for one in map(fit, pairs) if one]
+            if kept := self.offer(axes, CLEAR_GAIN, TILT):
+                bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
+                self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
+
+    def learn_drag(self, power: tuple[str, float] | None) -> None:
+        """Speed against force, and a gate that says when the vehicle is in flight."""
+        rotor = self.calibration.rotor
+        if rotor is None or not corrections.flying(self.flights).any():
+            return
+        if rotor.explained < LEAST_DRAG_EXPLAINED:
+            self.findings.append(f"drag explains only {rotor.explained:.0%} of the sideways force, so it is not used")
+            return
+        sources = [(layout.THROTTLE_CHANNEL, power)] * bool(power) + [(layout.VIBRATION, None)]
+        gates = (fit(corrections.flying_pairs(self.flights, *source)) for source in sources)
+        gate = next((one for one in gates if one and _tells_flight(one)), None)
+        axes = [one for one in map(fit, corrections.drag_pairs(self.flights, rotor)) if one]
+        if gate is None or len(axes) < 2:
+            self.findings.append("drag is not used, since neither throttle nor vibration tells when the vehicle flies")
+            return
+        slope = corrections.drag_slope(rotor)
+        self.offer([_off_when_idle(gate), *(_whole_drag(one, slope) for one in axes)], -np.inf, None)
+        self.findings.append("in flight, tilt is read from drag")
+
+    def learn_trust(self, power: tuple[str, float] | None, misfit_ut: Floats | None) -> None:
+        found = trust.learn_trust(self.flights, self.calibration, power)
+        if misfit_ut is not None:
+            table, learned = trust.field_trust(self.flights, self.calibration, misfit_ut)
+            self.image = with_tables(self.image, {layout.FIELD_TRUST: table})
+            found += [learned] * bool(learned)
+        kept = []
+        for one in found:
+            part = TILT if one.pairs.socket in (layout.TILT_TRUST, layout.GYRO_TRUST) else HEADING
+            kept += self.offer([one], SOME_GAIN, part)
+        if kept:
+            links = (f"{one.pairs.name} on {one.pairs.input_title[0].partition(' (')[0]}" for one in kept)
+            self.findings.append(f"trust follows how these depend: {'; '.join(links)}")
+
+    def tune_gains(self) -> None:
+        """Widen or narrow the filter's spreads, where the replay then follows the smoother better."""
+        knobs = {
+            "gyro": spread_knob(layout.GYRO_TRUST),
+            "tilt cue": spread_knob(layout.TILT_TRUST),
+            "speed": variance_knob(layout.SPEED_WALK),
+        }
+        changes = []
+        for name, knob in knobs.items():
+            self.image, factor = self.rehearsal.tuned(self.image, knob)
+            changes += [f"{name} × {factor:g}"] * (factor != 1)
+        if changes:
+            self.findings.append(f"the filter's spreads, against the blank model's: {', '.join(changes)}")
+
+
+def _tells_flight(gate: Learned) -> bool:
+    right = gate.table.decode(gate.pairs.inputs)[0] * gate.pairs.outputs > 0
+    return gate.held_out >= SOME_GAIN and bool(right.mean() >= LEAST_GATE_ACCURACY)
+
+
+def _off_when_idle(gate: Learned) -> Learned:
+    """Below the least input that was seen in flight, the vehicle is not flying, even if the log never landed."""
+    pairs, table = gate.pairs, gate.table
+    least = np.nanpercentile(pairs.inputs[pairs.outputs > 0], 1)
+    low = min(table.low, round(least / 2))
+    inputs = np.linspace(low, table.high, layout.CELLS + 1)
+    mean = np.where(
+        inputs < 0.7 * least, -pairs.per_unit, table.decode(inputs)[0].clip(-pairs.per_unit, pairs.per_unit)
+    )
+    return gate.regridded(Table(table.source, low, table.high, mean, 0 * mean))
+
+
+def _whole_drag(one: Learned, slope: float) -> Learned:
+    """The straight line, plus the learned departure from it if that held up, out to beyond the log's speeds."""
+    reach = min(DRAG_REACH * max(abs(one.table.low), abs(one.table.high)), int(-32000 / slope))
+    inputs = np.linspace(-reach, reach, layout.CELLS + 1)
+    departure = one.table.decode(inputs)[0]
+    if one.held_out < CLEAR_GAIN:
+        departure = np.average(one.table.mean, weights=one.support)
+    usual = np.average(one.table.spread, weights=one.support)
+    spread = DRAG_DOUBT * np.hypot(usual, 0.05 * slope * inputs)
+    mean = slope * inputs + departure
+    return one.regridded(Table(one.table.source, -reach, reach, mean, spread))

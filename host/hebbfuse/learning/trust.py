@@ -1,0 +1,121 @@
+"""The trust relations: how the size of each cue's error goes with rotation, vibration, throttle or field strength."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hebbfuse import rotations
+from hebbfuse.calibration import Calibration
+from hebbfuse.image import Table, blank_image, read_table
+from hebbfuse.learning.channels import DEGREE
+from hebbfuse.learning.corrections import flying, stretches
+from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, Pairs, fit
+from hebbfuse.learning.network import driving_channel
+from hebbfuse.log import Floats
+from hebbfuse_protocol import layout
+from hebbfuse_protocol.output import ANGLE_ONE
+
+DRIVERS = (layout.ROTATION, layout.VIBRATION, layout.ACTIVITY, layout.THROTTLE_CHANNEL)
+FLOOR = 0.5  # of the blank spread: one log's calm does not show that every flight is calm
+USUAL_CHANGE = 0.1  # of the field's strength, from one place to another
+WIDEST_CUE = 30 * DEGREE
+
+
+def learn_trust(flights: Sequence[Flight], calibration: Calibration, power: tuple[str, float] | None) -> list[Learned]:
+    """Each table has the relation's shape and, over the log, the blank table's typical size."""
+    moving = pooled(flights, lambda flight: flight.mean(flight.smoothed.rest)) < 0.5
+    speed = pooled(flights, lambda flight: flight.mean(np.hypot(*flight.smoothed.velocity_m_s[:, :2].T)))
+    errors = [
+        (layout.TILT_TRUST, "speed", "m/s", layout.DRAG_UNIT, np.where(flying(flights), np.nan, speed)),
+        (layout.GYRO_TRUST, "gyro error", "°", np.radians(layout.TILT_SPREAD), pooled(flights, _gyro_error_deg)),
+    ]
+    if calibration.mag:
+        delay_s = calibration.mag.delay_s
+        misfit = pooled(flights, lambda flight: _compass_error_ut(flight, delay_s))
+        errors.append((layout.MAG_TRUST, "compass error", "µT", layout.FIELD_SPREAD, misfit))
+    found = []
+    for socket, name, unit, per_unit, error in errors:
+        error = np.where(moving, error, np.nan) * per_unit
+        source = driving_channel(error, flights, DRIVERS)
+        if source is None:
+            continue
+        named = power if source == layout.THROTTLE_CHANNEL else None
+        inputs = channel(flights, source)
+        learned = fit(
+            Pairs(socket, name, unit, per_unit, source, inputs, error, stretches(flights), None, False, None, named)
+        )
+        if learned:
+            found.append(_as_spread(learned, flights))
+    return found
+
+
+def _gyro_error_deg(flight: Flight) -> Floats:
+    """What the smoother added to the gyro's turn in each cycle."""
+    attitude, dt_s = flight.smoothed.attitude, np.diff(flight.log.t_s, prepend=flight.log.t_s[0])[:, None]
+    turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
+    added = np.vstack([np.zeros(3), turned]) - (flight.log.gyro - flight.smoothed.bias_rad_s) * dt_s
+    return np.degrees(np.linalg.norm(flight.mean(added), axis=1) * np.diff(flight.ends))
+
+
+def _compass_error_ut(flight: Flight, delay_s: float) -> Floats:
+    if flight.log.mag is None:
+        return np.full(len(flight.channels), np.nan)
+    expected = flight.earth_field_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
+    return np.linalg.norm(flight.mean(flight.log.mag - expected), axis=1)
+
+
+def _as_spread(learned: Learned, flights: Sequence[Flight]) -> Learned:
+    table, blank = learned.table, read_table(blank_image(), learned.pairs.socket)
+    used = np.isfinite(learned.pairs.inputs + learned.pairs.outputs)
+    usual = blank.decode(channel(flights, blank.source)[used])[1].mean()
+    shape = np.maximum.accumulate(np.maximum(table.mean, 1e-9))  # more of a disturbance never earns more trust
+    shape *= usual / np.interp(learned.pairs.inputs[used], table.inputs, shape).mean()
+    if table.source != blank.source:
+        spread = np.maximum(shape, FLOOR * blank.spread.min())
+        return learned.changed(mean=np.zeros_like(spread), spread=spread, fallback=(0.0, spread.max()))
+    inputs = blank.inputs  # the whole of the blank table's range, fading to it where the log says nothing
+    known = np.minimum(learned.support_at(inputs) / WELL_SUPPORTED, 1)
+    spread = known * np.interp(inputs, table.inputs, shape) + (1 - known) * blank.spread
+    spread = np.maximum.accumulate(np.maximum(spread, FLOOR * blank.spread))
+    return learned.regridded(replace(blank, spread=spread))
+
+
+def field_trust(flights: Sequence[Flight], calibration: Calibration, misfit_ut: Floats) -> tuple[Table, Learned | None]:
+    """The heading cue's spread against the field's strength.
+
+    Whatever changes the strength by some µT can move the horizontal field by as much; that holds beyond the log's span
+    and where the log has no disturbance to learn from. Within the span the relation, if it holds up, says more.
+    """
+    blank = read_table(blank_image(), layout.FIELD_TRUST)
+    home_ut, horizontal_ut = calibration.field_ut, max(calibration.field_enu_ut[1], 5.0)
+    low, high = (round(home_ut * share * layout.STRENGTH_UNIT) for share in (0.2, 1.8))
+    inputs = np.linspace(low, high, layout.CELLS + 1)
+    change_ut = np.maximum(np.abs(inputs / layout.STRENGTH_UNIT - home_ut) - USUAL_CHANGE * home_ut, 0)
+    spread = np.minimum(blank.spread[0] + change_ut / horizontal_ut * ANGLE_ONE, WIDEST_CUE)
+    table = Table(layout.STRENGTH, low, high, 0 * spread, spread, (0.0, blank.spread[0]))
+
+    attitude = pooled(flights, Flight.middle_attitude)
+    east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
+    error, strength = np.abs(np.arctan2(east, north)) * ANGLE_ONE, channel(flights, layout.STRENGTH)
+    pairs = Pairs(
+        layout.FIELD_TRUST,
+        "heading cue error",
+        "°",
+        DEGREE,
+        layout.STRENGTH,
+        strength,
+        error,
+        stretches(flights),
+        None,
+        False,
+        None,
+    )
+    learned = fit(pairs)
+    if learned is None:
+        return table, None
+    known = np.minimum(learned.support_at(inputs) / WELL_SUPPORTED, 1) * (change_ut > 0)
+    seen = learned.table.decode(inputs)[0]
+    blended = known * (blank.spread[0] + np.maximum(seen - seen[layout.CELLS // 2], 0)) + (1 - known) * spread
+    return table, learned.regridded(replace(table, spread=blended))
