@@ -1,37 +1,29 @@
 """Giving each local a slot: one of the two registers, or a word of stack that it shares with others."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from hebbfuse.toolchain.emitting import REGISTERS
 from hebbfuse.toolchain.flow import Liveness, final_name, weighted
-from hebbfuse.toolchain.ir import Block, Load, Routine, parts, rename, statements
+from hebbfuse.toolchain.ir import Block, Routine, rename, statements
+from hebbfuse.toolchain.registers import choose_registers
+from hebbfuse.toolchain.simplifying import prune
 from hebbfuse.toolchain.sources import BuildError
 
 MOST_SLOTS = 200  # Thumb reaches 255 words of stack, and the emitter needs some of them
-# Instructions that a register saves.
-_ON_SETTING, _ON_READING, _ON_INDEXING = 1.0, 1.6, 1.0
-_AS_SCRATCH = 0.08  # for each operand or operator that it is left free across
 
 
 def allocate(routine: Routine) -> None:
     """Rename a routine's locals to slots. Each parameter keeps the slot that it arrives in."""
-    clashes = _clashes(routine.body)
-    _merge_copies(routine, clashes)
-    slots = {name: f"v{position}" for position, name in enumerate(routine.parameters)}
-
-    def take(name: str, choices: Iterable[str]) -> None:
-        taken = {slots.get(other) for other in clashes[name]}
-        if name not in slots and (free := next((slot for slot in choices if slot not in taken), None)):
-            slots[name] = free
-
-    for name in _by_merit(routine.body):
-        take(name, REGISTERS)
+    _merge_copies(routine)
+    routine.body = prune(routine.body)
+    slots = choose_registers(routine) | {name: f"v{position}" for position, name in enumerate(routine.parameters)}
+    clashes, stack = _clashes(routine.body), [f"v{number}" for number in range(len(REGISTERS), MOST_SLOTS)]
     for statement in statements(routine.body):
-        if statement.target:
-            take(statement.target, (f"v{number}" for number in range(len(REGISTERS), MOST_SLOTS)))
-            if statement.target not in slots:
+        if statement.target and statement.target not in slots:
+            taken = {slots.get(other) for other in clashes[statement.target]}
+            if taken.issuperset(stack):
                 raise BuildError(statement.origin, f"over {MOST_SLOTS} values are alive here; keep some in the state")
+            slots[statement.target] = next(slot for slot in stack if slot not in taken)
     rename(routine.body, slots)
     routine.parameters = [slots[name] for name in routine.parameters]
     routine.pointers = {slots[name] for name in routine.pointers}
@@ -48,9 +40,9 @@ def _clashes(body: Block) -> dict[str, set[str]]:
     return clashes
 
 
-def _merge_copies(routine: Routine, clashes: dict[str, set[str]]) -> None:
+def _merge_copies(routine: Routine) -> None:
     """Let the two sides of a copy be one local, where they never clash."""
-    merged: dict[str, str] = {}
+    merged, clashes = dict[str, str](), _clashes(routine.body)
     for statement, _ in sorted(weighted(routine.body), key=lambda pair: -pair[1]):
         if statement.kind == "set" and isinstance(statement.values[0], str):
             kept, gone = final_name(merged, statement.values[0]), final_name(merged, str(statement.target))
@@ -60,22 +52,3 @@ def _merge_copies(routine: Routine, clashes: dict[str, set[str]]) -> None:
                     clashes[other].add(kept)
                     clashes[kept].add(other)
     rename(routine.body, {name: final_name(merged, name) for name in merged})
-
-
-def _by_merit(body: Block) -> list[str]:
-    """The locals worth a register, those first that save most for the time that they hold it."""
-    saved, held = defaultdict[str, float](float), defaultdict[str, float](float)
-    before = Liveness(body).before
-    for statement, weight in weighted(body):
-        pieces = list(parts(*statement.values))
-        if statement.target:
-            saved[statement.target] += weight * _ON_SETTING
-        for piece in pieces:
-            if isinstance(piece, str):
-                saved[piece] += weight * _ON_READING
-            elif isinstance(piece, Load):
-                saved[piece.base] += weight * (_ON_INDEXING - _ON_READING)
-        for name in before[statement]:
-            held[name] += weight * len(pieces)
-    merit = {name: saved[name] / (held[name] + 1) for name in saved}
-    return sorted((name for name in merit if merit[name] > _AS_SCRATCH), key=lambda name: -merit[name])

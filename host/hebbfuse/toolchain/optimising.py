@@ -6,7 +6,7 @@ from hebbfuse.toolchain.addressing import share_pointers
 from hebbfuse.toolchain.allocating import allocate
 from hebbfuse.toolchain.emitting import REGISTERS
 from hebbfuse.toolchain.flow import separate
-from hebbfuse.toolchain.ir import Load, Program, Routine, assign, clone, rename
+from hebbfuse.toolchain.ir import Program, Routine, assign, clone, rename
 from hebbfuse.toolchain.shaping import shape
 from hebbfuse.toolchain.simplifying import propagate, prune, sink
 
@@ -22,21 +22,16 @@ def optimise(program: Program, arch: str) -> Program:
 
 def _routine(original: Routine, reach: int) -> Routine:
     routine = replace(original, body=clone(original.body))
-    pinned = routine.parameters[:1]  # the state pointer keeps its register
-
-    def is_cheap(load: Load) -> bool:
-        return load.base in pinned and isinstance(load.index, int) and load.index < reach
 
     for _ in range(2):  # what sinks or is pruned uncovers more
         separate(routine)
-        routine.body = prune(propagate(routine.body, is_cheap))
+        routine.body = prune(propagate(routine.body))
         separate(routine)
         routine.body = sink(routine.body, routine.parameters)
     routine.body = share_pointers(routine.body, reach)
-    for name in routine.parameters[len(pinned) : len(REGISTERS)]:  # a copy frees the register
+    for name in routine.parameters[: len(REGISTERS)]:  # a copy frees the register
         rename(routine.body, {name: name + "#kept"})
         routine.body.insert(0, assign(name + "#kept", name, routine.origin))
-    routine.body = prune(routine.body)
     allocate(routine)
     routine.body = shape(prune(routine.body))
     return routine

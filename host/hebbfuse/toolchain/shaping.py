@@ -58,6 +58,8 @@ def _truth(test: Expr) -> Expr:
             return _truth(combine("-", left, right))
         case Op("==", left, right):
             return Op("==", _truth(combine("-", left, right)), 0)
+        case Op(">>", Op("^", value, Op(">>", same, 31)), int(bits)) if value == same and 0 <= bits < 30:
+            return Op(">>", Op("+", value, 1 << bits), bits + 1)  # outside -2^bits .. 2^bits - 1; the sum may wrap
         case Op("<", value, 0) | Op(">", 0, value):
             return Op(">>", value, 31)
         case Op(">=", value, 0) | Op("<=", 0, value):

@@ -105,8 +105,8 @@ def _may_overlap(first: Load, second: Expr) -> bool:
     return first.base == second.base and (one != other or one_offset == other_offset)
 
 
-def propagate(body: Block, is_cheap: Callable[[Load], bool]) -> Block:
-    """Replace locals by the constants, copies and cheap loads that they hold, and drop branches that never run."""
+def propagate(body: Block) -> Block:
+    """Replace locals by the constants and copies that they hold, and drop branches that never run."""
     after = Liveness(body).after
 
     def walk(block: Block, known: Known) -> tuple[Block, Known]:
@@ -129,7 +129,8 @@ def propagate(body: Block, is_cheap: Callable[[Load], bool]) -> Block:
                 out += [statement] * (head != 0)
             else:
                 known = surviving(known, statement)
-                if statement.kind == "set" and worth_knowing(head) and not _disturbs(statement, head):
+                plain = statement.kind == "set" and isinstance(split_offset(head)[0], int | str)
+                if plain and statement.target not in reads(head):
                     known[str(statement.target)] = head
                 out.append(statement)
             if leaves(out):
@@ -139,10 +140,7 @@ def propagate(body: Block, is_cheap: Callable[[Load], bool]) -> Block:
 
     def surviving(known: Known, statement: Statement) -> Known:
         changed = writes([statement])
-        return {name: value for name, value in known.items() if name not in changed and not _disturbs(statement, value)}
-
-    def worth_knowing(value: Expr) -> bool:
-        return is_cheap(value) if isinstance(value, Load) else isinstance(split_offset(value)[0], int | str)
+        return {name: value for name, value in known.items() if changed.isdisjoint(reads(name, value))}
 
     return walk(body, {})[0]
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from hebbfuse.toolchain.build import build_kernel
-from hebbfuse.toolchain.emitting import emit
 from hebbfuse.toolchain.emulator import CORES
 from hebbfuse.toolchain.flattening import flatten
 from hebbfuse.toolchain.native import KernelFault
@@ -132,6 +131,13 @@ def test_unchecked_kernel_wraps_as_the_cores_do(tiny):
     assert [subject.emulated(arch, IMAGE, given).outputs[0, 0] for arch in CORES] == [43031, 43031]
 
 
+def test_range_test_holds_at_its_edges(tiny):
+    subject = tiny("o[0] = 1 if (r[0] ^ r[0] >> 31) >> 4 else 0")
+    given = np.concatenate([records(value) for value in (-(2**31), -17, -16, 15, 16, 2**31 - 1)])
+    assert subject.agreed_outputs(IMAGE, given)[:, 0].tolist() == [1, 1, 0, 0, 1, 1]
+
+
 def test_helpers_leave_nothing_behind(tiny):
     subject = tiny("for i in unrolled(2):\n    a, b = swap(i, 3)\n    s[a - b] = square(a + b, 1)", HELPERS)
-    assert " v0[3] = 4\n v0[2] = 8\n@" in emit(optimise(flatten(subject.sources, "tiny"), "armv6m"))
+    body = optimise(flatten(subject.sources, "tiny"), "armv6m").routines["step"].body
+    assert [(place.index, value) for place, value in (statement.values for statement in body)] == [(3, 4), (2, 8)]
