@@ -10,9 +10,11 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
 from hebbfuse.trajectory.evidence import Judge, Prior
 from hebbfuse.trajectory.fit import SETTLING_ROUNDS, Fit
+from hebbfuse.trajectory.noise import FIELD_DISTURBED
 from hebbfuse.trajectory.samples import Samples
 from hebbfuse.trajectory.sensors import Rotor, Sensor
-from hebbfuse.trajectory.series import Flags, resample
+from hebbfuse.trajectory.series import Flags, resample, squared
+from hebbfuse.trajectory.steps import Steps
 from hebbfuse.trajectory.unknowns import Constants
 
 FINAL_ROUNDS = 3
@@ -73,13 +75,25 @@ class Smoothed:
         return self._track("iron")
 
     @property
+    def mag_disturbed(self) -> Flags:
+        tracks, limit_ut2 = self._fit.tracks, FIELD_DISTURBED**2 * np.sum(self._fit.constants.field_ut**2)
+        if not self.has_compass:
+            return np.zeros(len(self._t_s), dtype=bool)
+        return self.by_row((squared(tracks["field"]) + squared(tracks["iron"]))[:-1] > limit_ut2)
+
+    @property
+    def steps(self) -> Steps:
+        """The log in steps of about 0.2 s, with their faults."""
+        return self._fit.steps
+
+    @property
     def rest(self) -> Flags:
-        return self._flags(self._fit.steps.rest)
+        return self.by_row(self._fit.steps.rest)
 
     @property
     def flying(self) -> Flags:
         """The rows in which `rotor` holds."""
-        return self._flags(self._fit.flying)
+        return self.by_row(self._fit.flying)
 
     @property
     def tilt_spread_rad(self) -> Floats:
@@ -98,7 +112,8 @@ class Smoothed:
         tracks = self._fit.tracks
         return self._rows(tracks[name]) if name in tracks else np.zeros((len(self._t_s), 3))
 
-    def _flags(self, per_step: Flags) -> Flags:
+    def by_row(self, per_step: Flags) -> Flags:
+        """Spread flags of `steps` over their rows."""
         return np.append(per_step[0], np.repeat(per_step, np.diff(self._fit.steps.rows)))
 
 

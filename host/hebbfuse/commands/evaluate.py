@@ -1,0 +1,34 @@
+"""`hebbfuse evaluate`."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from hebbfuse.console import note, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    frames = ("ned", "enu", "nwu")
+    parser.add_argument("attitude", metavar="ATTITUDE.csv", help="with columns t, qw, qx, qy, qz")
+    parser.add_argument(
+        "reference", metavar="REFERENCE.csv", help="the same, or with ref_qw to ref_qz; a column `scored` picks rows"
+    )
+    for option, whose in (("--frame", "attitude"), ("--reference-frame", "reference")):
+        text = f"the {whose}'s, where it has no `frame` column (default: enu)"
+        parser.add_argument(option, choices=frames, type=str.lower, default="enu", help=text)
+    parser.add_argument("--shift", type=float, default=0.0, metavar="S", help="seconds to add to the reference's times")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.scoring import evaluate
+
+    found = evaluate(args.attitude, args.reference, args.frame, args.reference_frame, args.shift, remark=note)
+    if args.json:
+        say(json.dumps(asdict(found)))
+        return
+    say(f"RMS error over {found.rows:,} rows")
+    say(f"total        {found.total_deg:7.2f}°")
+    say(f"inclination  {found.inclination_deg:7.2f}°")
+    say(f"heading      {found.heading_deg:7.2f}°")
+    say(f"relative     {found.relative_deg:7.2f}°  (total, less a constant heading offset of {found.offset_deg:z.2f}°)")

@@ -1,0 +1,37 @@
+"""`hebbfuse smooth`."""
+
+import argparse
+
+from hebbfuse.commands import log_options
+from hebbfuse.console import note
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.files import check_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="without one, the log calibrates itself")
+    parser.add_argument("log", metavar="LOG")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
+    parser.add_argument(
+        "--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: ned if z points down at rest, else enu"
+    )
+    parser.add_argument(
+        "--hemisphere", choices=("north", "south"), type=str.lower, help="where the log was recorded; without a model"
+    )
+    log_options.add(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.attitude import write_attitude
+    from hebbfuse.model import Model, is_model
+    from hebbfuse.offline import smooth_attitude
+
+    check_output(args.output, filter(None, [args.model, args.log]))
+    if is_model(args.log):
+        raise HebbfuseError(f"{args.log} is a model; give the log after it: hebbfuse smooth MODEL LOG -o OUT.csv")
+    if args.model and args.hemisphere:
+        raise HebbfuseError("the model already holds the compass's sign; leave out --hemisphere")
+    model = Model.load(args.model) if args.model else None
+    attitude = smooth_attitude(log_options.read(args, args.log), model, args.frame, args.hemisphere)
+    rows = write_attitude(args.output, attitude)
+    note(f"wrote {rows:,} rows to {args.output}, in the {attitude.frame.upper()} frame")

@@ -1,0 +1,57 @@
+"""The smoother's answer in the form that `replay` gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hebbfuse import frames, rotations
+from hebbfuse.attitude import Attitude
+from hebbfuse.calibration import calibrate
+from hebbfuse.log import Log
+from hebbfuse.model import Model
+from hebbfuse.replay import _check_match as check_match
+from hebbfuse.smoothing import smooth
+from hebbfuse_protocol import output
+from hebbfuse_protocol.defaults import LOOK_AHEAD
+from hebbfuse_protocol.layout import DELAY_UNIT
+
+
+def smooth_attitude(
+    log: Log, model: Model | None = None, frame: str | None = None, hemisphere: str | None = None
+) -> Attitude:
+    """The best attitude at each row, using the whole log.
+
+    Args:
+        model: gives the calibration; without one, the log calibrates itself.
+        frame: "ned", "enu" or "nwu". By default the model's, or "ned" for a log that rests with z down, else "enu".
+        hemisphere: as for `calibrate`; used only without a model.
+    """
+    if model is None:
+        calibration = calibrate([log], hemisphere)
+        frame = frames.checked(frame or ("ned" if calibration.z_down else "enu"))
+    else:
+        calibration, frame = model.calibration, frames.checked(frame or model.frame)
+        check_match(model, log)
+        log = _in_learned_units(log, model)
+    smoothed = smooth(log, calibration)
+    ahead_rad = calibration.gyro.apply(log.gyro) * (LOOK_AHEAD / DELAY_UNIT)  # the gyro's own delay, as on the board
+    quaternion = frames.from_enu(rotations.multiply(smoothed.attitude, rotations.from_rotvec(ahead_rad)), frame)
+    status = np.full(len(log), output.NO_COMPASS * (not smoothed.has_compass), np.int32)
+    for flag, rows in (
+        (output.AT_REST, smoothed.rest),
+        (output.MAG_DISTURBED, smoothed.mag_disturbed),
+        (output.GYRO_CLIPPED, smoothed.by_row(smoothed.steps.gyro.clipped)),
+        (output.ACCEL_CLIPPED, smoothed.by_row(smoothed.steps.accel.clipped)),
+        (output.GAP, smoothed.by_row(smoothed.steps.gap)),
+        (output.GYRO_DEAD, smoothed.by_row(smoothed.steps.gyro_out)),
+        (output.ACCEL_DEAD, smoothed.by_row(smoothed.steps.accel_out)),
+    ):
+        status[rows] |= flag
+    tilt_deg, heading_deg = np.degrees(smoothed.tilt_spread_rad), np.degrees(smoothed.heading_spread_rad)
+    return Attitude(log.t_s, quaternion, frame, tilt_deg, heading_deg, status)
+
+
+def _in_learned_units(log: Log, model: Model) -> Log:
+    quantiser = model.quantiser
+    gyro, accel, mag = np.multiply(quantiser.gains(log), quantiser.count_si) / quantiser.value_si
+    return replace(log, gyro=log.gyro * gyro, accel=log.accel * accel, mag=None if log.mag is None else log.mag * mag)

@@ -1,0 +1,126 @@
+"""How far one attitude is from another, in the measures of the BROAD benchmark (Laidig et al., Data 6(7), 2021)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse import frames, rotations
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.files import PathLike
+from hebbfuse.log import Floats
+from hebbfuse.logs.checks import GAP_STEPS, usual_step_s
+from hebbfuse.logs.titles import find_times
+from hebbfuse.tabular import Table, read_table
+
+UNIT_LENGTH = (0.9, 1.1)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Root mean square errors.
+
+    Attributes:
+        total_deg: the whole rotation between the two.
+        inclination_deg, heading_deg: its parts about a level axis and about the vertical.
+        relative_deg: the total once the mean heading error, `offset_deg` (anticlockwise from above), is taken out.
+    """
+
+    total_deg: float
+    inclination_deg: float
+    heading_deg: float
+    relative_deg: float
+    offset_deg: float
+    rows: int
+
+
+def errors(attitude: Floats, reference: Floats) -> Errors:
+    """Compare quaternions (n, 4) row by row. Both turn the same body axes into the same earth frame, with z up."""
+    error = rotations.normalise(rotations.multiply(attitude, rotations.conjugate(reference)))
+    w, x, y, z = error.T
+    heading = np.arctan2(2 * w * z, w * w - z * z)
+    offset = np.angle(np.exp(1j * heading).mean())
+    relative = rotations.multiply(rotations.from_rotvec([0.0, 0.0, -offset]), error)
+    inclination = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
+    angles = (rotations.angle(error), inclination, heading, rotations.angle(relative))
+    total_deg, inclination_deg, heading_deg, relative_deg = np.degrees(np.sqrt(np.mean(np.square(angles), 1))).tolist()
+    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(error))
+
+
+def evaluate(
+    attitude: PathLike,
+    reference: PathLike,
+    frame: str = "enu",
+    reference_frame: str = "enu",
+    shift_s: float = 0.0,
+    remark: Callable[[str], None] = lambda text: None,
+) -> Errors:
+    """Compare two files at the reference's times, or row by row if either has no time.
+
+    Args:
+        frame, reference_frame: for a file without a `frame` column.
+        shift_s: is added to the reference's times.
+        remark: is told of rows left out, and of signs that a frame is wrong.
+    """
+    ours, theirs = read_table(attitude), read_table(reference)
+    estimate = _quaternions(ours, ("q", "quat_"), frame)
+    truth = _quaternions(theirs, ("ref_q", "q", "quat_"), reference_frame)
+    wanted = np.isfinite(truth[:, 0]) & _scored(theirs)
+    t_s, truth_t_s = _times(ours), _times(theirs)
+    if t_s is not None and truth_t_s is not None:
+        if shift_s or not np.array_equal(t_s, truth_t_s):
+            estimate = _at_times(truth_t_s + shift_s, t_s, estimate)
+    elif len(estimate) != len(truth):
+        raise HebbfuseError(
+            f"the files have {len(estimate):,} and {len(truth):,} rows; give each a column of times titled t"
+        )
+    used = wanted & np.isfinite(estimate[:, 0])
+    if not wanted.any():
+        raise HebbfuseError(f"{theirs.name} has no scored row with a quaternion")
+    if not used.any():
+        raise HebbfuseError(
+            'the files share no time. State a unit other than seconds in the title, as in "t (ms)", '
+            "and line the clocks up with --shift"
+        )
+    if missed := int(wanted.sum() - used.sum()):
+        remark(f"left out {missed:,} of {wanted.sum():,} reference rows, at times for which there is no attitude")
+    found = errors(estimate[used], truth[used])
+    if found.inclination_deg > 120:
+        remark("the two disagree on which way is up; if a file is in NED, say so with --frame or --reference-frame")
+    return found
+
+
+def _quaternions(table: Table, prefixes: tuple[str, ...], frame: str) -> Floats:
+    """To east-north-up; NaN in rows without one."""
+    prefix = next((prefix for prefix in prefixes if table.find(prefix + "w")), "q")
+    values = np.column_stack([table.column(prefix + axis) for axis in "wxyz"])
+    length = np.linalg.norm(np.nan_to_num(values, nan=1e9, posinf=1e9, neginf=1e9).clip(-1e9, 1e9), axis=1)
+    sound = (UNIT_LENGTH[0] < length) & (length < UNIT_LENGTH[1])
+    if sound.sum() < np.sum((length > 0) & (length < 1e9)) / 2:
+        raise HebbfuseError(f"{table.name}: columns {prefix}w to {prefix}z do not hold unit quaternions")
+    stated = next((text for title, text in table.text.items() if title.strip().lower() == "frame"), frame)
+    return frames.to_enu(np.where(sound[:, None], values, np.nan), stated.strip().lower())
+
+
+def _scored(table: Table) -> Floats | bool:
+    titled = any(title.strip().lower() == "scored" for title in (*table.columns, *table.text))
+    return np.nan_to_num(table.column("scored")) != 0 if titled else True
+
+
+def _times(table: Table) -> Floats | None:
+    units_s = dict.fromkeys(sorted(table.dates), 1.0) | find_times(table.columns)
+    return next((table.columns[title] * (unit_s or 1.0) for title, unit_s in units_s.items()), None)
+
+
+def _at_times(wanted_s: Floats, t_s: Floats, quaternions: Floats) -> Floats:
+    """NaN outside the known times and in their gaps."""
+    known = np.flatnonzero(np.isfinite(t_s + quaternions[:, 0]))
+    known = known[np.argsort(t_s[known], kind="stable")]
+    found = np.full((len(wanted_s), 4), np.nan)
+    if len(known) > 1:
+        t_s, step_s = t_s[known], usual_step_s(t_s[known])
+        after = np.searchsorted(t_s, wanted_s).clip(1, len(t_s) - 1)
+        near = np.minimum(np.abs(t_s[after] - wanted_s), np.abs(t_s[after - 1] - wanted_s)) <= step_s / 100
+        inside = (t_s[0] <= wanted_s) & (wanted_s <= t_s[-1]) & (t_s[after] - t_s[after - 1] <= GAP_STEPS * step_s)
+        found[near | inside] = rotations.interpolate(wanted_s[near | inside], t_s, quaternions[known])
+    return found
