@@ -24,7 +24,7 @@ MOST_LOST = 0.5  # share of key frames
 
 @dataclass(frozen=True)
 class Footage:
-    """What is kept of a video: every frame's time, the key frames' times and templates, and the motions between them."""
+    """What stays of a video: each frame's time, the key frames' times and templates, and the motions between them."""
 
     fov_rad: float
     t_s: Array

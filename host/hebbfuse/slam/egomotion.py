@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from hebbfuse.slam.poses import Array
 
 # Outliers are at first forgiven this many times the tracking noise, then less and less.
-FORGIVENESS = (16.0, 8.0, 4.0, 2.0, 1.0, 1.0, 1.0)
+FORGIVENESS = (16.0, 8.0, 4.0, 4.0, 2.0, 2.0, 2.0)
 GROUND_PATCHES = 6  # three across, two deep
-PATCH_SIDE = 10  # samples
+PATCH_SIDE = 8  # samples
 # Step lengths tried against the ground, in camera heights, as multiples of the scene's median parallax.
 GROUND_TRIALS = np.geomspace(1.5, 60.0, 40)
 
@@ -28,10 +28,10 @@ def _turn(rotation: Array, x: float, y: float) -> tuple[float, float, float]:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def epipolar_system(
+def _epipolar_system(
     earlier: Array, later: Array, rotation: Array, direction: Array, noise: float
 ) -> tuple[Array, Array, float]:
-    """Normal equations (rotation, then direction) and Cauchy cost of the points' distances from their epipolar lines."""
+    """Normal equations (rotation, then direction) and robust cost of the points' distances from epipolar lines."""
     normal, gradient, row = np.zeros((6, 6)), np.zeros(6), np.empty(6)
     tx, ty, tz = direction[0], direction[1], direction[2]
     cost = 0.0
@@ -50,9 +50,9 @@ def epipolar_system(
         excess = 1 + (distance / noise) ** 2
         cost += 1 - 1 / excess
         for j in range(6):
-            gradient[j] += row[j] * scale * distance / excess
+            gradient[j] += row[j] * scale * distance / excess**2
             for k in range(6):
-                normal[j, k] += row[j] * row[k] / (squared * excess)
+                normal[j, k] += row[j] * row[k] / (squared * excess**2)
     return normal, gradient, cost
 
 
@@ -88,7 +88,7 @@ def fit_motion(earlier: Array, later: Array, rotation: Array, direction: Array, 
     """Refine `rotation` and `direction` in place by robust Gauss-Newton; return the misfit, from 0 to 1."""
     cost = 0.0
     for forgiveness in FORGIVENESS:
-        normal, gradient, cost = epipolar_system(earlier, later, rotation, direction, noise * forgiveness)
+        normal, gradient, cost = _epipolar_system(earlier, later, rotation, direction, noise * forgiveness)
         for i in range(6):
             normal[i, i] += 100 * noise**2  # holds the direction when there is no parallax to tell it
         step = _solve(normal, gradient)

@@ -14,6 +14,7 @@ from hebbfuse.slam.route import Links, Route
 STEP_SD = 0.05  # places
 STEP_SD_RAD = 0.01
 TURN_SD = 0.02  # of the angle turned
+NUDGE_RAD = 0.2  # so that a few wrong closures cannot change the count of turns
 STEERED = 0.2  # how much of the yaw's spread is left when an attitude estimator gives it
 
 
@@ -38,13 +39,13 @@ def relax(route: Route, closures: Links, steered: bool) -> Graph:
     if not len(closures.now):
         return Graph(route.poses, edges, steps, sd)
     solved = _optimise(Graph(_first_guess(edges, steps, sd), edges, steps, sd))
-    return Graph(poses.compose(route.poses[0], solved), edges, steps, sd)
+    return Graph(poses.compose(route.poses[0], poses.between(solved[0], solved)), edges, steps, sd)
 
 
 def _whole_turns(route: Route, closures: Links) -> Array:
     """Each closure's yaw with the full turns that the vehicle made on the way.
 
-    Yaw may drift by more than half a turn in a long run, so each closure corrects the yaw that the next one starts from.
+    Yaw may drift by more than half a turn in a long run, so each closure corrects the yaw for the next.
     """
     yaw, turns = route.poses[:, 2].copy(), closures.steps[:, 2].copy()
     drift, reached = 0.0, 0
@@ -55,18 +56,19 @@ def _whole_turns(route: Route, closures: Links) -> Array:
         turned = yaw[now] - yaw[earlier]
         miss = poses.wrap(turned - turns[row])
         turns[row] = turned - miss
-        yaw[now] -= miss
-        drift += miss
+        nudge = min(max(float(miss), -NUDGE_RAD), NUDGE_RAD)
+        yaw[now] -= nudge
+        drift += nudge
     return turns
 
 
 def _first_guess(edges: Indices, steps: Array, sd: Array) -> Array:
-    """Yaws are linear in the edges, and so are positions once the yaws are known (Carlone and others, 2014)."""
+    """Yaws are linear in the edges, and so are positions once the yaws are known."""
     rows = np.repeat(np.arange(len(edges)), 2)
     difference = sparse.csc_array((np.tile([-1.0, 1.0], len(edges)), (rows, edges.ravel())))[:, 1:]
 
     def solve(measured: Array, spread: Array) -> Array:
-        weighted = difference.T * spread**-2
+        weighted = (difference.T * spread**-2).tocsr()
         solution = splu((weighted @ difference).tocsc(), permc_spec="MMD_AT_PLUS_A").solve(weighted @ measured)
         return np.insert(solution, 0, 0, axis=0)
 
@@ -84,7 +86,7 @@ def _optimise(graph: Graph) -> Array:
         values.insert(key, gtsam.Pose2(*pose))
     settings = gtsam.LevenbergMarquardtParams()
     settings.setlambdaInitial(1e-10)  # the first guess is close
-    settings.setRelativeErrorTol(1e-2)
+    settings.setRelativeErrorTol(0.05)  # convergence is quadratic, so the next step would gain almost nothing
     solved = gtsam.utilities.extractPose2(gtsam.LevenbergMarquardtOptimizer(factors, values, settings).optimize())
     solved[:, 2] = graph.poses[:, 2] + poses.wrap(solved[:, 2] - graph.poses[:, 2])
     return solved

@@ -92,7 +92,7 @@ def lay_route(odometry: Odometry, place_m: float) -> Route:
 def link(route: Route, odometry: Odometry, matches: Matches, rows: Indices, about_rad: float = 0.0) -> Links:
     """Carry both ends of the matches in `rows` to their nearest places, adding `about_rad` to their turns."""
     now_s, earlier_s = matches.now_s[rows], matches.earlier_s[rows]
-    now, earlier = _place_at(route, now_s), _place_at(route, earlier_s)
+    now, earlier = np.rint(_places_by(route, np.array([now_s, earlier_s]))).astype(np.int64)
     steps = poses.between(route.poses[earlier], odometry.at(earlier_s))
     steps[:, 2] += about_rad + (0 if matches.turn_rad is None else matches.turn_rad[rows])
     steps = poses.compose(steps, poses.between(odometry.at(now_s), route.poses[now]))
@@ -114,7 +114,8 @@ def claims(route: Route, odometry: Odometry, matches: Matches) -> Links:
     gap = abs(points[links.now] - points[links.earlier]) / route.place_m
     links = links[(length >= SHORTEST_LOOP) & (gap < STRAIGHTEST_LOOP * length)]
     links = links[np.argsort(-matches.similarity[links.match], kind="stable")]
-    links = links[_peaks(links, matches.similarity[links.match], len(points))]
+    along = _places_by(route, matches.earlier_s[links.match])
+    links = links[_peaks(links, matches.similarity[links.match], along, len(points))]
     links = links[np.argsort(links.now, kind="stable")]
     links = links[np.arange(len(links.now)) - np.searchsorted(links.now, links.now) < MOST_CLAIMS]
     if matches.turn_rad is not None:
@@ -124,19 +125,24 @@ def claims(route: Route, odometry: Odometry, matches: Matches) -> Links:
     return replace(links[np.arange(len(both)) // 2], steps=both)
 
 
-def _place_at(route: Route, t_s: Array) -> Indices:
-    return np.rint(np.interp(t_s, route.t_s, np.arange(len(route.t_s)))).astype(np.int64)
+def _places_by(route: Route, t_s: Array) -> Array:
+    """The travel up to each time, in places."""
+    return np.interp(t_s, route.t_s, np.arange(len(route.t_s)))
 
 
-def _peaks(links: Links, similarity: Array, places: int) -> Indices:
+def _peaks(links: Links, similarity: Array, along: Array, places: int) -> Indices:
     """Of links in falling order of similarity, those that beat their neighbours at both ends.
 
     A view resembles several places around its own. Those echoes would consent with each other as well as the truth.
+    `along` is each link's earlier place before rounding.
     """
     stride = places + PEAK_WIDTH
     cells, best = np.unique(links.now * stride + links.earlier, return_index=True)
     peak = np.ones(len(cells), bool)
     for offset in np.outer([1, -1, stride, -stride], np.arange(1, PEAK_WIDTH + 1)).flat:
         other = np.searchsorted(cells, cells + offset) % max(len(cells), 1)
-        peak &= (cells[other] != cells + offset) | (similarity[best[other]] <= similarity[best])
+        beaten = (cells[other] == cells + offset) & (similarity[best[other]] > similarity[best])
+        if abs(offset) == stride:  # the next match along the road may have been rounded to the same earlier place
+            beaten &= abs(along[best[other]] - along[best]) < 0.5
+        peak &= ~beaten
     return np.sort(best[peak])

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from hebbfuse.slam import poses
 from hebbfuse.slam.inputs import Matches, Odometry
 from hebbfuse.slam.mapping import Map
 from hebbfuse.slam.metrics import Truth

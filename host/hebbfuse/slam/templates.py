@@ -4,12 +4,14 @@ The paper's template is one scanline. Here it is a stack of them, one for each b
 evened out so that shade and exposure matter less.
 """
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from hebbfuse.slam.inputs import Matches
-from hebbfuse.slam.poses import Array
+from hebbfuse.slam.poses import Array, Indices
 from hebbfuse.slam.route import SHORTEST_LOOP
 from hebbfuse.slam.scanline import Image
 
@@ -17,14 +19,15 @@ COLUMNS, BANDS = 64, 12
 SHIFT = 8  # columns either way
 TEMPLATES_A_PLACE = 3
 CONTRAST_FLOOR = 4.0  # grey levels
-STANDS_OUT = 3.5  # standard deviations above a view's similarity to all the others
+STANDS_OUT = 3.0  # standard deviations above a view's similarity to all the others
+SAMPLE = 100  # of those others
+SHORTLIST = 32
 BLOCK = 32  # views compared at once
 
 
 def template(image: Image) -> Image:
     """Shrink a frame to its scanlines."""
-    rows, columns = image.shape[0] // BANDS, max(1, image.shape[1] // COLUMNS)
-    even = cv2.resize(image, (columns * COLUMNS, rows * BANDS))  # areas of whole pixels are much quicker to average
+    even = cv2.resize(cv2.pyrDown(image), (4 * COLUMNS, 4 * BANDS))  # areas of whole pixels are quick to average
     return np.asarray(cv2.resize(even, (COLUMNS, BANDS), interpolation=cv2.INTER_AREA))
 
 
@@ -32,21 +35,34 @@ def recognise(templates: list[Image], t_s: Array, places: Array, fov_rad: float)
     """Match views with the earlier ones that they most resemble. `places` is the travel up to each, in places."""
     _, kept = np.unique(np.floor(places * TEMPLATES_A_PLACE), return_index=True)
     views, t_s, places = np.array([_even_out(templates[row]) for row in kept]), t_s[kept], places[kept]
-    known = _windows(views, SHIFT)
     _, asking = np.unique(np.floor(places), return_index=True)
     asking = asking[places[asking] > 2 * SHORTEST_LOOP]
-    found = [np.empty((0, 4))]
-    for block in np.split(asking, range(BLOCK, len(asking), BLOCK)) if len(asking) else ():
-        older = np.searchsorted(places, places[block] - SHORTEST_LOOP)
-        shifted = np.stack([_windows(views[block], start) for start in range(2 * SHIFT + 1)], axis=1)
-        scores = (shifted.reshape(-1, known.shape[1]) @ known[: older[-1]].T).reshape(len(block), 2 * SHIFT + 1, -1)
-        for view, count, by_shift in zip(block, older, scores, strict=True):
-            similarity = by_shift[:, :count].max(axis=0)
-            best = similarity.argmax()
-            if similarity[best] > similarity.mean() + STANDS_OUT * similarity.std():
-                found.append(np.array([[t_s[view], t_s[best], similarity[best], by_shift[:, best].argmax() - SHIFT]]))
-    now_s, earlier_s, similarity, shift = np.vstack(found).T
-    return Matches(now_s, earlier_s, similarity, np.arctan(shift / COLUMNS * 2 * np.tan(fov_rad / 2)))
+    older = np.searchsorted(places, places[asking] - SHORTEST_LOOP)
+    known = _centres(views, SHIFT)
+    found = []
+    for view, count, shortlist in zip(asking, older, _shortlists(views, asking, older), strict=True):
+        shifted = _windows(views[view], SHIFT)
+        scores = known[shortlist] @ shifted.T
+        best, shift = np.unravel_index(scores.argmax(), scores.shape)
+        usual = (known[: count : 1 + count // SAMPLE] @ shifted.T).max(axis=1)
+        if scores[best, shift] > usual.mean() + STANDS_OUT * usual.std():
+            found.append((t_s[view], t_s[shortlist[best]], scores[best, shift], shift - SHIFT))
+    now_s, earlier_s, similarity, columns = np.array(found).reshape(-1, 4).T
+    return Matches(now_s, earlier_s, similarity, np.arctan(columns / COLUMNS * 2 * np.tan(fov_rad / 2)))
+
+
+def _shortlists(views: NDArray[np.float32], asking: Indices, older: Indices) -> Iterator[Indices]:
+    """For each asking view, the likeliest of the older ones, judged at half the resolution."""
+    coarse = views.reshape(-1, BANDS // 2, 2, COLUMNS // 2, 2).sum(axis=(2, 4))
+    known = _centres(coarse, SHIFT // 2)
+    for start in range(0, len(asking), BLOCK):
+        shifted = np.array([_windows(view, SHIFT // 2) for view in coarse[asking[start : start + BLOCK]]])
+        counts = older[start : start + BLOCK]
+        scores = (
+            (shifted.reshape(-1, known.shape[1]) @ known[: counts[-1]].T).reshape(*shifted.shape[:2], -1).max(axis=1)
+        )
+        for similarity, count in zip(scores, counts, strict=True):
+            yield np.argpartition(-similarity[:count], min(SHORTLIST, count - 1))[:SHORTLIST]
 
 
 def _even_out(image: Image) -> NDArray[np.float32]:
@@ -55,7 +71,17 @@ def _even_out(image: Image) -> NDArray[np.float32]:
     return detail / (np.sqrt(abs(cv2.blur(detail**2, (9, 5)))) + CONTRAST_FLOOR)
 
 
-def _windows(views: NDArray[np.float32], start: int) -> NDArray[np.float32]:
-    """Unit vectors of the columns from `start` on."""
-    flat = views[:, :, start : start + COLUMNS - 2 * SHIFT].reshape(len(views), -1)
+def _windows(view: NDArray[np.float32], shift: int) -> NDArray[np.float32]:
+    """The view less `shift` columns a side, at each shift from left to right, as unit vectors."""
+    width = view.shape[1] - 2 * shift
+    return _unit(np.array([view[:, start : start + width] for start in range(2 * shift + 1)]))
+
+
+def _centres(views: NDArray[np.float32], shift: int) -> NDArray[np.float32]:
+    """Each view's unshifted window."""
+    return _unit(views[:, :, shift:-shift])
+
+
+def _unit(windows: NDArray[np.float32]) -> NDArray[np.float32]:
+    flat = windows.reshape(len(windows), -1)
     return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)

@@ -20,7 +20,9 @@ STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 GOOD_SHARE = 0.5  # of the corners must agree with a motion, or another guess is tried
 LOST_SHARE = 0.15
 SWERVE_COST = 0.2  # a turn and a sidestep look alike, so a new direction must fit better by this much
-FORWARD, RIGHT = np.array([0.0, 0.0, 1.0]), np.array([1.0, 0.0, 0.0])
+POOR_MISFIT = 0.3
+FORWARD = np.array([0.0, 0.0, 1.0])
+ASIDE = [np.array([np.sin(angle), 0, np.cos(angle)]) for angle in np.radians([-30, 30, 90])]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Tracker:
         self._centre = (np.array(image.shape[::-1]) - 1) / 2
         self._rotation, self._direction, self._parallax = np.eye(3), FORWARD, 0.0
         self._usual = np.zeros(3)  # a running mean of the direction
+        self._seen: Array | None = None  # the corners in the last frame, unless that was the key frame
         self._set_key(image, np.empty((0, 2), np.float32), np.empty(0))
 
     def advance(self, image: Image) -> Motion | None:
@@ -64,16 +67,17 @@ class Tracker:
         cos, sin = np.cos(turn_rad), np.sin(turn_rad)
         turn = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
         fits = []
-        for guess in (turn, self._rotation) if len(self._points) >= FEWEST_CORNERS else ():
+        guesses = (np.eye(3) if np.isnan(turn_rad) else turn, self._rotation)
+        for guess in guesses if len(self._points) >= FEWEST_CORNERS else ():
             seen, rows = self._follow(image, self._predict(guess) if self._seen is None else self._seen)
             self._seen = None
-            if len(rows) < FEWEST_CORNERS:
-                continue
             flow_px = np.hypot(*(seen - self._points)[rows].T)
-            if _median(flow_px) < KEY_FLOW_PX:
+            if len(rows) > GOOD_SHARE * len(self._points) and _median(flow_px) < KEY_FLOW_PX:
                 self._seen = seen
                 return None
             rows = rows[flow_px > NOISE_PX]  # a bonnet or a caption would otherwise gather corners
+            if len(rows) < FEWEST_CORNERS:
+                continue
             fits.append(self._fit(guess, seen[rows], rows))
             if len(fits[-1].rows) > GOOD_SHARE * len(self._points):
                 break
@@ -108,9 +112,10 @@ class Tracker:
     def _fit(self, turn: Array, seen: Array, rows: np.ndarray) -> _Fit:
         earlier, later = self._rays(self._points[rows]), self._rays(seen)
         starts = [(self._rotation.copy(), self._direction.copy()), (turn.copy(), FORWARD.copy())]
-        if self._usual[2] ** 2 < 0.5:
-            starts.append((turn.copy(), RIGHT.copy()))
         costs = [egomotion.fit_motion(earlier, later, *start, self._noise) for start in starts]
+        if min(costs) > POOR_MISFIT or abs(self._usual[2]) < 0.7:  # the fit has many local minima
+            starts += [(turn.copy(), direction.copy()) for direction in ASIDE]
+            costs += [egomotion.fit_motion(earlier, later, *start, self._noise) for start in starts[2:]]
         costs = [cost - SWERVE_COST * abs(start[1] @ self._usual) for cost, start in zip(costs, starts, strict=True)]
         rotation, direction = starts[costs.index(min(costs))]
         before, after, lever, miss = egomotion.triangulate(earlier, later, rotation, direction)
@@ -152,7 +157,7 @@ class Tracker:
                 points = np.concatenate([points, 2 * fresh[:, 0]])
                 nearness = np.concatenate([nearness, np.zeros(len(fresh))])
         self._image, self._points, self._nearness = image, points, nearness
-        self._seen: Array | None = None
+        self._seen = None
 
 
 def _median(values: Array) -> float:

@@ -24,6 +24,7 @@ FOLDER_FPS = 10.0
 WORKING_PIXELS = 130_000  # larger frames are shrunk to this
 SMALLEST_SIDE_PX = 48
 BATCH = 16  # frames decoded ahead
+LUMA_FIRST = {"yuv420p", "yuvj420p"}  # formats whose first plane is the grey picture
 LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not make FFmpeg fetch anything
 
 Frame = tuple[float, Image]
@@ -145,8 +146,13 @@ def _decode(path: Path) -> Iterator[_Decoded]:
                 t_s = count / float(stream.guessed_rate or FOLDER_FPS) if frame.pts is None else frame.time
                 first_s = t_s if first_s is None else first_s
                 size = frame.width, frame.height
-                grey = converter.reformat(frame, *_working_size(*size), "gray", interpolation="AREA").to_ndarray()
-                yield t_s - first_s, np.ascontiguousarray(np.rot90(grey, round(frame.rotation / 90)), np.uint8), size
+                if frame.format.name in LUMA_FIRST and _working_size(*size) == size:
+                    luma = frame.planes[0]
+                    grey = np.asarray(luma, np.uint8).reshape(-1, luma.line_size)[: frame.height, : frame.width]
+                else:
+                    small = converter.reformat(frame, *_working_size(*size), "gray", interpolation="AREA")
+                    grey = np.asarray(small.to_ndarray(), np.uint8)
+                yield t_s - first_s, np.array(np.rot90(grey, round(frame.rotation / 90)), np.uint8, order="C"), size
         except av.FFmpegError as error:
             raise HebbfuseError(
                 f"{path} is damaged after frame {count} ({error.strerror}); copy it again, or cut it there"

@@ -19,10 +19,12 @@ STEADY_SD = 0.3  # the speed stays as it was
 
 
 def reckon(motions: Sequence[Motion], durations_s: Array) -> Array:
-    """The key frames' poses, in nominal metres."""
+    """The key frames' poses, in nominal metres. Where the camera saw nothing, the rate of turn is interpolated."""
     lengths_m = CAMERA_HEIGHT_M * step_lengths(motions, durations_s)
     steps = level_steps(motions)
     steps[:, :2] *= lengths_m[:, None]
+    seen, middle_s = ~np.isnan(steps[:, 2]), np.cumsum(durations_s) - durations_s / 2
+    steps[:, 2] = durations_s * np.interp(middle_s, middle_s[seen], (steps[:, 2] / durations_s)[seen])
     return poses.integrate(steps)
 
 

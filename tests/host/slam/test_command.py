@@ -1,0 +1,130 @@
+"""`hebbfuse slam` and the files that it reads and writes."""
+
+import signal
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from hebbfuse import slam
+from hebbfuse.cli import main
+from hebbfuse.frames import FRAMES, euler_deg, from_enu
+from hebbfuse.slam.scene import Scene
+from hebbfuse.slam.tracker import Tracker
+
+FILES = "--odometry odometry.csv --matches matches.csv"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """One and a half laps of a circle, and a few frames of the rendered scene."""
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"{t},1,0,0.064\n" for t in range(150))
+    Path("odometry.csv").write_text("t_s,vx_m_s,vy_m_s,yaw_rate_rad_s\n" + rows)
+    rows = "".join(f"{t + 100},{t},0.9\n" for t in range(0, 48, 2))
+    Path("matches.csv").write_text("t_now_s,t_earlier_s,similarity\n" + rows)
+
+
+@pytest.fixture(scope="module")
+def images():
+    return list(Scene(size_px=(160, 90), laps=0.1).frames())
+
+
+@pytest.fixture
+def pictures(folder, images):
+    Path("frames").mkdir()
+    for index, image in enumerate(images):
+        cv2.imwrite(f"frames/{index}.png", image)
+
+
+def run(words):
+    return main(["slam", *words.split()])
+
+
+def read_path():
+    assert Path("path.csv").read_text().startswith("t_s,x_m,y_m,yaw_rad\n")
+    return np.loadtxt("path.csv", delimiter=",", skiprows=1)
+
+
+def test_every_output_is_written(capsys):
+    assert run(f"{FILES} -o path.csv --tum path.tum --g2o map.g2o") == 0
+    path, tum = read_path(), np.loadtxt("path.tum")
+    assert np.allclose(path[100:148, 1:3], path[:48, 1:3], atol=0.3)
+    assert np.allclose(tum[:, :3], path[:, :3])
+    assert np.allclose(2 * np.arctan2(tum[:, 6], tum[:, 7]), path[:, 3], atol=1e-5)
+    assert Path("map.g2o").read_text().startswith("VERTEX_SE2 0 ")
+    assert cv2.imread("path.png").std() > 5
+    printed = capsys.readouterr().out
+    assert "24 of 24 place matches" in printed
+    assert "unknown" not in printed
+
+
+def test_a_folder_is_mapped_and_the_scale_called_unknown(pictures, images, capsys):
+    assert run("frames --fov 75 -o path.csv --no-picture") == 0
+    assert len(read_path()) == len(images)
+    assert "scale is unknown" in capsys.readouterr().out
+
+
+def test_ctrl_c_keeps_the_map_so_far(pictures, monkeypatch):
+    advance, calls = Tracker.advance, []
+
+    def interrupted(tracker, image):
+        calls.append(None)
+        if len(calls) == 9:
+            signal.raise_signal(signal.SIGINT)
+        return advance(tracker, image)
+
+    monkeypatch.setattr(Tracker, "advance", interrupted)
+    assert run("frames --fov 75 -o path.csv --no-picture") == 130
+    assert len(read_path()) == 10
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_a_heading_means_the_same_in_every_frame(frame):
+    yaw_rad = 0.3 + np.arange(150) * 0.05
+    enu = np.column_stack([np.cos(yaw_rad / 2), 0 * yaw_rad, 0 * yaw_rad, np.sin(yaw_rad / 2)])
+    rows = "".join(f"{t},{yaw},{frame}\n" for t, yaw in enumerate(euler_deg(from_enu(enu, frame))[:, 2]))
+    Path("attitude.csv").write_text("t,yaw_deg,frame\n" + rows)
+    assert np.allclose(np.exp(1j * slam.read_heading("attitude.csv").yaw_rad), np.exp(1j * yaw_rad))
+
+
+def test_odometry_may_be_poses_as_a_spreadsheet_saves_them():
+    Path("poses.csv").write_text("Run 3\nT_S;X_M;Y_M;Yaw_rad\n0;0;0;3,1\n\n0,5;1,5;0;-3,1\n0,5;1,5;0;-3,1\n")
+    odometry = slam.read_odometry("poses.csv")
+    assert np.allclose(odometry.poses, [[0, 0, 3.1], [1.5, 0, 2 * np.pi - 3.1]])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("frames", "--fov"),
+        ("frames --fov 1.4", "degrees"),
+        ("--odometry odometry.csv", "both --odometry and --matches"),
+        ("absent.mp4 --fov 75", "does not exist"),
+        ("matches.csv --fov 75", "not a readable video"),
+        (". --fov 75", "holds no pictures"),
+        ("frames --fov 75 --odometry odometry.csv", "--fps or --times"),
+        ("frames --fov 75 --fps 10 --start 900 --odometry odometry.csv", "times do not match"),
+        ("frames --fov 75 --picture frames/0.png", "among the frames"),
+        ("--odometry matches.csv --matches matches.csv", "vx_m_s"),
+        (f"{FILES} --tum odometry.csv", "also an input"),
+        (f"{FILES} --g2o path.csv", "same name"),
+        (f"{FILES} --picture map.doc", ".png"),
+        (f"{FILES} --place-size 0", "positive"),
+    ],
+)
+def test_bad_input_gets_one_clear_error(pictures, capsys, words, message):
+    Path("path.csv").write_text("kept")
+    assert run(f"{words} -o path.csv") == 1
+    assert message in capsys.readouterr().err
+    assert Path("path.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize(("content", "message"), [(b"P5 64 64 255 " + bytes(4096), "size changes"), (b"", "readable")])
+def test_an_odd_picture_is_named(pictures, capsys, content, message):
+    Path("frames/99.pgm").write_bytes(content)
+    assert run("frames --fov 75 -o path.csv") == 1
+    error = capsys.readouterr().err
+    assert "99.pgm" in error
+    assert message in error
