@@ -16,8 +16,8 @@ class _Pointer:
     """A view of a buffer whose stores keep only the low bits, as on the board."""
 
     _word: ClassVar[Any]
-    __getitem__: Callable[[Any, int], int]
-    __setitem__: Callable[[Any, int, int], None]
+    __getitem__: ClassVar[Callable[[Any, int], int]]
+    __setitem__: ClassVar[Callable[[Any, int, int], None]]
 
     def __new__(cls, buffer: Any) -> Any:
         view = memoryview(buffer)

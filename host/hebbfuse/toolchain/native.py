@@ -123,6 +123,8 @@ def _compile(sources: Sources, name: str, checked: bool, machine: llvm.TargetMac
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if not checked:
-        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.slp_vectorization = True
+        passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(module, passes)
     return marshal.dumps((machine.emit_object(module), faults))
