@@ -1,9 +1,10 @@
 """Where everything lies in the table image, and the fixed-point units of its words.
 
-The filter corrects once a cycle, so a spread or a variance here is that of one cycle.
+A spread or a variance here is that of one correction: one cycle for tilt, and two for heading, field and iron.
 """
 
 CYCLES_PER_S = 8
+READINGS_PER_S = 4
 
 # Units: how many make one SI unit (one µT for fields).
 RATE_UNIT = 1 << 20  # a calibrated gyro sample
@@ -62,8 +63,8 @@ IRON_FOLLOW = GAINS + 13
 FIELD_BLAME = GAINS + 14  # share of a dissenting reading's squared misfit that a rival's field gains
 IRON_BLAME = GAINS + 15
 CONSENT = GAINS + 16  # largest squared Mahalanobis distance of a consenting reading, times 256
-MEMORY = GAINS + 17  # cycles of consent that a hypothesis can save up against being replaced
-NORTH_SPREAD = GAINS + 18  # of the heading cue in motion, in HEADING_SPREAD / 16
+MEMORY = GAINS + 17  # readings of consent that a hypothesis can save up against being replaced
+NORTH_SPREAD = GAINS + 18  # of the heading cue in motion, taken once a second, in the output's angle units
 TILT_SD_SHARE = GAINS + 19  # the real error in tilt, as a share of twice the filter's spread
 TILT_SD_FLOOR = GAINS + 20  # in the output's angle units
 HEADING_SD_SHARE = GAINS + 21

@@ -13,16 +13,16 @@ from hebbfuse_protocol import layout, output
 
 __all__ = ["HEADING_OFFSET", "STATE_WORDS", "refresh", "step"]
 
-FIRST_PACE = 4  # enough jobs to give the first sample a heading
+FIRST_JOBS = 3  # enough to give the first sample a heading
 
 
 @viper
 def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     """Fuse one sample, and write the attitude."""
-    first = not s[at.PACE]
-    fine, ticks = 0, at.CYCLE_TICKS  # the first sample stands for a whole cycle
+    first = not s[at.STARTED]
+    fine, ticks, jobs = 0, 0, FIRST_JOBS
     if not first:
-        fine, ticks = strapdown.time_step(s, r)
+        fine, ticks, jobs = strapdown.time_step(s, r)
     rate = strapdown.read_rate(s, t, r, ticks)
     force = strapdown.read_force(s, t, r, rate, ticks)
     if first:
@@ -33,14 +33,17 @@ def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     strapdown.accumulate(s, r, q, force, ticks)
     if t[layout.HAS_COMPASS]:
         compass.collect(s, t, r, q, first)
+        if not s[at.JOB] | s[at.HOME + at.AGE] and s[at.MAG_COUNT] and s[at.ELAPSED] < at.CYCLE_TICKS:
+            s[at.JOB] = cycle.READ  # a compass that starts late gives its heading at once
     if s[at.JOB] or s[at.ELAPSED] >= at.CYCLE_TICKS:
-        cycle.run_jobs(s, t, r, o)
+        cycle.run_jobs(s, t, r, o, jobs)
     strapdown.publish(s, t, o, q, rate)
 
 
 @inline
 def _start_filter(s: ptr32, t: ptr32) -> None:
-    s[at.PACE] = FIRST_PACE
+    s[at.STARTED] = 1
+    s[at.JOB] = cycle.READ
     s[at.WINNER] = at.HOME
     s[at.WARY] = t[layout.WARINESS] << 4
     s[at.SINCE_REST] = 1 << 14

@@ -7,7 +7,7 @@ from hebbfuse_firmware.kernel.tables import between
 from hebbfuse_firmware.viper import inline, ptr32, unrolled
 from hebbfuse_protocol import layout, record
 
-SAMPLE_TICKS = round(0.012 * at.TICKS_PER_S)  # faster samples add cost and nothing else
+SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
 MOST_SAMPLES = 64
 PAST_MASK = at.PAST_PLACES - 1
 
@@ -93,15 +93,15 @@ def take_reading(s: ptr32, t: ptr32) -> None:
             for j in range(3):
                 total += scale(s[at.EAST + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
             total = (total << 5 >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)) - t[layout.MAG_TRIAD + layout.OFFSET + i]
-            s[at.READING + i] = limit(total, 24)
+            motors = s[at.DECODED + layout.COMPASS_OFFSET + i] + s[at.MOTOR_FIELD + i] << 5  # over both cycles
+            s[at.READING + i] = limit(total - motors, 24)
         _derive_cues(s)
 
 
 @inline
 def _derive_cues(s: ptr32) -> None:
     for i in range(3):  # the surrounding field alone, in STRENGTH_UNIT
-        iron = (s[at.DECODED + layout.COMPASS_OFFSET + i] << 6) + s[at.HOME + at.IRON + i]
-        s[at.GAIN + i] = limit(s[at.READING + i] - iron >> 7, 14)
+        s[at.GAIN + i] = limit(s[at.READING + i] - s[at.HOME + at.IRON + i] >> 7, 14)
     field = triple(s, at.GAIN)
     up = triple(s, at.READING_TURN + 6)
     s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
@@ -112,13 +112,14 @@ def _derive_cues(s: ptr32) -> None:
 
 
 @inline
-def correct_reading(s: ptr32) -> None:
-    """Remove the motors' field and the compass's deviation. Deviation belongs to level attitudes, and fades."""
+def remove_deviation(s: ptr32) -> None:
+    """Apply the heading table, which belongs to level attitudes and fades. Note how unsure the motors' field is."""
     upright = s[at.READING_TURN + 8]
     deviation = scale(s[at.DECODED + layout.HEADING], upright * upright >> 13)
     for i in range(3):
-        offset = s[at.DECODED + layout.COMPASS_OFFSET + i] << 6
-        s[at.READING + i] += (deviation * s[at.EAST + i] >> 7) - offset
+        if s[at.HAS_READING]:
+            s[at.READING + i] += deviation * s[at.EAST + i] >> 7
+        s[at.MOTOR_FIELD + i] = s[at.DECODED + layout.COMPASS_OFFSET + i]
     spread = s[at.SPREAD + layout.COMPASS_OFFSET] + s[at.SPREAD + layout.COMPASS_OFFSET + 1]
     spread += s[at.SPREAD + layout.COMPASS_OFFSET + 2]
     step = min(abs(spread - s[at.OFFSET_SPREAD]) + (spread >> 5), 8191)

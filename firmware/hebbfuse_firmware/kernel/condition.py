@@ -8,7 +8,6 @@ from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output, record
 from hebbfuse_protocol.layout import CYCLES_PER_S
 
-JOBS = 11
 FOREVER = 1 << 14  # cycles; counters stop here
 STUCK_CYCLES = CYCLES_PER_S // 2
 PATIENT_CYCLES = 4 * CYCLES_PER_S  # for a slow compass, and for a quiet sensor at rest
@@ -30,7 +29,6 @@ def close_cycle(s: ptr32, r: ptr32) -> None:
         s[at.MEAN + i] = scale(s[at.SUM + i], inverse) + 1024 >> 11
         s[at.SUM + i] = 0
     s[at.PERIOD] = min(elapsed, 2 * at.CYCLE_TICKS)
-    s[at.PACE] = 1 + elapsed * JOBS // (s[at.SAMPLES] * (at.CYCLE_TICKS + 512) + 1)  # to finish within a cycle
     s[at.ELAPSED] = 0
     s[at.SAMPLES] = 0
     s[at.CYCLE] = s[at.CYCLE] + 1 & 255
@@ -39,6 +37,7 @@ def close_cycle(s: ptr32, r: ptr32) -> None:
     clipping = s[at.MEAN + at.SPIN] << 1 if events & output.GYRO_CLIPPED else 0  # a quarter of the turn
     s[at.LOST] = min(s[at.DOUBT] + clipping, 16383)
     s[at.DOUBT] = 0
+    s[at.HEADING_LOST] = min(s[at.HEADING_LOST] + s[at.LOST], 16383)
     _normalise(s)
     _fill_channels(s, r, events)
     _check_health(s, events)

@@ -1,32 +1,38 @@
-"""The correction cycle, cut into jobs so that no sample carries much of it."""
+"""The correction cycle, cut into jobs so that no sample carries much of it.
+
+Tilt is corrected in every cycle. Heading takes two: a reading is taken in one, and weighed in the next, once the
+tables have been read against its cues.
+"""
 
 from hebbfuse_firmware.kernel import compass, condition, heading, hypotheses, tables, tilt
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, wrap
-from hebbfuse_firmware.viper import inline, ptr32, viper
+from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 
 CLOSE = 0
 DECODE = 1
-PREDICT_TILT = 2
-FUSE_TILT = 3
-CORRECT_TILT = 4
-PREDICT_HOME = 5  # each hypothesis is predicted, then weighs the reading
-VOTE = 9
-PUBLISH = 10
+PREDICT_TILT = 2  # velocity, then the angles
+FUSE_TILT = 4  # x, then y
+FUSE_REST = 6
+CORRECT_TILT = 7
+HYPOTHESES = 8  # each is predicted, then weighs the reading's three axes
+READ = 16
+VOTE = 17
+TIE = 18
+PUBLISH = 19
 
 
-@viper
-def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
-    """Do this sample's share of the jobs. One with nothing to do does not count."""
-    left = s[at.PACE]
+@inline
+def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32, count: int) -> None:
+    """Do so many jobs, or what is left of the cycle. One with nothing to do does not count."""
     job = s[at.JOB]
-    while left:
-        left -= _run(s, t, r, o, job)
+    while count:
+        count -= _run(s, t, r, o, job)
         job += 1
         if job > PUBLISH:
             job = CLOSE
-            left = 0
+            count = 0
     s[at.JOB] = job
 
 
@@ -34,24 +40,37 @@ def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
 def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
     if job == CLOSE:
         condition.close_cycle(s, r)
-        compass.take_reading(s, t)
         return 1
     if job == DECODE:
         tables.decode_all(s, t)
-        compass.correct_reading(s)
         condition.detect_rest(s)
         tilt.follow_gravity(s)
         return 1
-    if job <= CORRECT_TILT:
+    if job < HYPOTHESES:
         return _run_tilt(s, t, job)
-    if job < VOTE:
-        return _run_hypothesis(s, t, job - PREDICT_HOME)
+    if job < READ:
+        return _run_hypothesis(s, t, job - HYPOTHESES)
+    if job == READ:
+        if tilt.levelling(s):
+            s[at.SETTLED] = 0
+        if _weighing(s):
+            return 0
+        compass.take_reading(s, t)
+        return s[at.HAS_READING] != 0
     if job == VOTE:
         return _run_vote(s, t)
-    if s[at.HAS_READING] and s[s[at.WINNER] + at.AGREED]:
+    if job == TIE:
+        if not (_weighing(s) and s[at.HAS_READING] and s[s[at.WINNER] + at.AGREED]):
+            return 0
         heading.tie_to_north(s, t)
+        return 1
     heading.publish(s, t, o)
     return 1
+
+
+@inline
+def _weighing(s: ptr32) -> int:
+    return s[at.CYCLE] & s[at.SETTLED]
 
 
 @inline
@@ -60,51 +79,55 @@ def _run_tilt(s: ptr32, t: ptr32, job: int) -> int:
         if tilt.levelling(s):
             tilt.level(s)
             _steer_by_compass(s)
-        elif s[at.STATE_FLAGS] & output.AT_REST:
-            tilt.fuse_rest(s)
-        s[at.BIAS_SETTLED] = s[at.VERTICAL_BIAS] < 8 * t[layout.DRIFT_VARIANCE]
         tilt.correct(s)
         return 1
     if tilt.levelling(s):
         return 0
     if job == PREDICT_TILT:
-        tilt.predict(s, t)
-    elif not s[at.STATE_FLAGS] & output.ACCEL_DEAD:
-        tilt.fuse_velocity(s, t)
+        tilt.predict_velocity(s, t)
+    elif job < FUSE_TILT:
+        tilt.predict_angles(s, t)
+    elif job < FUSE_REST and not s[at.STATE_FLAGS] & output.ACCEL_DEAD:
+        tilt.fuse_velocity(s, t, job - FUSE_TILT)
+    elif job == FUSE_REST and s[at.STATE_FLAGS] & output.AT_REST:
+        tilt.fuse_rest(s)
+    else:
+        return 0
     return 1
 
 
 @inline
 def _steer_by_compass(s: ptr32) -> None:
-    """With a dead gyro the body has turned about the vertical by whatever moves the heading cue."""
+    """With a dead gyro, the body has turned about the vertical by whatever moves the heading cue."""
     if s[at.STATE_FLAGS] & output.GYRO_DEAD and s[at.HAS_READING]:
         level_yaw = arctan(s[at.READING_TURN + 3], s[at.READING_TURN])
-        s[at.TILT + at.ANGLE + 2] = wrap(s[at.CHANNEL + layout.HEADING_CUE] - level_yaw - s[at.HEADING_NOW]) << 7
+        s[at.TILT + at.ANGLE + 2] = wrap(s[at.CHANNEL + layout.HEADING_CUE] - level_yaw - s[at.HEADING_NOW]) << 6
 
 
 @inline
 def _run_hypothesis(s: ptr32, t: ptr32, part: int) -> int:
-    block = at.HOME + (part >> 1) * at.BLOCK_WORDS
-    if tilt.levelling(s) or not s[block + at.AGE]:
+    block = at.HOME + (part >> 2) * at.BLOCK_WORDS
+    if tilt.levelling(s) or not (_weighing(s) and s[block + at.AGE]):
         return 0
-    if not part & 1:
+    if not part:
+        compass.remove_deviation(s)
+    if not part & 3:
         hypotheses.predict(s, t, block)
-    elif s[at.HAS_READING]:
-        hypotheses.weigh_reading(s, t, block)
-    return 1
+        return 1
+    if s[at.HAS_READING]:
+        hypotheses.weigh_axis(s, t, block, (part & 3) - 1)
+    return s[at.HAS_READING] != 0
 
 
 @inline
 def _run_vote(s: ptr32, t: ptr32) -> int:
-    if tilt.levelling(s):
-        s[at.RESTART] = 1
-    if s[at.STATE_FLAGS] & output.GYRO_DEAD:
-        s[at.HAS_READING] = 0
-    if s[at.HAS_READING]:
-        if s[at.RESTART]:
-            s[at.RESTART] = 0
-            hypotheses.start(s, t)
-        else:
-            hypotheses.vote(s, t)
+    if not s[at.HAS_READING] or s[at.STATE_FLAGS] & output.GYRO_DEAD:
+        return 0
+    if not s[at.SETTLED]:
+        hypotheses.start(s, t)
+    elif _weighing(s):
+        hypotheses.vote(s, t)
+    else:
+        return 0
     s[at.WINNER] = at.RIVAL if s[at.SHARE] > output.WEIGHT_ONE >> 1 else at.HOME
-    return 0
+    return 1

@@ -21,7 +21,7 @@ from hebbfuse_firmware.kernel.state import (
     VALUE,
 )
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
-from hebbfuse_protocol.layout import VARIANCE_CAP
+from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
 MEASURE = -1
 ANY_DISTANCE = 1 << 29
@@ -110,8 +110,12 @@ def _project(s: ptr32, block: int) -> tuple[int, int]:
             row = block + COVARIANCE + SIZE * state
             mean += scale(s[block + state], share)
             variance += scale(s[CROSS + state], share)  # with the earlier terms
-            for j in unrolled(SIZE):
-                s[CROSS + j] += scale(s[row + j], share)
+            if share == ONE:
+                for j in unrolled(SIZE):
+                    s[CROSS + j] += s[row + j]
+            else:
+                for j in unrolled(SIZE):
+                    s[CROSS + j] += scale(s[row + j], share)
             variance += scale(s[CROSS + state], share)  # with them again, and with itself
     return mean, variance
 

@@ -45,21 +45,21 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     held = _heading_spread(s)
     resting = s[at.STATE_FLAGS] & output.AT_REST
     if abs(offset) < DISSENT + 2 * held:
-        s[at.HELD_WEIGHT] += trust - s[at.HELD_WEIGHT] >> 4
-        s[at.CUE_WEIGHT] = s[at.CUE_WEIGHT] * 15 >> 4
+        s[at.HELD_WEIGHT] += trust - s[at.HELD_WEIGHT] >> 3
+        s[at.CUE_WEIGHT] = s[at.CUE_WEIGHT] * 7 >> 3
         if resting:
             spread = spread if held > 3 * spread else 0
         elif held > ADRIFT + spread:
             spread += 2 * ADRIFT
-        else:  # every eighth cycle, with eight cycles' worth of trust
-            spread = 0 if s[at.CYCLE] & 7 else (t[layout.NORTH_SPREAD] * 3) + 2 * spread
+        else:  # once a second
+            spread = 0 if s[at.CYCLE] & 6 else t[layout.NORTH_SPREAD] + 2 * spread
         if spread:
             _measure_north(s, x, y, offset, spread)
     else:
         if abs(wrap(offset - s[at.CUE_OFFSET])) > SAME_CUE:
             s[at.CUE_WEIGHT] = 0
-        s[at.CUE_WEIGHT] += (trust * 3 >> 2) - s[at.CUE_WEIGHT] + 127 >> 7
-        s[at.HELD_WEIGHT] -= 1 if resting else (s[at.HELD_WEIGHT] >> 9) + 1  # at rest the gyro stays right for long
+        s[at.CUE_WEIGHT] += (trust * 3 >> 2) - s[at.CUE_WEIGHT] + 63 >> 6
+        s[at.HELD_WEIGHT] -= 2 if resting else (s[at.HELD_WEIGHT] >> 8) + 1  # at rest the gyro stays right for long
         if s[at.CUE_WEIGHT] > s[at.HELD_WEIGHT]:
             term(s, 0, at.YAW, -ONE)
             advance(s, at.YAW)
@@ -86,6 +86,8 @@ def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
 @inline
 def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     flags = s[at.STATE_FLAGS] & ~(output.STARTING | output.NO_COMPASS | output.MAG_DISTURBED)
+    if s[at.CYCLE] & 1:
+        s[at.HEADING_LOST] = 0
     block = s[at.WINNER]
     tilt = _tilt_spread(s)
     o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]

@@ -12,9 +12,9 @@ from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP
 from hebbfuse_protocol.output import WEIGHT_ONE
 
-EVIDENCE_WEIGHT = WEIGHT_ONE // 16
+EVIDENCE_WEIGHT = WEIGHT_ONE // 8
 PRUNED_WEIGHT = WEIGHT_ONE // 48
-PROBATION = 5  # consents in a row before an outvoted home hypothesis takes evidence again
+PROBATION = 3  # consents in a row before an outvoted home hypothesis takes evidence again
 LEAVING_CYCLES = 15 * CYCLES_PER_S
 DRIFT_FADE = ONE // 64  # each second
 START_FIELD = (8 * layout.FIELD_SPREAD) ** 2
@@ -36,6 +36,8 @@ def start(s: ptr32, t: ptr32) -> None:
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
+    s[at.SETTLED] = 1
+    s[at.HAS_READING] = 0
     s[at.HOME + at.AGE] = 1
     s[at.HOME + at.AGREED] = 0
     _prune(s)
@@ -55,7 +57,10 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
     iron = scale(s[block + at.ENERGY], t[layout.IRON_FOLLOW]) + s[at.IRON_STEP]
     fade = DRIFT_FADE
     if s[at.STATE_FLAGS] & output.AT_REST:
-        if not s[at.BIAS_SETTLED]:  # the drift so far was mostly the bias that this rest removes
+        if (
+            s[variance_at(block, at.DRIFT)] > 4 * t[layout.DRIFT_VARIANCE]
+            or s[at.VERTICAL_BIAS] > 4 * t[layout.DRIFT_VARIANCE]
+        ):  # the drift so far was mostly the bias that this rest removes
             fade = ONE
     else:
         _slip(s, t, block)
@@ -63,7 +68,7 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
         iron += t[layout.IRON_WALK]
     widen(s, at.LOCAL_FIELD, 3, field + 1)
     widen(s, at.IRON, 3, iron)
-    if fade == ONE or not s[at.CYCLE] & CYCLES_PER_S - 1:
+    if fade == ONE or s[at.CYCLE] & CYCLES_PER_S - 1 == 1:
         steady = (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE]
         for state in range(at.DRIFT, at.SLIP + 1):
             term(s, 0, state, -fade)
@@ -74,12 +79,12 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
 
 @inline
 def _slip(s: ptr32, t: ptr32, block: int) -> None:
-    period = s[at.PERIOD]
+    period = s[at.PERIOD] << 1
     term(s, 0, at.SLIPPED, -ONE)
     term(s, 1, at.DRIFT, period)
     term(s, 2, at.SLIP, min(s[at.MEAN + at.SPIN], 4096) * period >> 11)
     advance(s, at.SLIPPED)
-    spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.LOST] << 4), 16383)
+    spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.HEADING_LOST] << 4), 16383)
     widen(s, at.SLIPPED, 1, spread * spread)
     term(s, 0, at.SLIPPED, ONE >> 3)
     advance(s, at.YAW)
@@ -89,28 +94,31 @@ def _slip(s: ptr32, t: ptr32, block: int) -> None:
 
 
 @inline
-def weigh_reading(s: ptr32, t: ptr32, block: int) -> None:
+def weigh_axis(s: ptr32, t: ptr32, block: int, axis: int) -> None:
     """Lines 3 and 4: reading = turnᵀ · field + iron, an axis at a time, multiplied in for as long as it consents."""
-    trusted = block == s[at.WINNER] or block == at.RIVAL or s[at.STREAK] >= PROBATION
-    select(s, block, t[layout.CONSENT], trusted)
+    if not axis:
+        select(s, block, t[layout.CONSENT], block == s[at.WINNER] or block == at.RIVAL or s[at.STREAK] >= PROBATION)
+        s[at.SQUARES] = 0
+    for j in range(3):  # both sides are halved, to keep h small
+        term(s, j, at.LOCAL_FIELD + j, s[at.READING_TURN + 3 * j + axis])
+    term(s, 3, at.IRON + axis, ONE >> 1)
     spread = s[at.SPREAD + layout.MAG_TRUST] >> 1
-    misfit = 0
-    for i in range(3):  # both sides are halved, to keep h small
-        for j in range(3):
-            term(s, j, at.LOCAL_FIELD + j, s[at.READING_TURN + 3 * j + i])
-        term(s, 3, at.IRON + i, ONE >> 1)
-        measure(s, s[at.READING + i] >> 1, spread * spread)
-        error = limit(s[at.INNOVATION] >> 6, 14)
-        misfit += error * error
-    misfit = min(misfit, 1 << 24) << 6
-    consents = s[at.ALLOWANCE] > 0
+    measure(s, s[at.READING + axis] >> 1, spread * spread)
+    error = limit(s[at.INNOVATION] >> 6, 14)
+    s[at.SQUARES] += error * error
+    if axis == 2:
+        _note_consent(s, block, s[at.ALLOWANCE] > 0, min(s[at.SQUARES], (1 << 24) - 1) << 5)
+
+
+@inline
+def _note_consent(s: ptr32, block: int, consents: int, misfit: int) -> None:
     if block == at.HOME:
         s[at.STREAK] = min(s[at.STREAK] + 1, PROBATION) if consents else 0
     if block == s[at.WINNER]:
         s[at.MISFIT] = misfit
-    s[block + at.AGREED] = consents & trusted
+    s[block + at.AGREED] = consents & s[at.COMMIT]
     if s[block + at.AGREED]:
-        s[block + at.ENERGY] += (misfit >> 1) - s[block + at.ENERGY] >> 3
+        s[block + at.ENERGY] += misfit - s[block + at.ENERGY] >> 2
 
 
 @viper
@@ -125,7 +133,7 @@ def vote(s: ptr32, t: ptr32) -> None:
     home = s[at.HOME + at.AGREED]
     if home:
         s[at.HOME + at.AGE] = min(s[at.HOME + at.AGE] + 1, t[layout.MEMORY] + 1)
-        s[at.SHARE] -= s[at.SHARE] >> 3  # where both consent they are one hypothesis, and the elder stays
+        s[at.SHARE] -= s[at.SHARE] >> 2  # where both consent they are one hypothesis, and the elder stays
         if s[at.SHARE] < PRUNED_WEIGHT:
             _prune(s)
     else:
@@ -146,8 +154,8 @@ def _found_rival(s: ptr32, t: ptr32) -> None:
         _copy(s, at.HOME, at.RIVAL)
     s[at.RIVAL + at.AGE] = 1
     select(s, at.RIVAL)
-    widen(s, at.LOCAL_FIELD, 3, scale(s[at.MISFIT] >> 1, t[layout.FIELD_BLAME]))
+    widen(s, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
     unlikely = (
         0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3
     )  # a magnet seldom leaves the strength right
-    widen(s, at.IRON, 3, scale(s[at.MISFIT] >> 1, t[layout.IRON_BLAME]) >> unlikely)
+    widen(s, at.IRON, 3, scale(s[at.MISFIT], t[layout.IRON_BLAME]) >> unlikely)

@@ -12,7 +12,7 @@ GRAVITY = round(9.81 * FORCE_UNIT)
 
 # At every sample.
 ATTITUDE = 0  # w, x, y, z from body to level, Q29
-NUDGE = 4  # half of a correction that the next sample adds to its turn, in the body, Q27 rad
+NUDGE = 4  # what the next sample adds to its half turn: a correction, and the last one's remainder; Q27 rad
 BIAS = 7  # rad/s in RATE_UNIT, thermal part included
 ACCEL_BIAS = 10  # from the thermal tables
 YAW_COS = 13  # of half the turn from level to east-north-up, Q15
@@ -23,12 +23,12 @@ NOW = 17  # in ticks, wrapping at CLOCK_MASK
 EVENTS = 18  # STATUS bits and the flags below, seen since the cycle began
 STATE_FLAGS = 19  # STATUS bits that hold for a cycle
 JOB = 20  # the next job of this cycle; 0 when all are done
-PACE = 21  # jobs a sample; 0 before the first sample
+STARTED = 21
 LAST_DT = 22
 DOUBT = 23  # rotation that the gyro may have missed, Q14 rad
 LAST_RATE = 24  # x, y, z
 LAST_FORCE = 27
-SAMPLES = 30  # in this cycle
+SAMPLES = 30  # in this cycle; the host finds the cycles by it
 ELAPSED = 31  # ticks in this cycle
 CLOCK_MASK = (1 << 24) - 1
 MOVED = 1 << 16  # flags in EVENTS
@@ -86,15 +86,18 @@ LIVELY = 169  # cycles in which each has changed
 SHARE = 172  # the rival's weight; the home hypothesis has the rest of WEIGHT_ONE
 WINNER = 173  # its block
 STREAK = 174  # readings to which the outvoted home hypothesis has consented in a row
-MISFIT = 175  # the winner's, squared, in FIELD_SPREAD
+MISFIT = 175  # half the winner's, squared, in FIELD_SPREAD
 CUE_OFFSET = 176  # the heading cue less the winner's heading, in angle units
 CUE_WEIGHT = 177  # of the cue as a hypothesis of its own
 HELD_WEIGHT = 178  # of the heading that the gyro has carried
 HEADING_NOW = 179  # from level to east-north-up, in angle units
-BIAS_SETTLED = 180
-RESTART = 181  # the next reading starts the heading afresh
+HEADING_LOST = 180  # LOST since the hypotheses were last predicted
+SETTLED = 181  # 1 once a reading has started the heading; 0 again when the attitude is lost
 SURPRISE = 182  # x, y: the recent misfit of the drag cue
 WARY = 184  # multiplies the gyro's spread in flight, Q8
+MOTOR_FIELD = 185  # x, y, z from the compass offset tables, a cycle ago
+SQUARES = 188  # of the reading's misfit so far
+FORCE_CHANGE = 189  # x, y, z from the roll and pitch tables
 
 # Arguments and scratch of the Gaussian operations.
 BLOCK = 192

@@ -8,25 +8,27 @@ from hebbfuse_firmware.viper import inline, ptr32, unrolled
 from hebbfuse_protocol import layout, output, record
 
 LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
+JOBS_PER_S = 110  # at least; this also bounds a cycle's length, and so its sums
 SLOW = round(0.25 * layout.ROTATION_UNIT)
 UNSEEN_RATE = layout.ROTATION_UNIT  # how much the rate may change during a gap
 
 
 @inline
-def time_step(s: ptr32, r: ptr32) -> tuple[int, int]:
-    """The step in Q20 seconds and in ticks. Remainders carry over, so neither drifts."""
+def time_step(s: ptr32, r: ptr32) -> tuple[int, int, int]:
+    """The step in Q20 seconds and in ticks, and the jobs that it must carry. Remainders carry over, so none drifts."""
     dt_us = max(r[record.DT_US], 0)
     if (dt_us > 3 * s[at.LAST_DT] + 20_000 and s[at.LAST_DT]) or dt_us > LONGEST_STEP_US:
         s[at.EVENTS] |= output.GAP
         _doubt(s, (s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096) >> 5)
         dt_us = min(dt_us, LONGEST_STEP_US)
+    jobs = 1 + (min(dt_us, s[at.LAST_DT]) * JOBS_PER_S >> 20)
     s[at.LAST_DT] = dt_us
     extra = dt_us * 12734 + s[at.FINE_CARRY]  # 2^20 / 10^6 = 1 + 12734 / 2^18
     s[at.FINE_CARRY] = extra & (1 << 18) - 1
     fine = dt_us + (extra >> 18)
     coarse = fine + s[at.TICK_CARRY]
     s[at.TICK_CARRY] = coarse & 63
-    return fine, coarse >> 6
+    return fine, coarse >> 6, jobs
 
 
 @inline
@@ -140,26 +142,34 @@ def coarse_attitude(s: ptr32) -> Quaternion:
 
 @inline
 def _half_angle(s: ptr32, axis: int, rate: int, fine: int) -> int:
-    angle = (rate >> 14) * fine + ((rate & 16383) * fine >> 14) + s[at.NUDGE + axis]
-    s[at.NUDGE + axis] = 0
-    return limit(angle, 26)
+    """In Q15. The bits below wait for the next sample, so that none is lost."""
+    angle = limit((rate >> 14) * fine + ((rate & 16383) * fine >> 14) + s[at.NUDGE + axis], 26)
+    s[at.NUDGE + axis] = angle & 4095
+    return angle >> 12
 
 
 @inline
 def integrate(s: ptr32, rate: Vector, fine: int) -> None:
-    """q += q ⊗ (cos|h| - 1, h sinc|h|) for the Q27 half angle h. Only h needs all its bits, since the term is small."""
+    """q += q ⊗ (cos|h| - 1, h sinc|h|), for the half angle h."""
     x, y, z = _half_angle(s, 0, rate[0], fine), _half_angle(s, 1, rate[1], fine), _half_angle(s, 2, rate[2], fine)
-    a, b, c = x + 2048 >> 12, y + 2048 >> 12, z + 2048 >> 12
-    square = a * a + b * b + c * c >> 3
-    fourth = (square >> 12) * (square >> 12) >> 3
-    w = (fourth >> 10) * 43 - (square >> 1)
-    shrink = (square - (fourth >> 8) * 13 >> 11) * 10923 >> 14  # 1 - sinc|h|, Q18
-    x, y, z = x - (a * shrink >> 6), y - (b * shrink >> 6), z - (c * shrink >> 6)
-    q = coarse_attitude(s)
-    high = product(q, (w >> 13, x >> 13, y >> 13, z >> 13))
-    low = product(q, (w & 8191, x & 8191, y & 8191, z & 8191))
+    square = x * x + y * y + z * z
+    w = square + 32768 >> 16
+    if w:
+        fourth = w * w >> 13
+        w -= fourth * 43 >> 10
+        shrink = (square >> 14) - (fourth * 13 >> 7)
+        shrink = shrink * 10923 >> 14  # 1 - sinc|h|, Q18
+        x, y, z = _shrunk(s, 0, x, shrink), _shrunk(s, 1, y, shrink), _shrunk(s, 2, z, shrink)
+    change = product(coarse_attitude(s), (-w, x, y, z))
     for i in unrolled(4):
-        s[at.ATTITUDE + i] += high[i] + (low[i] >> 13)
+        s[at.ATTITUDE + i] += change[i] >> 1
+
+
+@inline
+def _shrunk(s: ptr32, axis: int, angle: int, shrink: int) -> int:
+    less = s[at.NUDGE + axis] - (angle * shrink >> 6)
+    s[at.NUDGE + axis] = less & 4095
+    return angle + (less >> 12)
 
 
 @inline

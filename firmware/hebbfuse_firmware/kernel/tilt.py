@@ -61,7 +61,7 @@ def level(s: ptr32) -> None:
 
 
 @inline
-def predict(s: ptr32, t: ptr32) -> None:
+def predict_velocity(s: ptr32, t: ptr32) -> None:
     select(s, at.TILT)
     period = s[at.PERIOD]
     _decode_force(s)
@@ -76,6 +76,15 @@ def predict(s: ptr32, t: ptr32) -> None:
             advance(s, at.PLACE + i)
         else:
             s[at.TILT + at.PLACE + i] = 0
+    walk = t[layout.FLYING_WALK] if s[at.IN_FLIGHT] else t[layout.SPEED_WALK]
+    if s[at.STATE_FLAGS] & output.AT_REST:
+        walk = REST_SPEED >> 4
+    widen(s, at.VELOCITY, 2, START_SPEED if s[at.STATE_FLAGS] & output.ACCEL_CLIPPED else walk)
+
+
+@inline
+def predict_angles(s: ptr32, t: ptr32) -> None:
+    period = s[at.PERIOD]
     for i in range(3):
         for j in range(3):
             term(s, j, at.BIAS_ERROR + j, -(s[at.MEAN + at.TURN + 3 * i + j] * period + 16384 >> 15))
@@ -86,10 +95,6 @@ def predict(s: ptr32, t: ptr32) -> None:
     spread = min(spread + (s[at.LOST] << 3), 16383)
     widen(s, at.ANGLE, 3, spread * spread)
     widen(s, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
-    walk = t[layout.FLYING_WALK] if s[at.IN_FLIGHT] else t[layout.SPEED_WALK]
-    if s[at.STATE_FLAGS] & output.AT_REST:
-        walk = REST_SPEED >> 4
-    widen(s, at.VELOCITY, 2, START_SPEED if s[at.STATE_FLAGS] & output.ACCEL_CLIPPED else walk)
 
 
 @inline
@@ -103,41 +108,40 @@ def _decode_force(s: ptr32) -> None:
     roll = s[at.DECODED + layout.ROLL]
     pitch = s[at.DECODED + layout.PITCH]
     x, y, z = s[at.MEAN + at.BODY_FORCE], s[at.MEAN + at.BODY_FORCE + 1], s[at.MEAN + at.BODY_FORCE + 2]
-    s[at.EAST] = scale(z << 1, pitch)
-    s[at.EAST + 1] = scale(z << 1, roll)
-    s[at.EAST + 2] = -scale(y << 1, roll) - scale(x << 1, pitch)
+    s[at.FORCE_CHANGE] = scale(z << 1, pitch)
+    s[at.FORCE_CHANGE + 1] = scale(z << 1, roll)
+    s[at.FORCE_CHANGE + 2] = -scale(y << 1, roll) - scale(x << 1, pitch)
 
 
 @inline
 def _level_force(s: ptr32, axis: int) -> int:
-    force = s[at.MEAN + at.LEVEL_FORCE + axis] + weigh(s, at.EAST, at.MEAN + at.TURN + 3 * axis, 1)
+    force = s[at.MEAN + at.LEVEL_FORCE + axis] + weigh(s, at.FORCE_CHANGE, at.MEAN + at.TURN + 3 * axis, 1)
     force = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else force
     s[at.MEAN + at.LEVEL_FORCE + axis] = force
     return force
 
 
 @inline
-def fuse_velocity(s: ptr32, t: ptr32) -> None:
+def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
     select(s, at.TILT)
     spread = s[at.SPREAD + layout.TILT_TRUST]
     if s[at.IN_FLIGHT]:
         spread = max(s[at.SPREAD + layout.DRAG], max(s[at.SPREAD + layout.DRAG + 1], s[at.SPREAD + layout.DRAG + 2]))
     spread = min(spread + (s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH] >> 2), 5000) << 2
     variance = REST_SPEED if s[at.STATE_FLAGS] & output.AT_REST else spread * spread
-    for i in range(2):
-        speed = s[at.MEAN + at.LEVEL_FORCE + i] * s[at.PERIOD] >> 7  # a cue is a mean, half a cycle old
-        if s[at.IN_FLIGHT]:
-            speed += weigh(s, at.DECODED + layout.DRAG, at.MEAN + at.TURN + 3 * i, 1) << 6
-            s[at.ALLOWANCE] = DRAG_CONSENT
-        term(s, 0, at.VELOCITY + i, ONE)
-        measure(s, speed, variance)
-        if s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
-            widen(s, at.VELOCITY + i, 1, START_SPEED)
-        elif s[at.IN_FLIGHT]:
-            _adapt(s, i)
-        if _wandering(s):
-            term(s, 0, at.PLACE + i, ONE)
-            measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
+    speed = s[at.MEAN + at.LEVEL_FORCE + axis] * s[at.PERIOD] >> 7  # a cue is a mean, half a cycle old
+    if s[at.IN_FLIGHT]:
+        speed += weigh(s, at.DECODED + layout.DRAG, at.MEAN + at.TURN + 3 * axis, 1) << 6
+        s[at.ALLOWANCE] = DRAG_CONSENT
+    term(s, 0, at.VELOCITY + axis, ONE)
+    measure(s, speed, variance)
+    if s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
+        widen(s, at.VELOCITY + axis, 1, START_SPEED)
+    elif s[at.IN_FLIGHT]:
+        _adapt(s, axis)
+    if _wandering(s):
+        term(s, 0, at.PLACE + axis, ONE)
+        measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
 
 
 @inline
@@ -163,11 +167,12 @@ def correct(s: ptr32) -> None:
     """Move the estimated errors into the attitude and the bias."""
     vertical = 0
     for i in range(3):
-        s[at.NUDGE + i] = limit(weigh(s, at.TILT + at.ANGLE, at.LAST_TURN + i, 3), 21) << 5
+        nudge = limit(weigh(s, at.TILT + at.ANGLE, at.LAST_TURN + i, 3), 21) << 5
         s[at.INFERRED_RATE + i] = 0
         if s[at.STATE_FLAGS] & output.GYRO_DEAD:  # turn toward the cues at a rate, which stands in for the gyro's
-            s[at.INFERRED_RATE + i] = s[at.NUDGE + i] >> 4
-            s[at.NUDGE + i] = 0
+            s[at.INFERRED_RATE + i] = nudge >> 4
+        else:
+            s[at.NUDGE + i] += nudge
         bias = limit(s[at.LEARNED_BIAS + i] + s[at.TILT + at.BIAS_ERROR + i], 21)
         s[at.TILT + at.BIAS_ERROR + i] = 0
         s[at.LEARNED_BIAS + i] = bias

@@ -60,9 +60,10 @@ class Rehearsal:
         return bool(self.halves_deg(image, part).sum() <= NOISE * self.halves_deg(than, part).sum())
 
     def tuned(self, image: Words, knob: Knob) -> tuple[Words, float]:
-        """Turn a knob for as long as tilt gains in both halves. A spread is at most halved: the next flight may be rougher.
+        """Turn a knob for as long as tilt gains in both halves. Gives the image and the factor.
 
-        Gives the image and the factor."""
+        A spread is at most halved, since the next flight may be rougher.
+        """
         best, factor = self.halves_deg(image, TILT), 1.0
         for step, most in ((STEP, MOST_STEPS), (1 / STEP, 1)):
             for _ in range(most):
