@@ -1,5 +1,6 @@
 """From rows as a source has them to the rows of a Log, using nothing that comes later."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -75,27 +76,23 @@ class Rows:
 
 
 def join(chunks: Iterable[Log]) -> Log:
-    """One Log from its consecutive chunks, letting go of each channel's pieces as it is joined."""
-    pieces: dict[str, list[Floats]] = {name: [] for name in ("t_s", "gyro", "accel", "mag")}
-    extras: dict[str, list[Floats]] = {}
+    """One Log from its consecutive chunks. Each channel grows in place, so memory is not needed twice."""
+    sensors: dict[str, bytearray] = defaultdict(bytearray)
+    extras: dict[str, bytearray] = defaultdict(bytearray)
     for last in chunks:
-        for name, channel in pieces.items():
-            channel += [] if getattr(last, name) is None else [getattr(last, name)]
+        for name in ("t_s", "gyro", "accel", "mag"):
+            if (values := getattr(last, name)) is not None:
+                sensors[name] += np.ascontiguousarray(values).data
         for name, values in last.extras.items():
-            extras.setdefault(name, []).append(values)
-
-    def joined(channel: list[Floats]) -> Floats:
-        whole = channel[0] if len(channel) == 1 else np.concatenate(channel)
-        channel.clear()
-        return np.require(whole, requirements=["C", "W"])
-
+            extras[name] += np.ascontiguousarray(values).data
+    t_s, gyro, accel, *mag = map(np.frombuffer, sensors.values())
     return replace(
         last,
-        t_s=joined(pieces["t_s"]),
-        gyro=joined(pieces["gyro"]),
-        accel=joined(pieces["accel"]),
-        mag=joined(pieces["mag"]) if pieces["mag"] else None,
-        extras={name: joined(channel) for name, channel in extras.items()},
+        t_s=t_s,
+        gyro=gyro.reshape(-1, 3),
+        accel=accel.reshape(-1, 3),
+        mag=mag[0].reshape(-1, 3) if mag else None,
+        extras={name: np.frombuffer(values) for name, values in extras.items()},
     )
 
 

@@ -73,8 +73,11 @@ class TableStream:
 
     def read(self, titles: Sequence[str]) -> dict[str, Floats]:
         """All the rows of the named columns."""
-        blocks = list(self.blocks(titles, limited=True))
-        return {title: np.concatenate([block.pop(title) for block in blocks]) for title in titles}
+        columns = {title: bytearray() for title in titles}  # these grow in place
+        for block in self.blocks(titles, limited=True):
+            for title, values in block.items():
+                columns[title] += values.data
+        return {title: np.frombuffer(values) for title, values in columns.items()}
 
     def require_numbers(self, titles: Iterable[str]) -> None:
         """Refuse a column in which more than the odd cell, so far, was not a number."""
