@@ -66,7 +66,8 @@ def evaluate(
     estimate = _quaternions(ours, ("q", "quat_"), frame)
     truth = _quaternions(theirs, ("ref_q", "q", "quat_"), reference_frame)
     wanted = np.isfinite(truth[:, 0]) & _scored(theirs)
-    t_s, truth_t_s = _times(ours), _times(theirs)
+    t_s = _times(ours)
+    truth_t_s = _times(theirs, like_s=None if t_s is None else t_s - shift_s)
     if t_s is not None and truth_t_s is not None:
         if shift_s or not np.array_equal(t_s, truth_t_s):
             estimate = _at_times(truth_t_s + shift_s, t_s, estimate)
@@ -107,9 +108,21 @@ def _scored(table: Table) -> Floats | bool:
     return np.nan_to_num(table.column("scored")) != 0 if titled else True
 
 
-def _times(table: Table) -> Floats | None:
+def _times(table: Table, like_s: Floats | None = None) -> Floats | None:
+    """Where the title states no unit: seconds, or whichever unit makes the span most like the other file's."""
     units_s = dict.fromkeys(sorted(table.dates), 1.0) | find_times(table.columns)
-    return next((table.columns[title] * (unit_s or 1.0) for title, unit_s in units_s.items()), None)
+    if not units_s:
+        return None
+    title, unit_s = next(iter(units_s.items()))
+    written = table.columns[title]
+    if unit_s or like_s is None or not np.isfinite(written).any() or not np.isfinite(like_s).any():
+        return written * (unit_s or 1.0)
+
+    def overlap(unit_s: float) -> float:
+        starts, ends = ((end(written) * unit_s, end(like_s)) for end in (np.nanmin, np.nanmax))
+        return max(min(ends) - max(starts), 0.0) / (max(ends) - min(starts) + 1e-9)
+
+    return written * next((unit_s for unit_s in (1e-3, 1e-6, 1e-9) if overlap(unit_s) > max(overlap(1.0), 0.05)), 1.0)
 
 
 def _at_times(wanted_s: Floats, t_s: Floats, quaternions: Floats) -> Floats:

@@ -92,7 +92,7 @@ def _changes(fit: Fit) -> Iterator[str]:
     strength_ut, t_s = np.linalg.norm(fit.constants.field_ut), fit.samples.t_s[fit.steps.rows]
     start_ut = starting_iron_ut(fit)
     texts = {
-        "iron": "hard iron changed by up to {:.0f} µT, first at {:.0f} s (a magnet or motors); the start's value is kept",
+        "iron": "hard iron changed by up to {:.0f} µT, first at {:.0f} s (a magnet or motors); kept the start's",
         "field": "the surrounding field was disturbed by up to {:.0f} µT, first at {:.0f} s",
     }
     for track, text in texts.items():

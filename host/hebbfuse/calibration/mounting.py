@@ -21,6 +21,7 @@ ACCEL_BLOCK_S = 0.25
 ACCEL_WINDOW_S = 6.0
 LEAST_MISFIT = 0.005  # below this share of the variance, differences are down to gains and delays
 CLEAR_GAIN = 0.2  # in the logarithm of the misfit
+ABSURD_GAIN = 3.0  # as when gravity would have to circle with a level robot
 CLEAR_IRON_GAIN = 0.6
 CLEAR_SIGMAS = 3.0
 ODD_ANGLE_RAD = np.radians(6)
@@ -102,7 +103,9 @@ def choose(windows: Windows, enough_misfit: float) -> Mounting:
     free = windows.refine(best)
     if _angles(free).min() > ODD_ANGLE_RAD and windows.clearly_better(free, best):
         best = free
-    if not windows.clearly_better(best, np.eye(3)) or windows.scores(best)[0] > np.log(enough_misfit):
+    score = windows.scores(best)[0]
+    convincing = score < np.log(enough_misfit) or score < scores[0] - ABSURD_GAIN
+    if not (convincing and windows.clearly_better(best, np.eye(3))):
         best = np.eye(3)
     angles, score = _angles(best), windows.scores(best)[0]
     rival = np.where(angles > RIVAL_ANGLE_RAD, scores, np.inf).argmin()

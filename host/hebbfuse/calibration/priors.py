@@ -3,9 +3,9 @@
 from hebbfuse.trajectory.evidence import Prior
 
 PRIORS = {
-    "gyro scale": Prior(0.003, 0.015, 0.05, resolution=0.003),
-    "gyro gains": Prior(0.002, 0.015, 0.04, resolution=0.003),
-    "gyro shear": Prior(0.0015, 0.0015, 0.02, resolution=0.002),
+    "gyro scale": Prior(0.003, 0.015, 0.05, resolution=0.003, floor=0.002),
+    "gyro gains": Prior(0.002, 0.015, 0.04, resolution=0.003, floor=0.002),
+    "gyro shear": Prior(0.0015, 0.0015, 0.02, resolution=0.002, floor=0.0007),
     "accel scale": Prior(0.01, 0.02, 0.05, resolution=0.02),
     "accel gains": Prior(0.003, 0.012, 0.03, resolution=0.015),
     "accel shear": Prior(0.001, 0.001, 0.01, resolution=0.004),

@@ -78,10 +78,14 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     spreads = {name: prior.widest for name, prior in priors.items()} | FREE_SPREADS
     constants = Constants(first.start, np.zeros(3), spreads, changes | {"mag delay": np.array([first.mag_delay_s])})
     fit = Fit(samples, constants)
-    if first.mag and "mag" not in first.raw and not first.mag.turn_rad.any() and not fit.turns_widely(~fit.steps.gap):
-        for name in COMPASS_SHAPE:  # nothing shows that the compass is wrong, and little could
+    if not fit.turns_widely(~fit.steps.gap):
+        # Small turns cannot tell gain errors from a hand or vehicle that tilts as it moves, or iron from the room.
+        fixed = ["gyro gains", "gyro shear"] + ["gyro scale"] * (not first.gyro_unit_measured)
+        if first.mag and "mag" not in first.raw and not first.mag.turn_rad.any():
+            fixed += COMPASS_SHAPE
+            spreads["earth field"] = 1.0
+        for name in fixed:
             del priors[name], spreads[name]
-        spreads["earth field"] = 1.0
     judge = Judge(priors, first.raw)
     if fit.turns_widely(~fit.steps.powered):
         # At first the accelerometer is free and the gyro taken as raw, or their errors would pass for noise for good.

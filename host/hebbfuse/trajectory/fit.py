@@ -23,6 +23,7 @@ FOLDS = 8
 SETTLING_ROUNDS = 3
 # A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
 FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "field": 1e3, "iron": 3e3}
+WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
 DRAG_SPREAD = 0.3  # of the coefficient
 REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
 TRIM_SPREAD_M_S2 = 0.3
@@ -100,8 +101,13 @@ class Fit:
 
     def turns_widely(self, among: Flags) -> bool:
         """Whether the motion in these steps spans about a half turn or more."""
-        attitude = self.attitude[:-1][among & ~self.steps.rest]
-        return len(attitude) > 25 and bool(np.linalg.svd(rotations.to_matrix(attitude).mean(axis=0))[1][-1] < 0.7)
+        turned_rad = (
+            np.minimum(self.steps.gyro.size, 1.0) * self.steps.dt_s * (among & ~self.steps.rest & ~self.steps.gap)
+        )
+        if turned_rad.sum() < np.pi:
+            return False
+        mean = np.average(rotations.to_matrix(self.attitude[:-1]), axis=0, weights=turned_rad)
+        return bool(np.linalg.svd(mean)[1][-1] < WIDE_TURNS)
 
     def try_rotor(self, known: Rotor | None = None) -> None:
         """Take up a known drag model, or one that the estimate so far bears out, where the log looks like flight."""
