@@ -69,6 +69,29 @@ class Model:
             raise HebbfuseError("a blank model has no calibration; make a model with `hebbfuse learn LOG -o MODEL`")
         return Calibration.from_dict(self.learned["calibration"])
 
+    def describe(self) -> list[str]:
+        """The findings, the inferred links and the relations, in lines for a person."""
+        network = self.learned.get("network", {"links": [], "step_s": 0})
+        links = [
+            f"  {link['a']} - {link['b']}"
+            + f", {1000 * network['step_s'] * link['lag']:.0f} ms later" * bool(link["lag"])
+            for link in network["links"]
+        ]
+        relations = [
+            f"  {one['output']} from {one['input']}: {relation_verdict(one)}"
+            for one in self.learned.get("relations", [])
+        ]
+        return [
+            f"model format {FORMAT_VERSION}, {self.image.nbytes} bytes of tables, {self.frame.upper()} frame",
+            f"sensors: {self.sensors or 'as logged by another system'}",
+            "findings:",
+            *(f"  {finding}" for finding in self.findings or ["none"]),
+            "links:",
+            *(links or ["  none"]),
+            "relations:",
+            *(relations or ["  none"]),
+        ]
+
     def save(self, path: PathLike) -> None:
         """Write the model; equal models give equal bytes."""
         image = self.image.astype("<i4").tobytes()
@@ -104,6 +127,12 @@ class Model:
         about = json.loads(zlib.decompressobj().decompress(body[image_bytes:], LARGEST_BYTES))
         quantiser = Quantiser.from_dict(about["quantiser"])
         return cls(image, quantiser, about["sensors"], tuple(about["findings"]), about["learned"])
+
+
+def relation_verdict(stored: dict[str, Any]) -> str:
+    """Whether one of `learned["relations"]` is in the tables, and how it did on stretches not learned from."""
+    gain = f"removes {stored['held_out']:.0%} of the squared error" if stored["held_out"] >= 0.005 else "gains nothing"
+    return f"{'used' if stored['kept'] else 'not used'}; {gain} on unseen stretches"
 
 
 def is_model(path: PathLike) -> bool:

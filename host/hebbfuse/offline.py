@@ -9,7 +9,7 @@ from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Log
 from hebbfuse.model import Model
-from hebbfuse.replay import _check_match as check_match
+from hebbfuse.replay import check_match
 from hebbfuse.smoothing import smooth
 from hebbfuse_protocol import output
 from hebbfuse_protocol.defaults import LOOK_AHEAD

@@ -83,7 +83,7 @@ class Tracker:
     def feed(self, log: Log) -> Attitude:
         """Fuse the next rows of a log."""
         if self._last_t_s is None:
-            _check_match(self.model, log)
+            check_match(self.model, log)
         words = np.empty((len(log), output.CUE if self._motion else output.ATTITUDE_WORDS), np.int32)
         quaternion = np.empty((len(log), 4))
         for start in range(0, len(log), PIECE_ROWS):
@@ -141,7 +141,7 @@ def rows_of(log: Log, rows: slice) -> Log:
     return replace(log, t_s=log.t_s[rows], gyro=log.gyro[rows], accel=log.accel[rows], mag=mag, extras=extras)
 
 
-def _check_match(model: Model, log: Log) -> None:
+def check_match(model: Model, log: Log) -> None:
     """Refuse a log that the model would misread."""
     if log.sensors and model.sensors and log.sensors != model.sensors:
         raise HebbfuseError(

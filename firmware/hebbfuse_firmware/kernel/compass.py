@@ -5,7 +5,7 @@ from hebbfuse_firmware.kernel.fixed import arctan, dot, limit, root, scale, size
 from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
 from hebbfuse_firmware.kernel.tables import between
 from hebbfuse_firmware.viper import inline, ptr32, unrolled
-from hebbfuse_protocol import layout, record
+from hebbfuse_protocol import layout, output, record
 
 SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
 MOST_SAMPLES = 64
@@ -30,7 +30,9 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
     wanted = 0
     if r[record.FRESH] and (first or _age(s, at.MAG_TAKEN_AT) >= SAMPLE_TICKS):
         wanted = x | y | z
-        if size(x) | size(y) | size(z) >= 32768 or s[at.MAG_COUNT] == MOST_SAMPLES:
+        # A mean over a fast turn shrinks, which the filter allows for but a start cannot.
+        most = MOST_SAMPLES if s[at.SETTLED] | s[at.STATE_FLAGS] & output.GYRO_DEAD else 1
+        if size(x) | size(y) | size(z) >= 32768 or s[at.MAG_COUNT] >= most:
             wanted = 0
     newest = _past(s[at.NEWEST])
     if wanted or _age(s, newest) > (delay >> 2) + (SAMPLE_TICKS >> 1):

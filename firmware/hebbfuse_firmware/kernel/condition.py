@@ -8,6 +8,7 @@ from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output, record
 from hebbfuse_protocol.layout import CYCLES_PER_S
 
+LASTING = output.STARTING | output.AT_REST | output.NO_COMPASS | output.MAG_DISTURBED  # later jobs decide these
 FOREVER = 1 << 14  # cycles; counters stop here
 STUCK_CYCLES = CYCLES_PER_S // 2
 PATIENT_CYCLES = 4 * CYCLES_PER_S  # for a slow compass, and for a quiet sensor at rest
@@ -72,7 +73,7 @@ def _check_health(s: ptr32, events: int) -> None:
     """A real sensor's noise never stops. One that never had any is synthetic, and dead only if it reads nothing."""
     changed = events >> 18 & 3 | s[at.MAG_CHANGED] << 2
     s[at.MAG_CHANGED] = 0
-    flags = events & (at.MOVED | 0xFFFF)
+    flags = events & 2 * at.MOVED - 1
     for sensor in range(3):
         s[at.QUIET + sensor] = min(s[at.QUIET + sensor] + 1, FOREVER)
         if changed >> sensor & 1:
@@ -85,7 +86,7 @@ def _check_health(s: ptr32, events: int) -> None:
         flags |= output.ACCEL_DEAD
     if not s[at.GYRO_PRINT] and s[at.QUIET] >= PATIENT_CYCLES and s[at.LIVELY + 1] >= PATIENT_CYCLES:
         flags |= output.GYRO_DEAD
-    s[at.STATE_FLAGS] = flags | s[at.STATE_FLAGS] & (output.STARTING | output.NO_COMPASS | output.MAG_DISTURBED)
+    s[at.STATE_FLAGS] = flags | s[at.STATE_FLAGS] & LASTING
 
 
 @inline
@@ -112,7 +113,7 @@ def detect_rest(s: ptr32) -> None:
     moving = s[at.STATE_FLAGS] & at.MOVED | s[at.IN_FLIGHT]
     if moving or wobble > STEADY_RATE or sway > STEADY_FORCE or excess > LARGEST_CREEP * LARGEST_CREEP:
         s[at.STILL] = 0
-    s[at.STATE_FLAGS] &= 0xFFFF
+    s[at.STATE_FLAGS] &= ~output.AT_REST
     s[at.SINCE_REST] = min(s[at.SINCE_REST] + 1, FOREVER)
     # A rate that dissents from the bias is a slow turn, until it has gone on for longer than turns do.
     s[at.CREEP] = s[at.CREEP] + 1 if s[at.STILL] and excess > SMALLEST_CREEP * SMALLEST_CREEP else 0

@@ -125,9 +125,9 @@ def _run_vote(s: ptr32, t: ptr32) -> int:
         return 0
     if not s[at.SETTLED]:
         hypotheses.start(s, t)
+        s[at.SETTLED] = not tilt.levelling(s)
     elif _weighing(s):
         hypotheses.vote(s, t)
     else:
         return 0
-    s[at.WINNER] = at.RIVAL if s[at.SHARE] > output.WEIGHT_ONE >> 1 else at.HOME
     return 1

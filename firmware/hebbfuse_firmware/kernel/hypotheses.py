@@ -18,7 +18,7 @@ PROBATION = 3  # consents in a row before an outvoted home hypothesis takes evid
 LEAVING_CYCLES = 15 * CYCLES_PER_S
 DRIFT_FADE = ONE // 64  # each second
 START_FIELD = (8 * layout.FIELD_SPREAD) ** 2
-DOUBTED_FIELD = round(0.03 * output.ANGLE_ONE)
+DOUBTED_FIELD = round(0.045 * output.ANGLE_ONE)
 
 
 @inline
@@ -36,7 +36,6 @@ def start(s: ptr32, t: ptr32) -> None:
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
-    s[at.SETTLED] = 1
     s[at.HAS_READING] = 0
     s[at.HOME + at.AGE] = 1
     s[at.HOME + at.AGREED] = 0
@@ -47,6 +46,7 @@ def start(s: ptr32, t: ptr32) -> None:
 def _prune(s: ptr32) -> None:
     s[at.RIVAL + at.AGE] = 0
     s[at.SHARE] = 0
+    s[at.WINNER] = at.HOME
 
 
 @inline
@@ -129,7 +129,7 @@ def _copy(s: ptr32, source: int, target: int) -> None:
 
 @inline
 def vote(s: ptr32, t: ptr32) -> None:
-    """Lines 5 to 21: incorporate unused evidence, rescale and prune."""
+    """Lines 5 to 21: incorporate unused evidence, rescale, prune and find the peak."""
     home = s[at.HOME + at.AGREED]
     if home:
         s[at.HOME + at.AGE] = min(s[at.HOME + at.AGE] + 1, t[layout.MEMORY] + 1)
@@ -145,6 +145,7 @@ def vote(s: ptr32, t: ptr32) -> None:
         if s[at.RIVAL + at.AGE] >= s[at.HOME + at.AGE]:  # it has held for longer than home ever did
             _copy(s, at.RIVAL, at.HOME)
             _prune(s)
+    s[at.WINNER] = at.RIVAL if s[at.SHARE] > WEIGHT_ONE >> 1 else at.HOME
 
 
 @inline

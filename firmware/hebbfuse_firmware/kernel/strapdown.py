@@ -114,11 +114,13 @@ def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
 def start(s: ptr32, force: Vector) -> None:
     """Take the first force for gravity: the shortest turn that makes it point up, from upright or upside down."""
     x, y, z = force[0] >> 2, force[1] >> 2, force[2] >> 2
-    along = root(x * x + y * y + z * z) + abs(z) + 1 >> 1
+    if abs(x) + abs(y) + abs(z) < at.GRAVITY >> 4:  # free fall, or no sample yet
+        z = at.GRAVITY
+    along = root(x * x + y * y + z * z) + abs(z) >> 1
     x >>= 1
     y >>= 1
-    inverse = (1 << 29) // (root(along * along + x * x + y * y) + 1)
-    along = (along + 1) * inverse
+    inverse = (1 << 29) // root(along * along + x * x + y * y)
+    along *= inverse
     s[at.ATTITUDE] = along
     s[at.ATTITUDE + 1] = y * inverse
     s[at.ATTITUDE + 2] = -x * inverse
@@ -198,4 +200,4 @@ def publish(s: ptr32, t: ptr32, o: ptr32, q: Quaternion, rate: Vector) -> None:
     turned = product((s[at.YAW_COS], 0, 0, s[at.YAW_SIN]), (w, x, y, z))
     for i in unrolled(4):
         o[output.QUATERNION + i] = turned[i] + 16384 >> 15
-    o[output.STATUS] = s[at.STATE_FLAGS] | s[at.EVENTS] & 0xFFFF
+    o[output.STATUS] = (s[at.STATE_FLAGS] | s[at.EVENTS]) & at.MOVED - 1

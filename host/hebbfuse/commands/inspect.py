@@ -1,0 +1,41 @@
+"""`hebbfuse inspect`."""
+
+import argparse
+
+from hebbfuse.commands import log_options
+from hebbfuse.console import note, say
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.files import check_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="LOG_OR_MODEL")
+    parser.add_argument("-o", "--report", metavar="FILE.html", help="also write a page that shows a model")
+    log_options.add(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hebbfuse.model import Model, is_model
+
+    if not (is_model(args.file) or args.file.lower().endswith(".hfm")):
+        if args.report:
+            raise HebbfuseError(f"{args.file} is not a model; for a log's page, run `hebbfuse learn` with --report")
+        return _describe_log(args)
+    model = Model.load(args.file)
+    if args.report:
+        from hebbfuse.report import write_report
+
+        check_output(args.report, [args.file])
+        write_report(model, args.report)
+    say("\n".join(model.describe()))
+    if args.report:
+        note(f"wrote {args.report}")
+
+
+def _describe_log(args: argparse.Namespace) -> None:
+    from hebbfuse.calibration.coverage import coverage
+    from hebbfuse.logs import describe
+
+    log = log_options.read(args, args.file, quiet=True)
+    say("\n".join(describe(log)))
+    say(str(coverage(log) or "motion coverage needs the gyro's unit; `hebbfuse learn` finds it and reports both"))
