@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> None:
         for write, path in outputs.items():
             write(result, path)
 
-    say(f"{len(result.t_s)} poses over {travelled(result.poses)[-1]:.0f} m, in places of {result.place_m:.2g} m")
+    span = f"{result.t_s[-1] - result.t_s[0]:.1f} s and {travelled(result.poses)[-1]:.0f} m"
+    say(f"{len(result.t_s)} poses over {span}, in places of {result.place_m:.1f} m")
     say(f"{len(result.closures_s)} of {len(result.matches.now_s)} place matches closed a loop")
     if not result.odometry.metric:
         say(f"The scale is unknown: metres assume a camera {CAMERA_HEIGHT_M} m above the ground. --odometry gives it.")
@@ -82,6 +83,8 @@ def run(args: argparse.Namespace) -> None:
     if stop.is_set():
         note(f"interrupted; the map runs up to {result.t_s[-1]:.1f} s")
         raise KeyboardInterrupt
+    if video and len(result.t_s) < video.count:
+        note(f"{args.video} lists {video.count} frames but gave {len(result.t_s)}; it may be cut short")
 
 
 def _check_arguments(args: argparse.Namespace) -> None:

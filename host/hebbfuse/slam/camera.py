@@ -74,7 +74,7 @@ def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
             continue
         key_times.append(t_s)
         views.append(templates.template(image))
-    check_times("the video (--fps replaces its own times)", np.array(times))
+    check_times("the video", np.array(times))
     return Footage(fov_rad, np.array(times), np.array(key_times), views, motions)
 
 

@@ -1,6 +1,7 @@
 """The text files that a map is made from."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hebbfuse.tabular import Table, read_table
 Report = Callable[[str], None] | None  # is told of lines and cells that were skipped
 
 TIME = ("t_s", "t", "time_s")
+TITLES = {"t_s", "vx_m_s", "vy_m_s", "yaw_rate_rad_s", "x_m", "y_m", "yaw_rad", "t_now_s", "t_earlier_s", "similarity"}
 # The sense of each earth frame's yaw, and the direction of its x axis in degrees north of east.
 YAW_FRAMES = {"enu": (1, 0), "nwu": (1, 90), "ned": (-1, 90)}
 TOLERATED_GAPS = 0.1  # share of rows that may have an empty cell
@@ -59,7 +61,10 @@ def _read(path: PathLike, report: Report) -> Table:
     if report:
         for remark in table.notes:
             report(f"{table.name}: {remark}")
-    return table
+    # Our titles carry their units, so a row of units under them adds nothing.
+    short = {title: title.partition(" ")[0] for title in table.columns}
+    columns = {short[t] if short[t].casefold() in TITLES else t: values for t, values in table.columns.items()}
+    return replace(table, columns=columns)
 
 
 def _optional(table: Table, title: str) -> Array:

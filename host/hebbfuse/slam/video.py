@@ -140,10 +140,14 @@ def _open(path: Path) -> av.container.InputContainer:
 
 def _decode(path: Path) -> Iterator[_Decoded]:
     with _open(path) as container:
-        stream, converter, first_s, count = container.streams.video[0], VideoReformatter(), None, 0
+        stream, converter = container.streams.video[0], VideoReformatter()
+        step_s = 1 / float(stream.guessed_rate or FOLDER_FPS)
+        stamped = container.format.name != "avi"  # whose stamps follow the order of decoding
+        first_s, t_s, count = None, -step_s, 0
         try:
             for count, frame in enumerate(container.decode(stream)):
-                t_s = count / float(stream.guessed_rate or FOLDER_FPS) if frame.pts is None else frame.time
+                own = stamped and frame.pts is not None and (not count or frame.time > t_s)
+                t_s = frame.time if own else t_s + step_s
                 first_s = t_s if first_s is None else first_s
                 size = frame.width, frame.height
                 if frame.format.name in LUMA_FIRST and _working_size(*size) == size:

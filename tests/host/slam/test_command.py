@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from hebbfuse import slam
+from hebbfuse.attitude import Attitude, write_attitude
 from hebbfuse.cli import main
-from hebbfuse.frames import FRAMES, euler_deg, from_enu
+from hebbfuse.frames import FRAMES, from_enu
 from hebbfuse.slam.scene import Scene
 from hebbfuse.slam.tracker import Tracker
 
@@ -84,9 +85,13 @@ def test_ctrl_c_keeps_the_map_so_far(pictures, monkeypatch):
 def test_a_heading_means_the_same_in_every_frame(frame):
     yaw_rad = 0.3 + np.arange(150) * 0.05
     enu = np.column_stack([np.cos(yaw_rad / 2), 0 * yaw_rad, 0 * yaw_rad, np.sin(yaw_rad / 2)])
-    rows = "".join(f"{t},{yaw},{frame}\n" for t, yaw in enumerate(euler_deg(from_enu(enu, frame))[:, 2]))
-    Path("attitude.csv").write_text("t,yaw_deg,frame\n" + rows)
-    assert np.allclose(np.exp(1j * slam.read_heading("attitude.csv").yaw_rad), np.exp(1j * yaw_rad))
+    zeros = np.zeros(150, np.int32)
+    write_attitude("attitude.csv", Attitude(np.arange(150.0), from_enu(enu, frame), frame, yaw_rad, yaw_rad, zeros))
+    assert run(f"{FILES} --heading attitude.csv -o path.csv --no-picture") == 0
+    assert read_path()[0, 3] == pytest.approx(0.3, abs=1e-3)
+    assert np.allclose(
+        np.unwrap(slam.read_heading("attitude.csv").yaw_rad) % (2 * np.pi), yaw_rad % (2 * np.pi), atol=1e-3
+    )
 
 
 def test_odometry_may_be_poses_as_a_spreadsheet_saves_them():
