@@ -34,17 +34,25 @@ class Errors:
     rows: int
 
 
-def errors(attitude: Floats, reference: Floats) -> Errors:
-    """Compare quaternions (n, 4) row by row. Both turn the same body axes into the same earth frame, with z up."""
+def error_angles(attitude: Floats, reference: Floats) -> Floats:
+    """(n, 3) inclination, signed heading and total error in radians.
+
+    Both (n, 4) turn the same body axes into the same earth frame, whose z is vertical.
+    """
     error = rotations.normalise(rotations.multiply(attitude, rotations.conjugate(reference)))
     w, x, y, z = error.T
     heading = np.arctan2(2 * w * z, w * w - z * z)
+    return np.column_stack([2 * np.arctan2(np.hypot(x, y), np.hypot(w, z)), heading, rotations.angle(error)])
+
+
+def errors(attitude: Floats, reference: Floats) -> Errors:
+    """The root mean squares of `error_angles`."""
+    inclination, heading, total = error_angles(attitude, reference).T
     offset = np.angle(np.exp(1j * heading).mean())
-    relative = rotations.multiply(rotations.from_rotvec([0.0, 0.0, -offset]), error)
-    inclination = 2 * np.arctan2(np.hypot(x, y), np.hypot(w, z))
-    angles = (rotations.angle(error), inclination, heading, rotations.angle(relative))
+    aligned = rotations.multiply(rotations.from_rotvec([0.0, 0.0, -offset]), attitude)
+    angles = (total, inclination, heading, error_angles(aligned, reference)[:, 2])
     total_deg, inclination_deg, heading_deg, relative_deg = np.degrees(np.sqrt(np.mean(np.square(angles), 1))).tolist()
-    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(error))
+    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(total))
 
 
 def evaluate(

@@ -130,7 +130,7 @@ def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoot
     given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
     start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}
     constants = Constants(start, calibration.field_enu_ut, dict(SPREADS))
-    fit, judge = Fit(samples, constants, north_at_rest=True), None
+    fit, judge = Fit(samples, constants, calibrating=False), None
     if calibration.rotor:
         fit.try_rotor(calibration.rotor)
     fit.improve(SETTLING_ROUNDS)

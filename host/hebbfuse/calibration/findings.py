@@ -40,8 +40,12 @@ def describe(result: Calibration, fit: Fit, first: Survey, stated: Units) -> Ite
     yield from first.remarks
     if result.rotor:
         yield f"flies like a multirotor, with a drag of {result.rotor.drag_per_s:.2f} /s"
-    if fit.steps.gyro.clipped.any():
-        yield f"gyro at the end of its range for about {fit.steps.dt_s[fit.steps.gyro.clipped].sum():.1f} s; widen the range"
+    steps = fit.steps
+    if steps.gyro.clipped.any():
+        yield f"gyro at the end of its range for about {steps.dt_s[steps.gyro.clipped].sum():.1f} s; widen the range"
+    for name, out in (("gyro", steps.gyro_out), ("accelerometer", steps.accel_out)):
+        if out.any():
+            yield f"{name} dead or stuck for about {steps.dt_s[out].sum():.0f} s, which was not learned from"
     yield str(result.coverage)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.log import Floats
-from hebbfuse.trajectory.series import Indices, block_means, block_starts, blur, squared
+from hebbfuse.trajectory.series import Flags, Indices, block_means, block_starts, blur, squared
 
 ORDERS = rotations.signed_orders()[np.linalg.det(rotations.signed_orders()) > 0]
 COMPASS_WINDOW_S = 4.0
@@ -88,6 +88,10 @@ class Mounting:
         return rotations.to_rotvec(rotations.from_matrix(self.rotation @ self.order.T))
 
     @property
+    def is_odd(self) -> bool:
+        return not np.array_equal(self.rotation, self.order)
+
+    @property
     def as_given(self) -> bool:
         return bool(np.array_equal(self.order, np.eye(3)))
 
@@ -113,7 +117,7 @@ def choose(windows: Windows, enough_misfit: float) -> Mounting:
     return Mounting(best, ORDERS[angles.argmin()], float(np.exp(score)), margin)
 
 
-def _weights(activity: Floats, usable: Floats) -> Floats:
+def _weights(activity: Floats, usable: Flags) -> Floats:
     weights = np.minimum(activity / (np.quantile(activity, 0.85) + 1e-300), 1) ** 2 * usable
     return weights / max(weights.sum(), 1e-300)
 

@@ -18,4 +18,5 @@ PRIORS = {
     "mag offset": Prior(0.5, 10.0, 30.0, resolution=1.0, floor=0.7),
     "mag delay": Prior(0.02, 0.02, 0.15, resolution=0.02),
 }
+ODD_TURN = Prior(0.03, 0.03, 0.3, resolution=0.02)  # of a compass that the survey found at an odd angle
 MEASURED_SCALE = Prior(0.1, 0.1, 0.1, resolution=0.03)  # of a gyro whose unit came from the survey

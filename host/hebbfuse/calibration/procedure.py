@@ -9,7 +9,7 @@ from hebbfuse import rotations
 from hebbfuse.calibration import findings, signs
 from hebbfuse.calibration.coverage import Coverage, measure
 from hebbfuse.calibration.magnet import starting_iron_ut
-from hebbfuse.calibration.priors import MEASURED_SCALE, PRIORS
+from hebbfuse.calibration.priors import MEASURED_SCALE, ODD_TURN, PRIORS
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.calibration.survey import ADVICE, EARTH_FIELD_UT, NOMINAL_FIELD_UT, Survey, survey
 from hebbfuse.errors import HebbfuseError
@@ -72,16 +72,20 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     priors = {name: prior for name, prior in PRIORS.items() if name.split()[0] in first.start}
     if first.gyro_unit_measured:
         priors["gyro scale"] = MEASURED_SCALE
-    changes = {"accel turn": first.accel.turn_rad} | ({"mag turn": first.mag.turn_rad} if first.mag else {})
-    for name, turn_rad in changes.items():
-        priors[name] = replace(priors[name], widest=priors[name].widest + float(np.linalg.norm(turn_rad)))
+    if first.mag and first.mag.is_odd:
+        priors["mag turn"] = ODD_TURN
+    # Accelerations can fake an odd angle in the survey, so the accelerometer's must prove itself in the fit.
+    turn_rad, turn = first.accel.turn_rad, priors["accel turn"]
+    priors["accel turn"] = replace(turn, widest=turn.widest + float(np.linalg.norm(turn_rad)))
     spreads = {name: prior.widest for name, prior in priors.items()} | FREE_SPREADS
-    constants = Constants(first.start, np.zeros(3), spreads, changes | {"mag delay": np.array([first.mag_delay_s])})
-    fit = Fit(samples, constants)
+    constants = Constants(
+        first.start, np.zeros(3), spreads, {"accel turn": turn_rad, "mag delay": np.array([first.mag_delay_s])}
+    )
+    fit = Fit(samples, constants, calibrating=True)
     if not fit.turns_widely(~fit.steps.gap):
         # Small turns cannot tell gain errors from a hand or vehicle that tilts as it moves, or iron from the room.
         fixed = ["gyro gains", "gyro shear"] + ["gyro scale"] * (not first.gyro_unit_measured)
-        if first.mag and "mag" not in first.raw and not first.mag.turn_rad.any():
+        if first.mag and "mag" not in first.raw and not first.mag.is_odd:
             fixed += COMPASS_SHAPE
             spreads["earth field"] = 1.0
         for name in fixed:
@@ -132,7 +136,7 @@ def _gather(fit: Fit, first: Survey, coverage: Coverage, held_out: dict[str, flo
     return Calibration(
         gyro=sensor("gyro", np.eye(3), None, fit.tracks["bias"][:-1][typical].mean(axis=0)),
         accel=sensor("accel", accel.order, accel.margin, np.zeros(3)),
-        mag=mag and sensor("mag", mag.order, mag.margin, starting_iron_ut(fit)),
+        mag=sensor("mag", mag.order, mag.margin, starting_iron_ut(fit)) if mag else None,
         field_ut=float(np.hypot(north, up)),
         dip_deg=float(np.degrees(np.arctan2(-up, abs(north)))),
         z_down=bool(np.median(rotations.to_matrix(fit.attitude[:-1][typical])[:, 2, 2]) < -0.5),

@@ -42,7 +42,8 @@ class SensorCalibration(Sensor):
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "SensorCalibration":
         shapes = {"matrix": (3, 3), "offset": (3,), "nominal": (3, 3)}
-        return cls(**stored | {name: np.array(stored[name], float).reshape(shape) for name, shape in shapes.items()})
+        arrays: dict[str, Any] = {name: np.array(stored[name], float).reshape(shape) for name, shape in shapes.items()}
+        return cls(**stored | arrays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class Calibration:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
-        parts = {
+        parts: dict[str, Any] = {
             "gyro": SensorCalibration.from_dict(stored["gyro"]),
             "accel": SensorCalibration.from_dict(stored["accel"]),
             "mag": stored["mag"] and SensorCalibration.from_dict(stored["mag"]),

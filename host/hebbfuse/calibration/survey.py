@@ -101,13 +101,14 @@ def _with_compass(found: Survey, look: Look, coverage: Coverage, stated_ut: floa
     needed = needed or bool(stated_ut and not _like_earth(_size(look.mag) * stated_ut))
     offset = offset @ mag.rotation * needed
     activity = look.compass_activity  # the offset is that of the motion, and may not hold at rest
-    strength, remarks = _size(look.mag[activity >= activity.mean()] - offset), ()
+    strength = _size(look.mag[activity >= np.minimum(activity.mean(), activity.max())] - offset)
+    remarks: tuple[str, ...] = ()
     if stated_ut and not 0.1 < strength * stated_ut / NOMINAL_FIELD_UT < 10:
         remarks = (f"the compass's stated unit is ignored: it gives a field of {strength * stated_ut:.3g} µT",)
         stated_ut = None
     return replace(
         found,
-        start=found.start | {"mag": Sensor((stated_ut or NOMINAL_FIELD_UT / strength) * mag.order, offset)},
+        start=found.start | {"mag": Sensor((stated_ut or NOMINAL_FIELD_UT / strength) * mag.rotation, offset)},
         raw=found.raw | {"mag"} if needed else found.raw,
         mag=mag,
         mag_delay_s=delay_s,

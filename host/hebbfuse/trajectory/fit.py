@@ -23,6 +23,9 @@ FOLDS = 8
 SETTLING_ROUNDS = 3
 # A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
 FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "field": 1e3, "iron": 3e3}
+# How much motors may change the field at the compass in a second, and add to its noise, as shares of its strength.
+MOTOR_FIELD = 0.03
+MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
 WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
 DRAG_SPREAD = 0.3  # of the coefficient
 REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
@@ -38,8 +41,11 @@ class Fit:
         flying: the steps in which the drag model holds.
     """
 
-    def __init__(self, samples: Samples, constants: Constants, north_at_rest: bool = False) -> None:
-        """`north_at_rest` takes north from where the body rests, and not from the mean field along its way."""
+    def __init__(self, samples: Samples, constants: Constants, calibrating: bool) -> None:
+        """While `calibrating`, the compass also bears on tilt, and north is that of the mean field along the way.
+
+        Otherwise it bears on heading alone, and north is that of the places where the body rests.
+        """
         self.samples, self.constants = samples, constants
         self.steps = steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"))
         self.has_compass = "mag" in constants.start and len(samples.mag) > 0
@@ -48,7 +54,7 @@ class Fit:
         self.variances: dict[str, Floats] = {}
         self.flying: Flags = np.zeros(len(steps), dtype=bool)
         self._rotor: Rotor | None = None
-        self._north_at_rest = north_at_rest
+        self._calibrating = calibrating
         self._noise, self._rounds = Noise(steps), 0
         activity = np.cumsum(np.minimum(steps.gyro.size, 1.0) + 0.01)
         self._fold_ends = np.unique(np.searchsorted(activity, np.linspace(0, 1, FOLDS + 1)[1:] * activity[-1]) + 1)
@@ -56,7 +62,7 @@ class Fit:
         self.attitude = self._row_attitude[steps.rows]
         self._level()
         if self.has_compass:
-            self._point(north_at_rest)
+            self._point()
 
     def improve(self, rounds: int, judge: Judge | None = None) -> None:
         """`judge` narrows the constants' spreads in each round."""
@@ -136,7 +142,7 @@ class Fit:
                 tracks,
                 constants,
                 self._noise.field_kept,
-                steps.powered | self.flying | self._north_at_rest,
+                steps.powered | self.flying | (not self._calibrating),
             )
         if self.rotor:
             found |= equations.dragging(force, tracks, constants, self.rotor)
@@ -193,7 +199,7 @@ class Fit:
         up = _hold(self._blur_within_stretches(force, 15), UP_M_S2)
         self._turn(rotations.accumulate(rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))))
 
-    def _point(self, north_at_rest: bool) -> None:
+    def _point(self) -> None:
         """Turn it about the vertical so that the field points north where its strength and dip look right."""
         self._integrate(self.tracks["bias"])
         mag, constants = self._sums("mag"), self.constants
@@ -206,14 +212,19 @@ class Fit:
             )  # iron that is right in motion may not be at rest
             constants.start_field_ut = np.append(0.0, np.median(shape[quiet if quiet.sum() > 2 else seen], axis=0))
         strength_ut = max(float(np.linalg.norm(constants.field_ut)), 1.0)
-        departure_ut2 = blur(seen * squared(shape - constants.field_ut[1:]), 5) / np.maximum(blur(seen * 1.0, 5), 0.01)
+        departure_ut2 = blur(seen * squared(shape - constants.field_ut[1:]), 5) / np.maximum(
+            blur(seen.astype(float), 5), 0.01
+        )
         trust = seen * (1 + 10 * self.steps.rest) / (1 + departure_ut2 / (0.05 * strength_ut) ** 2) ** 2
         pointing = rotations.normalise(field[:, :2]) * trust[:, None]
         near, far = (self._blur_within_stretches(pointing, reach) for reach in (50, 500))
         east, north = _hold(near + 0.03 * far, np.array([0.0, 1.0])).T
         self._turn(rotations.from_rotvec(np.arctan2(east, north)[:, None] * [0.0, 0.0, 1.0]))
-        self._noise.add_compass(strength_ut, seen, departure_ut2)
-        if north_at_rest:
+        trusting = self._calibrating and self.turns_widely(self.steps.powered)
+        self._noise.add_compass(
+            strength_ut, seen, departure_ut2, MOTOR_FIELD_IN_WIDE_TURNS if trusting else MOTOR_FIELD
+        )
+        if not self._calibrating:
             self._noise.anchor_north(departure_ut2)
 
 

@@ -40,12 +40,9 @@ FIELD_LASTS_S = 10.0
 FIELD_PACE_AT_REST = 0.02
 FIELD_DISTURBED = 0.1
 IRON_WALK = 4e-4
-IRON_WALK_POWERED = 0.03
 IRON_SPREAD = 0.005
 IRON_LASTS_S = 10.0
-IRON_SPREAD_POWERED = 0.03
 IRON_LASTS_POWERED_S = 20.0
-MAG_NOISE_POWERED = 0.03
 
 IRON_CHANGED = 0.04  # beyond this, iron is no longer drawn back to its calibrated value
 NORTH_SPREAD = 0.003
@@ -108,7 +105,7 @@ class Noise:
         self._steps = steps
         self._floors: dict[str, Floats] = {}
         self._levels: dict[str, Floats] = {}
-        self._strength_ut = 0.0
+        self._strength_ut = self._motor_ut = 0.0
         self._north = np.full(len(steps), IGNORED)
         self._powered = steps.powered
         self._field_pace = steps.dt_s * np.where(steps.rest, FIELD_PACE_AT_REST, 1.0) / FIELD_LASTS_S
@@ -117,9 +114,10 @@ class Noise:
         self._add(_inertial_floors(steps))
         self._judge_motion(np.full(len(steps), 1.0), np.full(len(steps), 0.25))
 
-    def add_compass(self, strength_ut: float, seen: Flags, departure_ut2: Floats) -> None:
+    def add_compass(self, strength_ut: float, seen: Flags, departure_ut2: Floats, motor_share: float) -> None:
         """Let the compass's equations hold in the steps that have `seen` a sample, given how far each looks off."""
         steps, self._strength_ut = self._steps, strength_ut
+        self._motor_ut = motor_share * strength_ut
         reading = (MAG_NOISE**2 + (MAG_SMEAR_S * steps.gyro.size) ** 2) * strength_ut**2
         field = (FIELD_SPREAD * strength_ut) ** 2 * (1 - self.field_kept**2)
         iron = (IRON_WALK * strength_ut) ** 2 * steps.dt_s
@@ -170,9 +168,7 @@ class Noise:
             self._judge_north(squared(tracks["field"][:-1] * [0.5, 1.0, 1.0]) + iron_ut2)
             changed = blur(iron_ut2, 5) / (IRON_CHANGED * self._strength_ut) ** 2
             usual = (IRON_SPREAD * self._strength_ut) ** 2 * IRON_LASTS_S / STEP_S * (1 + changed) ** 3
-            driven = (
-                ((IRON_SPREAD_POWERED * self._strength_ut) ** 2 + blur(iron_ut2, 100)) * IRON_LASTS_POWERED_S / STEP_S
-            )
+            driven = (self._motor_ut**2 + blur(iron_ut2, 100)) * IRON_LASTS_POWERED_S / STEP_S
             self.variances["usual iron"][1:] = np.where(self._powered, driven, usual)[1:]
 
     def _at_start(self, spread: float) -> Floats:
@@ -188,9 +184,9 @@ class Noise:
         if not self._strength_ut:
             return
         powered = self._powered
-        self._floors["iron"][powered] = (IRON_WALK_POWERED * self._strength_ut) ** 2 * STEP_S
+        self._floors["iron"][powered] = self._motor_ut**2 * STEP_S
         self._levels["iron"][powered] = 10.0
-        self._floors["mag"][powered] += (MAG_NOISE_POWERED * self._strength_ut) ** 2
+        self._floors["mag"][powered] += self._motor_ut**2
         self.variances["mag"] = np.maximum(self.variances["mag"], self._floors["mag"] * self._levels["mag"])
         self.variances["iron"] = np.maximum(self.variances["iron"], self._floors["iron"] * self._levels["iron"])
 

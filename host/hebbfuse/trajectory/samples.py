@@ -47,7 +47,7 @@ class Samples:
             accel = accel[np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))]
         mag = np.empty((0, 3)) if log.mag is None else log.mag
         fresh = np.flatnonzero(np.isfinite(mag.sum(axis=1)) & mag.any(axis=1))
-        gyro, accel, mag = (np.require(values, float, "CW") for values in (log.gyro, accel, mag[fresh]))
+        gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (log.gyro, accel, mag[fresh]))
         return cls(t_s, dt_s, gyro, accel, _powered(log), t_s[fresh], mag)
 
     @classmethod
