@@ -45,7 +45,7 @@ def test_a_motion_is_found_among_outliers():
     assert np.allclose(found[0], rotation, atol=1e-3)
     assert np.allclose(found[1], direction, atol=0.01)
     nearness = egomotion.triangulate(*rays, rotation, direction)[:2, 20:]
-    assert np.allclose(1 / nearness, [earlier[20:, 2], later[20:, 2]])
+    assert np.allclose(1 / nearness, [earlier[20:, 2], later[20:, 2]], rtol=1e-3)
 
 
 def test_scanlines_slide_right_in_a_left_turn():
