@@ -9,7 +9,7 @@ from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Log
 from hebbfuse.model import Model
-from hebbfuse.replay import check_match
+from hebbfuse.replay import PIECE_ROWS, check_match
 from hebbfuse.smoothing import smooth
 from hebbfuse_protocol import output
 from hebbfuse_protocol.defaults import LOOK_AHEAD
@@ -34,10 +34,14 @@ def smooth_attitude(
         check_match(model, log)
         log = _in_learned_units(log, model)
     smoothed = smooth(log, calibration)
-    ahead_rad = calibration.gyro.apply(log.gyro) * (LOOK_AHEAD / DELAY_UNIT)  # the gyro's own delay, as on the board
-    quaternion = frames.from_enu(rotations.multiply(smoothed.attitude, rotations.from_rotvec(ahead_rad)), frame)
+    quaternion = np.empty((len(log), 4))
+    for start in range(0, len(log), PIECE_ROWS):
+        rows = slice(start, start + PIECE_ROWS)
+        ahead_rad = calibration.gyro.apply(log.gyro[rows]) * (LOOK_AHEAD / DELAY_UNIT)  # the gyro's delay, as on board
+        ahead = rotations.multiply(smoothed.attitude[rows], rotations.from_rotvec(ahead_rad))
+        quaternion[rows] = frames.from_enu(ahead, frame)
     status = np.full(len(log), output.NO_COMPASS * (not smoothed.has_compass), np.int32)
-    for flag, rows in (
+    for flag, where in (
         (output.AT_REST, smoothed.rest),
         (output.MAG_DISTURBED, smoothed.mag_disturbed),
         (output.GYRO_CLIPPED, smoothed.by_row(smoothed.steps.gyro.clipped)),
@@ -46,7 +50,7 @@ def smooth_attitude(
         (output.GYRO_DEAD, smoothed.by_row(smoothed.steps.gyro_out)),
         (output.ACCEL_DEAD, smoothed.by_row(smoothed.steps.accel_out)),
     ):
-        status[rows] |= flag
+        status[where] |= flag
     tilt_deg, heading_deg = np.degrees(smoothed.tilt_spread_rad), np.degrees(smoothed.heading_spread_rad)
     return Attitude(log.t_s, quaternion, frame, tilt_deg, heading_deg, status)
 
@@ -54,4 +58,6 @@ def smooth_attitude(
 def _in_learned_units(log: Log, model: Model) -> Log:
     quantiser = model.quantiser
     gyro, accel, mag = np.multiply(quantiser.gains(log), quantiser.count_si) / quantiser.value_si
+    if np.allclose([gyro, accel, mag], 1, rtol=1e-9):
+        return log
     return replace(log, gyro=log.gyro * gyro, accel=log.accel * accel, mag=None if log.mag is None else log.mag * mag)

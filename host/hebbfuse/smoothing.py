@@ -8,6 +8,7 @@ from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
+from hebbfuse.logs.units import GRAVITY_M_S2
 from hebbfuse.trajectory.evidence import Judge, Prior
 from hebbfuse.trajectory.fit import SETTLING_ROUNDS, Fit
 from hebbfuse.trajectory.noise import FIELD_DISTURBED
@@ -98,12 +99,14 @@ class Smoothed:
     @property
     def tilt_spread_rad(self) -> Floats:
         """(n,) the expected size of the tilt error."""
-        return np.sqrt(self._rows(self._fit.variances["angle"][:, :2]).sum(axis=1))
+        from_offset = 2 * (SPREADS["accel offset"] / GRAVITY_M_S2) ** 2
+        return np.sqrt(self._rows(self._fit.variances["angle"][:, :2]).sum(axis=1) + from_offset)
 
     @property
     def heading_spread_rad(self) -> Floats:
         """(n,) the expected size of the heading error; without a compass, against the first row's heading."""
-        return np.sqrt(self._rows(self._fit.variances["angle"][:, 2:])[:, 0])
+        from_iron = (HARD_IRON_UT.trimmed / max(abs(self._fit.constants.field_ut[1]), 1.0)) ** 2 * self.has_compass
+        return np.sqrt(self._rows(self._fit.variances["angle"][:, 2:])[:, 0] + from_iron)
 
     def _rows(self, at_knots: Floats) -> Floats:
         return resample(self._t_s, self._t_s[self._fit.steps.rows], at_knots)
@@ -124,8 +127,8 @@ def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoot
         corrected: the log's values are already physical and in the gyro's axes, as from `calibration.apply`.
             Only the calibration's delays and field are used then.
     """
-    if len(log) < 3:
-        raise HebbfuseError(f"the log is too short to smooth: {len(log)} rows")
+    if len(log) < 3 or log.t_s[-1] == log.t_s[0]:
+        raise HebbfuseError("the log is too short to smooth: it needs three rows or more, over which time passes")
     samples = Samples.of(log)
     given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
     start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}

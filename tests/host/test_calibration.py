@@ -151,6 +151,14 @@ def test_a_passing_fault_leaves_the_constants_alone(fault):
     assert max(left_over(sensor.matrix) for sensor in (found.gyro, found.accel, found.mag)) < 0.004
 
 
+def test_damaged_values_are_passed_over_and_a_dead_axis_is_refused():
+    log = log_of(flaws=Flaws(**IRON))
+    log.gyro[1000], log.accel[2000], log.mag[1500:1502] = 1e4, 3e38, 1e7
+    assert_allclose(calibrate([log]).mag.offset, IRON["hard_iron_ut"], atol=0.3)
+    with pytest.raises(HebbfuseError, match="gyro never changes along z"):
+        calibrate([replace(log, gyro=log.gyro * [1, 1, 0])])
+
+
 def test_slow_sensors():
     flaws = Flaws(mag_rate_hz=1, mag_mounting=mounting("y, x, -z"), **IRON)
     found = calibrate([log_of(flaws=flaws, rate_hz=25, seconds=60)], "north")

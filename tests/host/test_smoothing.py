@@ -105,6 +105,13 @@ def test_a_short_piece_is_smoothed(calibration, rows):
     assert errors(smooth(rows_of(flight.log, slice(rows)), calibration).attitude, flight.attitude[:rows]).total_deg < 3
 
 
+def test_a_very_long_log_takes_longer_steps(calibration, monkeypatch):
+    monkeypatch.setattr("hebbfuse.trajectory.steps.MOST_STEPS", 40)
+    flight = fly()
+    smoothed = smooth(flight.log, calibration)
+    assert len(smoothed.steps) <= 41 and errors(smoothed.attitude, flight.attitude).total_deg < 1
+
+
 def test_a_log_in_other_stated_units_is_converted_and_one_in_unstated_ones_refused(model):
     log = fly().log
     other = replace(log, gyro=np.degrees(log.gyro), accel=log.accel / 9.8, units=Units(np.pi / 180, 9.8, 1.0))

@@ -47,8 +47,9 @@ class Look:
         if not upright or plain.scores().min() < np.log(0.2):
             return plain
         undone = (mounting.undo_drag(self._t_s, self._accel, lag_s) for lag_s in drag_lags_s)
-        tried = [plain, *(mounting.accel_windows(self._t_s, turns, accel, self.activity) for accel in undone)]
-        return min(tried, key=lambda windows: windows.scores().min())
+        tried = (mounting.accel_windows(self._t_s, turns, accel, self.activity) for accel in undone)
+        explaining = (windows for windows in tried if windows.scores().min() < np.log(0.5))
+        return min([plain, *explaining], key=lambda windows: windows.scores().min())
 
     def compass(self, delay_s: float = 0.0) -> Windows:
         return mounting.compass_windows(

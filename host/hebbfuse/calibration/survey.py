@@ -53,6 +53,7 @@ class Survey:
 def survey(samples: Samples, stated: Units, expects_compass: bool) -> Survey:
     """Raises HebbfuseError where the motion leaves the gyro's unit or the accelerometer's axes open."""
     bias = scales.resting_bias(samples)
+    _check_alive(samples)
     _check_not_only_noise(samples)
     gyro_unit, measured = scales.gyro_unit(samples, bias, stated.gyro_rad_s)
     coverage = measure(samples.t_s, (samples.gyro - bias) * gyro_unit, samples.accel)
@@ -73,6 +74,16 @@ def survey(samples: Samples, stated: Units, expects_compass: bool) -> Survey:
     if look.has_compass:
         return _with_compass(found, look, coverage, stated.mag_ut)
     return found.without_compass("it gives hardly any samples, or an axis is stuck") if expects_compass else found
+
+
+def _check_alive(samples: Samples) -> None:
+    """Two steady axes are let through: made-up data of a level turn has them."""
+    for name, values in (("gyro", samples.gyro), ("accelerometer", samples.accel)):
+        steady = [axis for axis, column in zip("xyz", values.T, strict=True) if column.min() == column.max()]
+        if len(steady) == 3 or (len(steady) == 1 and name == "gyro"):
+            raise HebbfuseError(
+                f"the {name} never changes along {', '.join(steady)}; check the sensor and its columns in the log"
+            )
 
 
 def _check_not_only_noise(samples: Samples) -> None:

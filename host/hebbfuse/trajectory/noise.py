@@ -11,7 +11,7 @@ from hebbfuse.log import Floats
 from hebbfuse.trajectory.chain import Solution
 from hebbfuse.trajectory.equations import Tracks
 from hebbfuse.trajectory.series import Flags, blur, squared, widen
-from hebbfuse.trajectory.steps import STEP_S, Steps
+from hebbfuse.trajectory.steps import Steps
 
 IGNORED = 1e12  # the variance of an equation that does not apply
 
@@ -40,9 +40,11 @@ FIELD_LASTS_S = 10.0
 FIELD_PACE_AT_REST = 0.02
 FIELD_DISTURBED = 0.1
 IRON_WALK = 4e-4
+IRON_WALK_SPOOLING = 0.1
+SPOOL_STEPS = 15
 IRON_SPREAD = 0.005
 IRON_LASTS_S = 10.0
-IRON_LASTS_POWERED_S = 20.0
+IRON_LASTS_POWERED_S = 100.0
 
 IRON_CHANGED = 0.04  # beyond this, iron is no longer drawn back to its calibrated value
 NORTH_SPREAD = 0.003
@@ -142,7 +144,7 @@ class Noise:
     def add_drag(self, flying: Flags) -> None:
         """Let the drag equation hold in these steps."""
         steps = self._steps
-        floor = DRAG_M_S2**2 + ALIASED_FORCE * steps.accel.noise**2 * steps.sample_s / STEP_S
+        floor = DRAG_M_S2**2 + ALIASED_FORCE * steps.accel.noise**2 * steps.sample_s / steps.usual_s
         self._add({"drag": np.where(flying, floor, IGNORED)})
         if not self._powered.any():
             self._powered = widen(flying, 10)
@@ -167,8 +169,8 @@ class Noise:
         if settled:
             self._judge_north(squared(tracks["field"][:-1] * [0.5, 1.0, 1.0]) + iron_ut2)
             changed = blur(iron_ut2, 5) / (IRON_CHANGED * self._strength_ut) ** 2
-            usual = (IRON_SPREAD * self._strength_ut) ** 2 * IRON_LASTS_S / STEP_S * (1 + changed) ** 3
-            driven = (self._motor_ut**2 + blur(iron_ut2, 100)) * IRON_LASTS_POWERED_S / STEP_S
+            usual = (IRON_SPREAD * self._strength_ut) ** 2 * IRON_LASTS_S / self._steps.usual_s * (1 + changed) ** 3
+            driven = (self._motor_ut**2 + blur(iron_ut2, 100)) * IRON_LASTS_POWERED_S / self._steps.usual_s
             self.variances["usual iron"][1:] = np.where(self._powered, driven, usual)[1:]
 
     def _at_start(self, spread: float) -> Floats:
@@ -184,7 +186,9 @@ class Noise:
         if not self._strength_ut:
             return
         powered = self._powered
-        self._floors["iron"][powered] = self._motor_ut**2 * STEP_S
+        self._floors["iron"][powered] = self._motor_ut**2 * self._steps.usual_s
+        switching = widen(powered, 2) & widen(~powered, SPOOL_STEPS)
+        self._floors["iron"][switching] = (IRON_WALK_SPOOLING * self._strength_ut) ** 2 * self._steps.usual_s
         self._levels["iron"][powered] = 10.0
         self._floors["mag"][powered] += self._motor_ut**2
         self.variances["mag"] = np.maximum(self.variances["mag"], self._floors["mag"] * self._levels["mag"])
@@ -208,7 +212,7 @@ class Noise:
         drift = np.where(near_motion, LEAST_DRIFT_M2_S + DRIFT_LASTS_S * drift_m2_s2, LEAST_DRIFT_M2_S / 10)
         reach = np.where(near_motion, LEAST_REACH_M2_S + REACH_LASTS_S * reach_m2, LEAST_REACH_M2_S / 10)
         self.variances["travel"] = np.where(steps.gap, 100.0, (drift + POWERED_DRIFT_M2_S * driven) * steps.dt_s)
-        self.variances["reach"] = (reach + POWERED_REACH_M2_S * driven) / STEP_S
+        self.variances["reach"] = (reach + POWERED_REACH_M2_S * driven) / self._steps.usual_s
 
     def _excess_ut2(self, departure_ut2: Floats) -> Floats:
         return np.maximum(departure_ut2 - (FIELD_DISTURBED * self._strength_ut) ** 2, 0)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
 from hebbfuse.logs.checks import usual_step_s
 from hebbfuse.trajectory.series import Flags, Indices, block_means, block_starts
 
 GAP_S = 0.25  # a longer pause, if also several time steps long, hides what the body did
 BETWEEN_LOGS_S = 600.0
+LARGEST_VALUE = 1e10  # beyond any sensor's word
+WILD_ROWS = 10
+WILD_FACTOR = 30.0
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,10 @@ class Samples:
         dt_s = np.diff(t_s, prepend=0.0)
         usual_s = dt_s[0] = usual_step_s(t_s)
         dt_s[dt_s > max(GAP_S, 4 * usual_s)] = usual_s
-        accel, known = log.accel, np.isfinite(log.accel.sum(axis=1))
-        if not known.all():
-            accel = accel[np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))]
+        gyro, accel = _held(log.gyro, "gyro"), _held(log.accel, "accelerometer")
         mag = np.empty((0, 3)) if log.mag is None else log.mag
-        fresh = np.flatnonzero(np.isfinite(mag.sum(axis=1)) & mag.any(axis=1))
-        gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (log.gyro, accel, mag[fresh]))
+        fresh = np.flatnonzero(_sound(mag) & mag.any(axis=1))
+        gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (gyro, accel, mag[fresh]))
         return cls(t_s, dt_s, gyro, accel, _powered(log), t_s[fresh], mag)
 
     @classmethod
@@ -94,3 +96,23 @@ def _powered(log: Log) -> Flags:
         if name.startswith(("throttle", "motor")) and len(known):
             powered |= np.abs(values - known[0]) > 0.03 * np.ptp(known)
     return powered
+
+
+def _sound(values: Floats) -> Flags:
+    """Rows that are finite, and not among a few far larger than all others, as damaged ones are."""
+    x, y, z = values.T
+    size = np.abs(x) + np.abs(y) + np.abs(z)
+    known = size[size < LARGEST_VALUE]
+    if len(known) < 10 * WILD_ROWS:
+        return size < LARGEST_VALUE
+    return size <= WILD_FACTOR * np.partition(known, -WILD_ROWS)[-WILD_ROWS]
+
+
+def _held(values: Floats, name: str) -> Floats:
+    """Each unsound row takes the values of the sound one before it."""
+    sound = _sound(values)
+    if sound.all():
+        return values
+    if not sound.any():
+        raise HebbfuseError(f"the {name} has no usable samples; turn it on and record again")
+    return values[np.maximum.accumulate(np.where(sound, np.arange(len(sound)), sound.argmax()))]

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats
 from hebbfuse.trajectory.samples import Samples
 from hebbfuse.trajectory.sensors import Sensor
 from hebbfuse.trajectory.series import Flags, Indices, block_means, block_starts, moving_mean, squared, widen
 
 STEP_S = 0.2
+MOST_STEPS = 20_000  # beyond this the steps grow longer, which bounds the memory
+LONGEST_H = 12
 REST_REACH = 4  # steps to either side that must be still too
 REST_RATE_RAD_S = 0.05
 REST_RATE_SPREAD_RAD_S = 0.004
@@ -65,7 +68,7 @@ class Steps:
 
     Attributes:
         rows: (steps + 1,) the knots' rows.
-        dt_s: each step's length.
+        usual_s, dt_s: the usual length of a step, and each one's.
         sample_s: its mean time between samples.
         gap: it has no samples to speak of.
         gyro_out, accel_out: the sensor is dead or stuck while the other shows motion.
@@ -75,6 +78,7 @@ class Steps:
     """
 
     rows: Indices
+    usual_s: float
     dt_s: Floats
     sample_s: Floats
     gyro: Signal
@@ -91,8 +95,11 @@ class Steps:
 
     @classmethod
     def of(cls, samples: Samples, gyro_sensor: Sensor, accel_sensor: Sensor) -> "Steps":
+        step_s = max(STEP_S, samples.dt_s.sum() / MOST_STEPS)
+        if samples.dt_s.sum() > LONGEST_H * 3600:
+            raise HebbfuseError(f"the log is longer than {LONGEST_H} hours, too long to smooth; cut it into pieces")
         after_gaps, last = samples.after_gaps, len(samples.t_s) - 1
-        rows = np.unique(np.concatenate([block_starts(samples.t_s, STEP_S), after_gaps - 1, after_gaps, [last]]))
+        rows = np.unique(np.concatenate([block_starts(samples.t_s, step_s), after_gaps - 1, after_gaps, [last]]))
         starts, counts = rows[:-1] + 1, np.diff(rows)
         gyro = Signal.of(samples.gyro, gyro_sensor, starts, LEAST_GYRO_RANGE_RAD_S)
         accel = Signal.of(samples.accel, accel_sensor, starts, LEAST_ACCEL_RANGE_M_S2)
@@ -103,6 +110,7 @@ class Steps:
         hidden = (samples.gyro[late] - samples.gyro[late - 1]) @ gyro_sensor.matrix.T * samples.dt_s[late, None] / 2
         return cls(
             rows=rows,
+            usual_s=step_s,
             dt_s=np.diff(samples.t_s[rows]),
             sample_s=block_means(samples.dt_s, starts),
             gyro=gyro,
