@@ -14,6 +14,7 @@ STUCK_CYCLES = CYCLES_PER_S // 2
 PATIENT_CYCLES = 4 * CYCLES_PER_S  # for a slow compass, and for a quiet sensor at rest
 LIVELY_CYCLES = CYCLES_PER_S
 REST_CYCLES = CYCLES_PER_S
+FLIGHT_CYCLES = CYCLES_PER_S
 CREEP_CYCLES = 10 * CYCLES_PER_S
 STEADY_RATE = round(0.02 * (1 << 16))
 STEADY_FORCE = round(0.25 * layout.FORCE_UNIT)
@@ -90,6 +91,16 @@ def _check_health(s: ptr32, events: int) -> None:
 
 
 @inline
+def detect_flight(s: ptr32) -> None:
+    """Flight outlasts a short dip in throttle. Each kind of speed cue has its own zero, so a change frees the speed."""
+    was = s[at.IN_FLIGHT]
+    s[at.IN_FLIGHT] = FLIGHT_CYCLES if s[at.DECODED + layout.FLYING] > 0 else max(was - 1, 0)
+    if (was > 0) != (s[at.IN_FLIGHT] > 0):
+        select(s, at.TILT)
+        widen(s, at.VELOCITY, 2, layout.VARIANCE_CAP)
+
+
+@inline
 def detect_rest(s: ptr32) -> None:
     """Rest is a steady force and a steady rate that could be the gyro's bias."""
     wobble = 0
@@ -108,7 +119,6 @@ def detect_rest(s: ptr32) -> None:
         doubt = max(doubt, s[variance_at(at.TILT, at.BIAS_ERROR + i)] >> 2)
     creep = min(creep, 32767)
     excess = creep * creep - doubt
-    s[at.IN_FLIGHT] = s[at.DECODED + layout.FLYING] > 0
     s[at.STILL] = min(s[at.STILL] + 1, FOREVER)
     moving = s[at.STATE_FLAGS] & at.MOVED | s[at.IN_FLIGHT]
     if moving or wobble > STEADY_RATE or sway > STEADY_FORCE or excess > LARGEST_CREEP * LARGEST_CREEP:

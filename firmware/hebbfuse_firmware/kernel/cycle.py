@@ -43,6 +43,7 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
         return 1
     if job == DECODE:
         tables.decode_all(s, t)
+        condition.detect_flight(s)
         condition.detect_rest(s)
         tilt.follow_gravity(s)
         return 1

@@ -1,8 +1,8 @@
 """A Gaussian over SIZE states: linear prediction, consent, and the multiplicative (Kalman) update.
 
 Each operation takes the block at s[BLOCK] and a sparse row h, which `term` builds and the operation uses up.
-Every covariance word stays under 2^28 in size, every mean under 2^26, and the sizes of h add up to at most 1.5;
-those three bounds keep all sums here within 32 bits.
+Every covariance word stays under 2^28 in size, every mean under 2^26, and the sizes of h add up to at most 1.5
+(2 for a measurement); those three bounds keep all sums here within 32 bits.
 """
 
 from hebbfuse_firmware.kernel.fixed import bit_length, limit, scale, size

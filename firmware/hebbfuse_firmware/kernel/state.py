@@ -53,6 +53,8 @@ MEAN = 64
 PERIOD = 85  # ticks in the last cycle, at most twice CYCLE_TICKS
 INFERRED_RATE = 86  # x, y, z, in place of a dead gyro's
 HEADING_OFFSET = 89  # the user's declination or zero, in angle units
+CLIMB = 90  # vertical speed, without its slow part, Q16 m/s
+CLIMB_BIAS = 91  # what is taken to be the vertical force's error, Q16 m/s²
 
 # The compass's samples since the last reading.
 MAG_COUNT = 96
@@ -70,7 +72,7 @@ LOST = 130  # DOUBT of the last cycle
 STILL = 131  # cycles without movement
 CREEP = 132  # cycles for which a still gyro has dissented from its bias
 SINCE_REST = 133
-IN_FLIGHT = 134
+IN_FLIGHT = 134  # cycles for which the drag cue still holds
 HAS_READING = 135
 READING = 136  # x, y, z in FIELD_UNIT
 EAST = 139  # x, y, z in the body, as long as the horizontal field

@@ -65,6 +65,7 @@ def predict_velocity(s: ptr32, t: ptr32) -> None:
     select(s, at.TILT)
     period = s[at.PERIOD]
     _decode_force(s)
+    _follow_climb(s)
     for i in range(2):
         gained = scale(_level_force(s, i) << 8, period << 1)
         s[at.TILT + at.VELOCITY + i] = limit(s[at.TILT + at.VELOCITY + i] + gained, 26)
@@ -122,26 +123,50 @@ def _level_force(s: ptr32, axis: int) -> int:
 
 
 @inline
+def _gained(s: ptr32, axis: int) -> int:
+    """Half the velocity that the last cycle added: a cue is a mean, and so half a cycle old."""
+    return s[at.MEAN + at.LEVEL_FORCE + axis] * s[at.PERIOD] >> 7
+
+
+@inline
 def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
     select(s, at.TILT)
-    spread = s[at.SPREAD + layout.TILT_TRUST]
     if s[at.IN_FLIGHT]:
-        spread = max(s[at.SPREAD + layout.DRAG], max(s[at.SPREAD + layout.DRAG + 1], s[at.SPREAD + layout.DRAG + 2]))
+        speed, spread = _drag_cue(s, ((t[layout.THRUST_AXIS] & 3) + 1 + axis) % 3)
+    else:
+        speed, spread = _gained(s, axis), s[at.SPREAD + layout.TILT_TRUST]
+        term(s, 0, at.VELOCITY + axis, ONE)
     spread = min(spread + (s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH] >> 2), 5000) << 2
     variance = REST_SPEED if s[at.STATE_FLAGS] & output.AT_REST else spread * spread
-    speed = s[at.MEAN + at.LEVEL_FORCE + axis] * s[at.PERIOD] >> 7  # a cue is a mean, half a cycle old
-    if s[at.IN_FLIGHT]:
-        speed += weigh(s, at.DECODED + layout.DRAG, at.MEAN + at.TURN + 3 * axis, 1) << 6
-        s[at.ALLOWANCE] = DRAG_CONSENT
-    term(s, 0, at.VELOCITY + axis, ONE)
     measure(s, speed, variance)
-    if s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
-        widen(s, at.VELOCITY + axis, 1, START_SPEED)
-    elif s[at.IN_FLIGHT]:
-        _adapt(s, axis)
     if _wandering(s):
         term(s, 0, at.PLACE + axis, ONE)
         measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
+    elif s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
+        widen(s, at.VELOCITY, 2, START_SPEED)
+    elif s[at.IN_FLIGHT]:
+        _adapt(s, axis)
+
+
+@inline
+def _drag_cue(s: ptr32, axis: int) -> tuple[int, int]:
+    """The drag table gives the speed along a body axis. Sets h, and returns the horizontal part and its spread."""
+    s[at.ALLOWANCE] = DRAG_CONSENT
+    speed = (s[at.DECODED + layout.DRAG + axis] << 6) - scale(s[at.CLIMB], s[at.MEAN + at.TURN + 6 + axis] << 1)
+    for i in range(2):
+        share = s[at.MEAN + at.TURN + 3 * i + axis] << 1
+        term(s, i, at.VELOCITY + i, share)
+        term(s, 2 + i, at.ANGLE + 1 - i, (2 * i - 1) * scale(s[at.CLIMB] >> 6, share))  # tilt turns a climb sideways
+        speed += scale(_gained(s, i), share)
+    return speed, s[at.SPREAD + layout.DRAG + axis]
+
+
+@inline
+def _follow_climb(s: ptr32) -> None:
+    """Integrate the vertical force, letting whatever lasts for more than some ten seconds fade."""
+    rise = (s[at.MEAN + at.LEVEL_FORCE + 2] - at.GRAVITY << 8) - s[at.CLIMB_BIAS] - (s[at.CLIMB] >> 3)
+    s[at.CLIMB] = limit(s[at.CLIMB] + scale(rise, s[at.PERIOD] << 1), 19) if s[at.IN_FLIGHT] else 0
+    s[at.CLIMB_BIAS] = limit(s[at.CLIMB_BIAS] + (s[at.CLIMB] >> 10), 18)
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The relations that correct a sensor: roll, pitch, heading, compass offset, thermal bias and drag.
+"""The relations that correct a sensor: roll, pitch, heading, compass offset and drag.
 
 Each pairs a channel with what the smoother says the sensor should have read.
 """
@@ -13,11 +13,9 @@ from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse.log import Floats
-from hebbfuse.logs.units import GRAVITY_M_S2
 from hebbfuse.trajectory.sensors import Rotor
 from hebbfuse_protocol import layout
 
-OFFSET_UNIT = layout.FIELD_SPREAD // 4
 QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cues
 UP = np.array([0.0, 0.0, 1.0])
 
@@ -26,7 +24,7 @@ def stretches(flights: Sequence[Flight]) -> Floats:
     return pooled(flights, lambda flight: flight.stretch)
 
 
-def _up(flights: Sequence[Flight]) -> Floats:
+def up_in_body(flights: Sequence[Flight]) -> Floats:
     return pooled(flights, lambda flight: flight.mean(rotations.unrotate(flight.smoothed.attitude, UP)))
 
 
@@ -47,7 +45,7 @@ def _wrapped(degrees: Floats) -> Floats:
 
 def tilt_pairs(flights: Sequence[Flight], index: int) -> Pairs:
     """Roll (0) or pitch (1): the gyro's angle, less the arctangent of the accelerometer's ratio cue."""
-    up, cue = _up(flights), channel(flights, layout.ROLL_CUE + index)
+    up, cue = up_in_body(flights), channel(flights, layout.ROLL_CUE + index)
     across, along = up[:, 1 - index], up[:, 2]
     angle = np.degrees(np.arctan2(across, along))  # as the input too: the cue's own noise would fake a relation
     departure = _wrapped(angle - cue / DEGREE)
@@ -80,10 +78,10 @@ def offset_pairs(flights: Sequence[Flight], misfit_ut: Floats, name: str, gain: 
             layout.COMPASS_OFFSET + i,
             f"compass offset {axis}",
             "µT",
-            OFFSET_UNIT,
+            layout.OFFSET_UNIT,
             layout.THROTTLE_CHANNEL,
             power,
-            misfit_ut[:, i] * OFFSET_UNIT,
+            misfit_ut[:, i] * layout.OFFSET_UNIT,
             stretches(flights),
             fades=False,
             rival=None,
@@ -99,7 +97,7 @@ def heading_pairs(flights: Sequence[Flight], calibration: Calibration, misfit_ut
     east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
     departure = -np.degrees(np.arctan2(east, north))
     moving = 1 - pooled(flights, lambda flight: flight.mean(flight.smoothed.rest))
-    level = _up(flights)[:, 2] ** 2
+    level = up_in_body(flights)[:, 2] ** 2
     weights = np.where((level > 0.75) & (np.abs(departure) < 20), level * moving, 0.0)
     if weights.any():  # a bend that is the same at every heading belongs to the room
         departure -= np.average(departure[weights > 0], weights=weights[weights > 0])
@@ -117,57 +115,15 @@ def heading_pairs(flights: Sequence[Flight], calibration: Calibration, misfit_ut
     )
 
 
-def thermal_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], list[Pairs]]:
-    """The gyro's and the accelerometer's bias along each axis, against temperature."""
-    temperature = channel(flights, layout.TEMPERATURE_CHANNEL)
-    bias = pooled(flights, lambda flight: flight.mean(flight.smoothed.bias_rad_s))
-    excess = pooled(flights, lambda flight: flight.mean(flight.log.accel)) - GRAVITY_M_S2 * _up(flights)
-
-    def triad(socket: int, name: str, unit: str, per_unit: float, words: Floats, weights: Floats | None) -> list[Pairs]:
-        source, stretch = layout.TEMPERATURE_CHANNEL, stretches(flights)
-        return [
-            Pairs(
-                socket + i,
-                f"{name} {axis}",
-                unit,
-                per_unit,
-                source,
-                temperature,
-                words[:, i],
-                stretch,
-                weights,
-                False,
-                None,
-            )
-            for i, axis in enumerate("xyz")
-        ]
-
-    per_deg_s = np.radians(layout.CORRECTION_UNIT)
-    return (
-        triad(layout.GYRO_THERMAL, "gyro bias", "°/s", per_deg_s, bias * layout.CORRECTION_UNIT, None),
-        triad(
-            layout.ACCEL_THERMAL,
-            "accelerometer bias",
-            "m/s²",
-            layout.FORCE_UNIT,
-            excess * layout.FORCE_UNIT,
-            _quietness(flights),
-        ),
-    )
-
-
 def drag_slope(rotor: Rotor) -> float:
     """Speed for each unit of force under linear drag, in the tables' units."""
     return -layout.DRAG_UNIT / layout.FORCE_UNIT / rotor.drag_per_s
 
 
 def drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
-    """Horizontal speed along each axis across the thrust, against the force along it, less the straight line's."""
+    """Speed along each axis across the thrust, against the force along it, less the straight line's."""
 
-    def speeds(flight: Flight) -> Floats:
-        return flight.mean(rotations.unrotate(flight.smoothed.attitude, flight.smoothed.velocity_m_s * (1, 1, 0)))
-
-    speed = pooled(flights, speeds) * layout.DRAG_UNIT
+    speed = pooled(flights, lambda flight: flight.mean(flight.smoothed.body_velocity_m_s)) * layout.DRAG_UNIT
     return [
         Pairs(
             layout.DRAG + i,

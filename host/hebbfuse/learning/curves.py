@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hebbfuse import rotations
+from hebbfuse.learning import sharing
 from hebbfuse.learning.cycles import STRETCHES, Flight
-from hebbfuse.learning.fitting import FOLDS, Pairs
+from hebbfuse.learning.fitting import Pairs
 from hebbfuse.log import Floats
 from hebbfuse_protocol import layout
 
@@ -42,9 +43,8 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     prior = np.column_stack([np.outer(reach * PRIOR_SHARE, np.ones(BENDS)), np.full(3, 0.01)])
     line = np.stack([(design[..., :BENDS] * bends).sum(axis=-1) * PRIOR_SHARE, design[..., BENDS] * 0.01], axis=-1)
     curve = design * prior
-    errors = np.array([[_held_out(basis, gaps, stretch % FOLDS == i) for basis in (curve, line)] for i in range(FOLDS)])
-    gain = float(1 - errors[:, 0].sum() / errors[:, 1].sum()) if (errors[:, 0] < errors[:, 1]).all() else 0.0
-    heights = (_solve(curve, gaps).reshape(prior.shape) * prior)[:, :BENDS]
+    gain = sharing.held_out_gain(curve, line, gaps, stretch)
+    heights = (sharing.solve(curve, gaps).reshape(prior.shape) * prior)[:, :BENDS]
     heights -= heights[:, BENDS // 2, None]  # the rest is bias
     per_rate = np.radians(layout.CURVE_RATE_UNIT)
     pairs = []
@@ -86,16 +86,3 @@ def _windows(flight: Flight, bends: Floats) -> Windows:
     design[..., BENDS] = design[..., :BENDS].sum(axis=-1)
     whole = np.maximum.reduceat(dt_s, starts) < 0.05
     return Windows(gaps[whole], design[whole], (np.arange(len(starts)) * STRETCHES // len(starts))[whole] * 1.0)
-
-
-def _solve(basis: Floats, gaps: Floats) -> Floats:
-    """Ridge regression, for a basis scaled so that its coefficients are expected to be near 1 in size."""
-    rows = basis.reshape(gaps.size, -1)
-    return np.linalg.solve(rows.T @ rows + (gaps.var() + 1e-12) * np.eye(rows.shape[1]), rows.T @ gaps.ravel())
-
-
-def _held_out(basis: Floats, gaps: Floats, held: np.ndarray) -> float:
-    if held.all() or not held.any():
-        return 0.0
-    predicted = basis[held].reshape(gaps[held].size, -1) @ _solve(basis[~held], gaps[~held])
-    return float(((gaps[held].ravel() - predicted) ** 2).sum())

@@ -1,17 +1,19 @@
 """The logs as the filter sees them, one row a cycle, beside the smoother's account of what happened."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
+from hebbfuse.image import read_table
 from hebbfuse.log import Floats, Log
 from hebbfuse.quantiser import Words
 from hebbfuse.smoothing import Smoothed, smooth
 from hebbfuse.toolchain.native import load_kernel
+from hebbfuse.trajectory.series import resample
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 
@@ -25,19 +27,42 @@ class Flight:
 
     Attributes:
         log: calibrated, in physical units and the gyro's axes.
+        seen: the same as the smoother saw it, which may be after tables have corrected it.
         ends: the last row of each of the kernel's cycles.
         channels: (cycles - 1, CHANNELS) what the kernel's tables would be read against, from the second cycle on.
+        thermal_rad_s: (cycles - 1, 3) the gyro's bias that tables had removed before the smoother saw it.
     """
 
     log: Log
+    seen: Log
     smoothed: Smoothed
     ends: Rows
     channels: Floats
+    thermal_rad_s: Floats | float = 0.0
 
     @classmethod
     def of(cls, log: Log, calibration: Calibration, image: Words, records: Words) -> "Flight":
         physical = calibration.apply(log)
-        return cls(physical, smooth(physical, calibration, corrected=True), *_trace(image, records, log.t_s))
+        return cls(physical, physical, smooth(physical, calibration, corrected=True), *_trace(image, records, log.t_s))
+
+    def resmoothed(self, calibration: Calibration, image: Words) -> "Flight":
+        """Smoothed again, with the image's thermal, gyro curve and compass offset tables applied to the sensors."""
+
+        def decoded(socket: int, inputs: Floats) -> Floats:
+            return np.column_stack([read_table(image, socket + i).decode(inputs[:, i])[0] for i in range(3)])
+
+        def by_row(values: Floats) -> Floats:
+            return resample(log.t_s, log.t_s[(self.ends[1:] + self.ends[:-1]) // 2], values)
+
+        log = self.log
+        temperature, power = (self.channels[:, [i] * 3] for i in (layout.TEMPERATURE_CHANNEL, layout.THROTTLE_CHANNEL))
+        thermal_rad_s = decoded(layout.GYRO_THERMAL, temperature) / layout.CORRECTION_UNIT
+        gyro = log.gyro - by_row(thermal_rad_s)
+        gyro += decoded(layout.GYRO_CURVE, gyro * layout.CURVE_RATE_UNIT) / layout.CORRECTION_UNIT
+        accel = log.accel - by_row(decoded(layout.ACCEL_THERMAL, temperature) / layout.FORCE_UNIT)
+        mag = None if log.mag is None else log.mag - by_row(decoded(layout.COMPASS_OFFSET, power) / layout.OFFSET_UNIT)
+        seen = replace(log, gyro=gyro, accel=accel, mag=mag)
+        return replace(self, seen=seen, smoothed=smooth(seen, calibration, corrected=True), thermal_rad_s=thermal_rad_s)
 
     def mean(self, values: NDArray[np.generic]) -> Floats:
         """Each cycle's mean of values (n, ...), over the rows that have one."""
@@ -87,6 +112,6 @@ def _trace(image: Words, records: Words, t_s: Floats) -> tuple[Rows, Floats]:
     seen = {0: np.zeros(layout.CHANNELS, np.int32)}
     for start, stop in zip(np.r_[0, looks].tolist(), np.r_[looks, len(records)].tolist(), strict=True):
         kernel.run(state, image, records[start:stop], scratch[start:stop], False, words)
-        seen[stop - 1 - int(state[at.SAMPLES])] = state[at.CHANNEL : at.CHANNEL + layout.CHANNELS].copy()
+        seen[max(stop - 1 - int(state[at.SAMPLES]), 0)] = state[at.CHANNEL : at.CHANNEL + layout.CHANNELS].copy()
     channels = np.array(list(seen.values()), float)[1:]
     return np.array(list(seen)), np.where(channels == layout.UNKNOWN, np.nan, channels)

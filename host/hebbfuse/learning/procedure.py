@@ -1,6 +1,6 @@
 """The steps of learning, in order."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,16 +12,17 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.frames import AXES
 from hebbfuse.image import calibrated_image, with_gains
 from hebbfuse.learning import network
-from hebbfuse.learning.channels import POWER_NAMES, extra_channels
+from hebbfuse.learning.channels import extra_channels
 from hebbfuse.learning.corrections import compass_misfit_ut
 from hebbfuse.learning.cycles import Flight, block_means, pooled
+from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.rehearsal import Rehearsal
 from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.sockets import Sockets
-from hebbfuse.log import Floats, Log
+from hebbfuse.log import Log
 from hebbfuse.logs import check_learnable
 from hebbfuse.model import Model
-from hebbfuse.quantiser import Channel, Words
+from hebbfuse.quantiser import Words
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.image import sensors_id
 
@@ -56,9 +57,8 @@ def learn(
     progress("inferring which channels belong together")
     extras = extra_channels(logs)
     nodes, links = network.infer_network(flights, extras)
-    misfit_ut = compass_misfit_ut(flights, calibration) if calibration.mag else None
     power = None
-    if name := _choose_power(flights, extras, misfit_ut):
+    if name := choose_power(flights, calibration, extras, links):
         quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
         power = name, quantiser.throttle.gain
         for flight, words in zip(flights, records, strict=True):
@@ -66,17 +66,22 @@ def learn(
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
     progress("learning the relations, and checking each on stretches that it has not seen")
-    sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
-    sockets.learn_thermal()
-    sockets.learn_curves()
+    for last in (False, True):  # a smoother that saw uncorrected sensors has understated their errors
+        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
+        sockets.learn_thermal()
+        sockets.learn_curves()
+        misfit_ut = compass_misfit_ut(flights, calibration) if calibration.mag else None
+        if power and misfit_ut is not None:
+            misfit_ut = sockets.learn_compass_offset(misfit_ut, *power)
+        if last or not any(kept for _, kept in sockets.tried):
+            break
+        flights = [flight.resmoothed(calibration, sockets.image) for flight in flights]
+    sockets.learn_drag(power)
     sockets.learn_tilt(links)
     if misfit_ut is not None:
-        if power:
-            misfit_ut = sockets.learn_compass_offset(misfit_ut, *power)
         sockets.learn_heading(links, misfit_ut)
     sockets.learn_trust(power, misfit_ut)
     sockets.tune_gains()
-    sockets.learn_drag(power)
 
     learned = {
         "calibration": calibration.to_dict(),
@@ -97,22 +102,6 @@ def _check(logs: Sequence[Log]) -> None:
             raise HebbfuseError(
                 "these logs differ in their sensors or units; pool only logs of one vehicle, in one form"
             )
-
-
-def _choose_power(flights: Sequence[Flight], extras: Mapping[str, Channel], misfit_ut: Floats | None) -> str | None:
-    """The extra column that drives the compass. One take-off is too little to tell from drift, so names break a tie."""
-    named = next((name for name in POWER_NAMES if name in extras), None)
-    if misfit_ut is None or not extras:
-        return named
-    centred = misfit_ut - np.nanmean(misfit_ut, axis=0)
-    known = np.nan_to_num(centred)
-    strongest = centred @ np.linalg.eigh(known.T @ known)[1][:, -1]
-    candidates = {
-        name: np.concatenate([flight.mean(channel.values(flight.log)) for flight in flights])
-        for name, channel in extras.items()
-    }
-    link = network.driver(strongest, candidates)
-    return link.a if link else named
 
 
 def _up_axis(flight: Flight) -> str:

@@ -17,7 +17,7 @@ from hebbfuse_protocol import layout
 SETTLING_CYCLES = 2 * layout.CYCLES_PER_S
 LEAST_GAP_DEG = 0.2  # added to every gap, since the smoother is no better
 STEP = 2.0  # of a spread, at each step of the search
-MOST_STEPS = 5
+MOST_STEPS = 3
 NOISE = 1.02  # changes in the gap below this factor mean nothing
 TILT, HEADING = slice(0, 1), slice(1, 2)
 WORTHWHILE = 0.98  # each half of the log must fall below this share of its error, or a step is only luck

@@ -7,8 +7,8 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.image import Table, with_tables
-from hebbfuse.learning import corrections, trust
+from hebbfuse.image import Table, with_gains, with_tables
+from hebbfuse.learning import corrections, thermal, trust
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.curves import curve_pairs
 from hebbfuse.learning.cycles import Flight, channel, pooled
@@ -23,11 +23,9 @@ from hebbfuse_protocol import layout
 # The share of the squared error on unseen stretches that a relation must remove.
 SOME_GAIN = 0.05
 CLEAR_GAIN = 0.25
+CERTAIN_GAIN = 0.75
 LEAST_WARM_UP = 300  # hundredths of a degree
-LEAST_THERMAL = {
-    layout.GYRO_THERMAL: np.radians(0.03) * layout.CORRECTION_UNIT,
-    layout.ACCEL_THERMAL: 0.04 * layout.FORCE_UNIT,
-}
+LEAST_THERMAL = {"gyro": 0.03, "accelerometer": 0.04}  # change in °/s and m/s²
 LEAST_DRAG_EXPLAINED = 0.7  # below this, wind or vibration says more than speed does
 DRAG_DOUBT = 1.5  # the smoother's speed leans on the same force, so their scatter understates the cue's
 LEAST_GATE_ACCURACY = 0.85
@@ -84,7 +82,8 @@ class Sockets:
             doubt = np.minimum(np.abs(mean), spread) * (1 - max(one.held_out, 0))  # how far it may fail to repeat
             axes.append(one.changed(mean=mean, spread=doubt, fallback=(0.0, np.abs(mean).max() / 4)))
         offset_ut = np.zeros_like(misfit_ut)
-        kept = self.offer(axes, CLEAR_GAIN, HEADING)
+        certain = any(one.held_out >= CERTAIN_GAIN for one in axes)  # then the smoother's heading is the one in doubt
+        kept = self.offer(axes, CLEAR_GAIN, None if certain else HEADING)
         for one in kept:
             offset_ut[:, one.pairs.socket - layout.COMPASS_OFFSET] = one.table.decode(power)[0] / one.pairs.per_unit
         if kept:
@@ -104,9 +103,13 @@ class Sockets:
         temperature = temperature[np.isfinite(temperature)]
         if not temperature.size or np.ptp(temperature) < LEAST_WARM_UP:
             return
-        for triad, name in zip(corrections.thermal_pairs(self.flights), ("gyro", "accelerometer"), strict=True):
-            least = LEAST_THERMAL[triad[0].socket]
-            axes = [one for one in map(fit, triad) if one and np.ptp(one.table.mean) >= least]
+        accel_pairs, accel_gain = thermal.accel_pairs(self.flights)
+        triads = {
+            "gyro": [one for one in map(fit, thermal.gyro_pairs(self.flights)) if one],
+            "accelerometer": [replace(one, held_out=accel_gain) for one in map(fit, accel_pairs) if one],
+        }
+        for name, triad in triads.items():
+            axes = [one for one in triad if np.ptp(one.table.mean) >= LEAST_THERMAL[name] * one.pairs.per_unit]
             if kept := self.offer(axes, CLEAR_GAIN, TILT):
                 change = max(np.ptp(one.table.mean) / one.pairs.per_unit for one in kept)
                 self.findings.append(
@@ -138,6 +141,7 @@ class Sockets:
             self.findings.append("drag is not used, since neither throttle nor vibration tells when the vehicle flies")
             return
         slope = corrections.drag_slope(rotor)
+        self.image = with_gains(self.image, {layout.THRUST_AXIS: rotor.axis})
         self.offer([_off_when_idle(gate), *(_whole_drag(one, slope) for one in axes)], -np.inf, None)
         self.findings.append("in flight, tilt is read from drag")
 

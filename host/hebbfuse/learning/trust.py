@@ -55,15 +55,15 @@ def _gyro_error_deg(flight: Flight) -> Floats:
     """What the smoother added to the gyro's turn in each cycle."""
     attitude, dt_s = flight.smoothed.attitude, np.diff(flight.log.t_s, prepend=flight.log.t_s[0])[:, None]
     turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
-    added = np.vstack([np.zeros(3), turned]) - (flight.log.gyro - flight.smoothed.bias_rad_s) * dt_s
+    added = np.vstack([np.zeros(3), turned]) - (flight.seen.gyro - flight.smoothed.bias_rad_s) * dt_s
     return np.degrees(np.linalg.norm(flight.mean(added), axis=1) * np.diff(flight.ends))
 
 
 def _compass_error_ut(flight: Flight, delay_s: float) -> Floats:
-    if flight.log.mag is None:
+    if flight.seen.mag is None:
         return np.full(len(flight.channels), np.nan)
     expected = flight.earth_field_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
-    return np.linalg.norm(flight.mean(flight.log.mag - expected), axis=1)
+    return np.linalg.norm(flight.mean(flight.seen.mag - expected), axis=1)
 
 
 def _as_spread(learned: Learned, flights: Sequence[Flight]) -> Learned:
