@@ -9,8 +9,8 @@ from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Log
 from hebbfuse.model import Model
-from hebbfuse.replay import PIECE_ROWS, check_match
 from hebbfuse.smoothing import smooth
+from hebbfuse.tracking import PIECE_ROWS, check_match
 from hebbfuse_protocol import output
 from hebbfuse_protocol.defaults import LOOK_AHEAD
 from hebbfuse_protocol.layout import DELAY_UNIT

@@ -43,10 +43,10 @@ BLANK_GAINS = (
     5 * 256,
     60 * READINGS_PER_S,
     round(1.0 * ANGLE_ONE),
-    round(0.25 * ONE),
-    round(0.003 * ANGLE_ONE),
-    round(0.25 * ONE),
-    round(0.015 * ANGLE_ONE),
+    round(0.09 * ONE),
+    round(0.004 * ANGLE_ONE),
+    round(0.16 * ONE),
+    round(0.01 * ANGLE_ONE),
     2 * 16,
 )
 

@@ -13,9 +13,9 @@ from hebbfuse.calibration import Calibration, calibrate
 from hebbfuse.calibration.coverage import coverage
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Units
-from hebbfuse.replay import rows_of
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Dead, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet, mounting
+from hebbfuse.tracking import rows_of
 
 COUNTS = {"units": Units(1.1e-3, 4.8e-3, 0.15), "counts": True, "units_stated": False}
 IRON = {"hard_iron_ut": (14.0, -9.0, 21.0)}

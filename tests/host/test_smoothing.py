@@ -12,12 +12,12 @@ from hebbfuse.log import Units
 from hebbfuse.logs import write_log
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
-from hebbfuse.replay import rows_of
 from hebbfuse.scoring import errors, evaluate
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import ChangedRoom, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet
 from hebbfuse.smoothing import smooth
 from hebbfuse.tabular import write_table
+from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import output
 
 FLAWS = Flaws(gyro_bias_rad_s=(0.02, -0.01, 0.015), hard_iron_ut=(14.0, -9.0, 21.0), mag_delay_s=0.02)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hebbfuse import rotations, scoring
 from hebbfuse.model import Model
-from hebbfuse.replay import replay
+from hebbfuse.tracking import replay
 
 
 def track(flight, model=None, **options):

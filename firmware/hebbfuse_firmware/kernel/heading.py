@@ -90,6 +90,8 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         s[at.HEADING_LOST] = 0
     block = s[at.WINNER]
     tilt = _tilt_spread(s)
+    if s[at.IN_FLIGHT] | s[at.STATE_FLAGS] & output.STARTING:  # the other cues' spreads are wider than their errors
+        tilt <<= 2
     o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]
     if s[at.HOME + at.AGE]:
         turns = s[block + at.YAW] >> 5

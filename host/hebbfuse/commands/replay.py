@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.attitude import write_attitude
     from hebbfuse.model import Model
-    from hebbfuse.replay import Tracker
+    from hebbfuse.tracking import Tracker
 
     check_output(args.output, [args.model, args.log])
     tracker = Tracker(

@@ -11,7 +11,7 @@ from hebbfuse.learning.corrections import flying
 from hebbfuse.learning.cycles import Flight, pooled
 from hebbfuse.log import Floats
 from hebbfuse.quantiser import Words
-from hebbfuse.replay import run_records
+from hebbfuse.tracking import run_records
 from hebbfuse_protocol import layout
 
 SETTLING_CYCLES = 2 * layout.CYCLES_PER_S

@@ -15,11 +15,11 @@ from hebbfuse.log import Floats, Log
 from hebbfuse.logs import read_log
 from hebbfuse.relations import Relation
 from hebbfuse.relations.maps import difference
-from hebbfuse.replay import replay
 from hebbfuse.reproduce import recipe
 from hebbfuse.reproduce.recipe import ANGLES, CUES, GYROS
 from hebbfuse.structure import emc_distance, find_links, mutual_information
 from hebbfuse.tabular import read_table
+from hebbfuse.tracking import replay
 
 ONBOARD_EKF_DEG = 13.2  # total error of the autopilot's own estimate on flight 2, which these files do not hold
 BLOCK_S = 0.04

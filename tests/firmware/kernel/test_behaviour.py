@@ -8,9 +8,9 @@ import pytest
 from hebbfuse import rotations
 from hebbfuse.log import SI, Log
 from hebbfuse.model import Model
-from hebbfuse.replay import replay, rows_of, run_records
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
+from hebbfuse.tracking import replay, rows_of, run_records
 from hebbfuse_protocol import output
 from support.estimates import during, errors, flagged, track, worst_deg
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hebbfuse.model import Model
-from hebbfuse.replay import run_records
 from hebbfuse.sim import flight_flaws as faults
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
+from hebbfuse.tracking import run_records
 from hebbfuse_protocol import output
 from support.estimates import during, errors, flagged, track
 

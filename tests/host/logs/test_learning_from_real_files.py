@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.learning import learn
 from hebbfuse.logs import read_log
-from hebbfuse.replay import replay
+from hebbfuse.tracking import replay
 from support import autopilot
 
 pytestmark = pytest.mark.full

@@ -1,0 +1,158 @@
+"""The board's kernel, run over logs on the host. Nothing here looks ahead."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hebbfuse import frames, rotations
+from hebbfuse.attitude import Attitude
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Floats, Log
+from hebbfuse.model import Model
+from hebbfuse.quantiser import Words
+from hebbfuse.toolchain.native import load_kernel
+from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
+from hebbfuse_protocol import output
+
+PIECE_ROWS = 8192  # keeps every scratch array in the processor's cache
+PLAUSIBLE_FORCE_M_S2 = (3.0, 40.0)
+ROWS_TO_JUDGE_UNITS = 100
+DEGREES = math.degrees(1 / output.ANGLE_ONE)
+
+
+def run_records(image: Words, records: Words, words: int = output.ATTITUDE_WORDS) -> Words:
+    """The first output words of a fresh estimator after each record."""
+    outputs = np.empty((len(records), words), np.int32)
+    load_kernel().run(np.zeros(STATE_WORDS, np.int32), image, records, outputs, words > output.ATTITUDE_WORDS)
+    return outputs
+
+
+class Tracker:
+    """The estimator with its state, for samples that arrive one at a time or in pieces.
+
+    Args:
+        frame: "ned", "enu" or "nwu"; by default the model's.
+        declination_deg: how far magnetic north lies east of true north.
+        zero_heading: make the yaw zero once the estimator has started, and count from there.
+        nose: the gyro axis that points forward, such as "-y". The outputs are then in the vehicle's axes: x forward,
+            and z down for "ned", else up.
+        motion: also give corrected rates and acceleration without gravity.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        frame: str | None = None,
+        *,
+        declination_deg: float = 0.0,
+        zero_heading: bool = False,
+        nose: str | None = None,
+        motion: bool = False,
+    ) -> None:
+        if not abs(declination_deg) <= 180:
+            raise HebbfuseError(f"a declination lies between -180 and 180 degrees, not at {declination_deg}")
+        self.model = model
+        self.frame = frames.checked(frame or model.frame)
+        self._mounting = None if nose is None else frames.vehicle_axes(nose, model.up_axis, self.frame)
+        self._motion = motion
+        self._zeroing = zero_heading
+        self._yaw_zero_rad: float | None = None
+        self._state = np.zeros(STATE_WORDS, np.int32)
+        self._state[HEADING_OFFSET] = -round(declination_deg / DEGREES)
+        self._output = np.zeros(output.OUTPUT_WORDS, np.int32)
+        self._last_t_s: float | None = None
+
+    def update(
+        self,
+        t_s: float,
+        gyro: Sequence[float] | Floats,
+        accel: Sequence[float] | Floats,
+        mag: Sequence[float] | Floats | None = None,
+        **extras: float,
+    ) -> Attitude:
+        """Fuse one sample, in the units and with the extra columns of the learning log. Gives one row."""
+        triads = [np.array(values, float).reshape(1, -1) for values in (gyro, accel, mag) if values is not None]
+        if any(triad.shape != (1, 3) for triad in triads) or not np.isfinite(t_s + triads[0] + triads[1]).all():
+            raise HebbfuseError("a sample needs a finite time, and three finite values from the gyro and accelerometer")
+        field = triads[2] if mag is not None and np.isfinite(triads[2]).all() else None
+        columns = {name: np.array([value], float) for name, value in extras.items()}
+        return self.feed(Log(np.array([t_s], float), triads[0], triads[1], field, columns))
+
+    def feed(self, log: Log) -> Attitude:
+        """Fuse the next rows of a log."""
+        if self._last_t_s is None:
+            check_match(self.model, log)
+        words = np.empty((len(log), output.CUE if self._motion else output.ATTITUDE_WORDS), np.int32)
+        quaternion = np.empty((len(log), 4))
+        for start in range(0, len(log), PIECE_ROWS):
+            rows = slice(start, start + PIECE_ROWS)
+            piece = rows_of(log, rows)
+            records = self.model.quantiser.records(piece, self._last_t_s)
+            self._last_t_s = piece.t_s[-1]
+            load_kernel().run(self._state, self.model.image, records, words[rows], self._motion, self._output)
+            quaternion[rows] = frames.output_quaternion(words[rows], self.frame)
+        rate = linear = None
+        if self._motion:
+            rate = words[:, output.RATE : output.RATE + 3] / output.RATE_ONE
+            linear = words[:, output.LINEAR : output.LINEAR + 3] / output.ACCEL_ONE
+        if self._mounting is not None:
+            quaternion = rotations.multiply(quaternion, rotations.from_matrix(self._mounting))
+            rate, linear = (None if vectors is None else vectors @ self._mounting for vectors in (rate, linear))
+        status = words[:, output.STATUS]
+        if self._zeroing:
+            quaternion = self._zeroed(quaternion, status)
+        spreads = words[:, output.TILT_SD] * DEGREES, words[:, output.HEADING_SD] * DEGREES
+        return Attitude(log.t_s, quaternion, self.frame, *spreads, status, rate, linear)
+
+    def _zeroed(self, quaternion: Floats, status: Words) -> Floats:
+        turns = np.zeros((len(quaternion), 3))
+        if self._yaw_zero_rad is None:
+            turns[:, 2] = np.radians(frames.euler_deg(quaternion)[:, 2])
+            if (started := np.flatnonzero(status & output.STARTING == 0)).size:
+                self._yaw_zero_rad = turns[started[0] :, 2] = turns[started[0], 2]
+        else:
+            turns[:, 2] = self._yaw_zero_rad
+        return rotations.multiply(rotations.from_rotvec(-turns), quaternion)
+
+
+def replay(
+    model: Model,
+    log: Log,
+    frame: str | None = None,
+    *,
+    declination_deg: float = 0.0,
+    zero_heading: bool = False,
+    nose: str | None = None,
+    motion: bool = False,
+) -> Attitude:
+    """The attitude that a board would have given at each row. The options are `Tracker`'s."""
+    tracker = Tracker(
+        model, frame, declination_deg=declination_deg, zero_heading=zero_heading, nose=nose, motion=motion
+    )
+    return tracker.feed(log)
+
+
+def rows_of(log: Log, rows: slice) -> Log:
+    """A stretch of a log."""
+    extras = {name: values[rows] for name, values in log.extras.items()}
+    mag = None if log.mag is None else log.mag[rows]
+    return replace(log, t_s=log.t_s[rows], gyro=log.gyro[rows], accel=log.accel[rows], mag=mag, extras=extras)
+
+
+def check_match(model: Model, log: Log) -> None:
+    """Refuse a log that the model would misread."""
+    if log.sensors and model.sensors and log.sensors != model.sensors:
+        raise HebbfuseError(
+            f"the model was learned for {model.sensors}, but the log is from {log.sensors}; learn a model from this log"
+        )
+    force = np.linalg.norm(log.accel[:PIECE_ROWS], axis=1) * model.quantiser.gains(log)[1] * model.quantiser.count_si[1]
+    force = force[force > 0]
+    least, most = PLAUSIBLE_FORCE_M_S2
+    if len(force) >= ROWS_TO_JUDGE_UNITS and not least < np.median(force) < most:
+        raise HebbfuseError(
+            f"with this model the log's accelerometer reads {np.median(force):.3g} m/s² in place of gravity's 9.8, so"
+            " its units differ from the learning log's or gravity was removed; put the units in the column titles,"
+            ' as in "ax (g)", or learn a model from this log'
+        )
