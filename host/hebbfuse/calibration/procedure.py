@@ -35,8 +35,10 @@ def run(logs: Sequence[Log], hemisphere: str | None) -> Calibration:
         raise HebbfuseError(f'the hemisphere must be "north" or "south", not {hemisphere!r}')
     whole = _pool(logs)
     samples = whole.liveliest(FITTED_S, PIECE_S, keep_start=True)
-    first = survey(samples, logs[0].units, expects_compass=any(log.mag is not None for log in logs))
-    sign_known = all(log.mag_sign_known for log in logs)
+    with_compass = [log for log in logs if log.mag is not None]
+    stated = (with_compass or logs)[0].units
+    first = survey(samples, stated, expects_compass=bool(with_compass))
+    sign_known = all(log.mag_sign_known for log in with_compass)
     if first.mag and not (hemisphere or sign_known or first.mag.as_given):
         raise HebbfuseError(signs.ASK)
 
@@ -50,13 +52,14 @@ def run(logs: Sequence[Log], hemisphere: str | None) -> Calibration:
     if result.mag and not first.mag_unit_known:
         result = signs.rescale_compass(result, NOMINAL_FIELD_UT / result.field_ut)
     result = signs.settle(result, hemisphere, sign_known, from_board=bool(logs[0].sensors))
-    return replace(result, findings=tuple(findings.describe(result, fit, first, logs[0].units)))
+    return replace(result, findings=tuple(findings.describe(result, fit, first, stated)))
 
 
 def _pool(logs: Sequence[Log]) -> Samples:
     if not logs:
         raise HebbfuseError("give at least one log to learn from")
-    if any((log.units, log.sensors) != (logs[0].units, logs[0].sensors) for log in logs):
+    inertial = {(log.units.gyro_rad_s, log.units.accel_m_s2, log.sensors) for log in logs}
+    if len(inertial) > 1 or len({log.units.mag_ut for log in logs if log.mag is not None}) > 1:
         raise HebbfuseError("these logs differ in their sensors or units; learn a model for each")
     usable = [log for log in logs if len(log) > 2 and log.t_s[-1] > log.t_s[0]]
     for log in usable:
