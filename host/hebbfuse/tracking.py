@@ -103,8 +103,10 @@ class Tracker:
         status = words[:, output.STATUS]
         if self._zeroing:
             quaternion = self._zeroed(quaternion, status)
-        spreads = words[:, output.TILT_SD] * DEGREES, words[:, output.HEADING_SD] * DEGREES
-        return Attitude(log.t_s, quaternion, self.frame, *spreads, status, rate, linear)
+        tilt_sd_deg, heading_sd_deg = (
+            words[:, at].astype(float) * DEGREES for at in (output.TILT_SD, output.HEADING_SD)
+        )
+        return Attitude(log.t_s, quaternion, self.frame, tilt_sd_deg, heading_sd_deg, status, rate, linear)
 
     def _zeroed(self, quaternion: Floats, status: Words) -> Floats:
         turns = np.zeros((len(quaternion), 3))

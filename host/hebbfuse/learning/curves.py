@@ -12,7 +12,7 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.learning import sharing
-from hebbfuse.learning.cycles import STRETCHES, Flight
+from hebbfuse.learning.cycles import Flight, stretch_of
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse.log import Floats
 from hebbfuse_protocol import layout
@@ -59,7 +59,7 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
                 0,
                 inside * layout.CURVE_RATE_UNIT,
                 np.interp(rates[:, i], bends[i], heights[i]) * layout.CORRECTION_UNIT,
-                np.arange(len(rates)) * STRETCHES // len(rates) * 1.0,
+                stretch_of(len(rates)),
                 source_name=(f"rate {axis} (°/s)", per_rate),
             )
         )
@@ -85,4 +85,4 @@ def _windows(flight: Flight, bends: Floats) -> Windows:
             design[:, row, axis, :BENDS] = total.reshape(-1, BENDS)
     design[..., BENDS] = design[..., :BENDS].sum(axis=-1)
     whole = np.maximum.reduceat(dt_s, starts) < 0.05
-    return Windows(gaps[whole], design[whole], (np.arange(len(starts)) * STRETCHES // len(starts))[whole] * 1.0)
+    return Windows(gaps[whole], design[whole], stretch_of(len(starts))[whole])

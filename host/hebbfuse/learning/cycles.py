@@ -69,8 +69,8 @@ class Flight:
         return block_means(values, self.ends + 1)
 
     @property
-    def stretch(self) -> Rows:
-        return np.arange(len(self.channels)) * STRETCHES // len(self.channels)
+    def stretch(self) -> Floats:
+        return stretch_of(len(self.channels))
 
     def middle_attitude(self) -> Floats:
         """(cycles - 1, 4)"""
@@ -84,6 +84,11 @@ class Flight:
         expected = np.full_like(self.log.mag, np.nan)
         expected[fresh] = rotations.unrotate(attitude, field_ut if field_ut.ndim == 1 else field_ut[fresh])
         return expected
+
+
+def stretch_of(rows: int) -> Floats:
+    """Which stretch each of so many consecutive rows belongs to."""
+    return np.arange(rows, dtype=float) * STRETCHES // rows
 
 
 def block_means(values: NDArray[np.generic], edges: Rows) -> Floats:

@@ -25,7 +25,7 @@ def infer_network(flights: Sequence[Flight], extras: Mapping[str, Channel]) -> t
     """Links among the gyro's axes, the cues and the extra columns. Rates are compared, since angles drift."""
     parts = [_series(flight, extras) for flight in flights]
     series = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    rows = _liveliest(sum(np.abs(series[name]) for name in GYROS))
+    rows = _liveliest(np.abs([series[name] for name in GYROS]).sum(axis=0))
     series = {name: values[rows] for name, values in series.items() if _varies(values[rows])}
     return list(series), find_links(series, round(LONGEST_LAG_S / STEP_S)) if len(series) > 1 else []
 

@@ -42,7 +42,7 @@ def choose_power(
     if found:
         near = {found.a} | {end for link in links if found.a in (link.a, link.b) for end in (link.a, link.b)}
         named = [name for name in [*named, *extras] if name in near]
-    unexplained = {}
+    unexplained: dict[str, float] = {}
     for name in dict.fromkeys(named):
         counts = columns[name] * TRIAL_SPAN / (np.nanmax(np.abs(columns[name]), initial=0.0) or 1.0)
         trial = Pairs(

@@ -96,12 +96,11 @@ def learn(
 def _check(logs: Sequence[Log]) -> None:
     if not logs:
         raise HebbfuseError("there is no log to learn from; give at least one")
+    forms = {(log.sensors, log.units.gyro_rad_s, log.units.accel_m_s2) for log in logs}
+    if len(forms) > 1 or len({log.units.mag_ut for log in logs if log.mag is not None}) > 1:
+        raise HebbfuseError("these logs differ in their sensors or units; pool only logs of one vehicle, in one form")
     for log in logs:
         check_learnable(log)
-        if (log.sensors, log.units) != (logs[0].sensors, logs[0].units) and log.mag is not None:
-            raise HebbfuseError(
-                "these logs differ in their sensors or units; pool only logs of one vehicle, in one form"
-            )
 
 
 def _up_axis(flight: Flight) -> str:

@@ -150,7 +150,7 @@ class Sockets:
         if misfit_ut is not None:
             table, learned = trust.field_trust(self.flights, self.calibration, misfit_ut)
             self.image = with_tables(self.image, {layout.FIELD_TRUST: table})
-            found += [learned] * bool(learned)
+            found += [learned] if learned else []
         kept = []
         for one in found:
             part = TILT if one.pairs.socket in (layout.TILT_TRUST, layout.GYRO_TRUST) else HEADING
@@ -197,7 +197,7 @@ def _whole_drag(one: Learned, slope: float) -> Learned:
     inputs = np.linspace(-reach, reach, layout.CELLS + 1)
     departure = one.table.decode(inputs)[0]
     if one.held_out < CLEAR_GAIN:
-        departure = np.average(one.table.mean, weights=one.support)
+        departure[:] = np.average(one.table.mean, weights=one.support)
     usual = np.average(one.table.spread, weights=one.support)
     spread = DRAG_DOUBT * np.hypot(usual, 0.05 * slope * inputs)
     mean = slope * inputs + departure
