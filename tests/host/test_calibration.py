@@ -173,6 +173,13 @@ def test_a_flight_gives_the_drag_and_the_accelerometer_s_axes():
     assert found.accel.axes == "-y, x, z" and found.mag is None
 
 
+def test_the_hard_iron_is_that_with_the_motors_off():
+    found = calibrate(
+        [log_of("quadrotor", Flaws(motor_field_ut=(60, -40, 30), motor_exponent=2.5, **IRON), seconds=60)]
+    )
+    assert_allclose(found.mag.offset, IRON["hard_iron_ut"], atol=1.5)
+
+
 def test_a_hover_learns_little_and_says_what_is_missing():
     flaws = Flaws(vibration_m_s2=3.0, vibration_rad_s=0.1, motor_field_ut=(10, 5, 8))
     found = calibrate([log_of("hover", flaws)])

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from hebbfuse import rotations
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Units
+from hebbfuse.logs import read_log
 
 pytestmark = pytest.mark.full
 BENCH = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "bench" / "smooth.py"))
@@ -74,3 +75,11 @@ def test_a_badly_built_board_gives_what_the_good_one_does(shared, folder, seed):
     compass = found.mag.matrix @ builds["mag"]
     assert_allclose(compass / np.cbrt(np.linalg.det(compass)), np.eye(3), atol=0.05)
     assert_allclose(found.mag.matrix @ (found.mag.offset - offsets["mag"]), 0, atol=2.5)
+
+
+def test_three_compasses_beside_112_amperes_agree_on_the_field(shared):
+    path = shared / "data" / "logs" / "ardupilot" / "copter4.5_112A.BIN"
+    found = [calibrate([read_log(path, compass=number)]) for number in (1, 2, 3)]
+    assert [one.mag.axes for one in found] == ["y, -x, z", "y, -x, z", "x, y, z"]
+    assert [np.linalg.norm(one.mag.matrix @ one.mag.offset) > 20 for one in found] == [True, True, False]
+    assert np.ptp([one.dip_deg for one in found]) < 8 and np.ptp([one.field_ut for one in found]) < 8

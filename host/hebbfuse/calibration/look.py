@@ -28,6 +28,7 @@ class Look:
         fresh = block_starts(samples.mag_t_s, SURVEY_STEP_S) if self.has_compass else slice(0)
         self.mag_t_s, self.mag = samples.mag_t_s[fresh], samples.mag[fresh]
         self.compass_activity = np.interp(self.mag_t_s, self._t_s, self.activity)
+        self.compass_power = np.interp(self.mag_t_s, samples.t_s, samples.power)
         self._attitude = np.empty(0)
 
     def assume(self, gyro_unit: float) -> None:

@@ -127,51 +127,62 @@ def _window_starts(t_s: Floats, length_s: float) -> tuple[Indices, Floats]:
     return starts, np.diff(starts, append=len(t_s)).astype(float)
 
 
-def compass_forms(t_s: Floats, turn: Floats, mag: Floats) -> tuple[Indices, Floats, Floats]:
-    """Windows, with their variance in the gyro-held frame (windows, 12, 12) and in the body frame.
+def compass_forms(t_s: Floats, turn: Floats, mag: Floats, terms: Floats) -> tuple[Indices, Floats, Floats]:
+    """Windows, with their variance in the gyro-held frame and in the body frame.
 
-    The form is in the entries of the matrix (3, 4) that acts on [value, 1].
+    The first is a quadratic form in the columns, laid end to end, of the matrix that acts on [mag, terms].
     """
     starts, _ = _window_starts(t_s, max(COMPASS_WINDOW_S, COMPASS_WINDOW_SAMPLES * float(np.median(np.diff(t_s)))))
-    values = np.column_stack([mag, np.ones(len(mag))])
-    moments = block_means((values[:, :, None] * values[:, None, :]).reshape(-1, 16), starts).reshape(-1, 4, 4)
-    means = block_means((turn.reshape(-1, 9, 1) * values[:, None, :]).reshape(-1, 36), starts).reshape(-1, 3, 12)
-    forms = np.einsum("jk,wlm->wjlkm", np.eye(3), moments).reshape(-1, 12, 12) - means.transpose(0, 2, 1) @ means
-    variance = np.einsum("wii->w", moments[:, :3, :3]) - squared(moments[:, :3, 3])
+    values = np.column_stack([mag, terms])
+    count, width = values.shape
+    moments = block_means((values[:, :, None] * values[:, None, :]).reshape(count, -1), starts).reshape(
+        -1, width, width
+    )
+    means = block_means((turn[:, :, None, :] * values[:, None, :, None]).reshape(count, -1), starts)
+    means = means.reshape(len(starts), 3, -1)
+    forms = np.kron(moments, np.eye(3)) - means.transpose(0, 2, 1) @ means
+    variance = np.einsum("wii->w", moments[:, :3, :3]) - squared(block_means(mag, starts))
     return starts, forms, np.maximum(variance, 1e-10 * np.mean(squared(mag)))
-
-
-MATRIX_ENTRIES = np.array([0, 1, 2, 4, 5, 6, 8, 9, 10])
-OFFSET_ENTRIES = np.array([3, 7, 11])
 
 
 def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) -> Windows:
     """Each window has its own hard iron, so a magnet that comes or goes spoils only one."""
-    starts, forms, variance = compass_forms(t_s, turn, mag - mag.mean(axis=0))
-    cross = forms[:, OFFSET_ENTRIES][:, :, MATRIX_ENTRIES]
-    iron = forms[:, OFFSET_ENTRIES][:, :, OFFSET_ENTRIES] + 1e-7 * np.eye(3)
-    left = forms[:, MATRIX_ENTRIES][:, :, MATRIX_ENTRIES] - cross.transpose(0, 2, 1) @ np.linalg.solve(iron, cross)
-    usable = (np.diff(starts, append=len(t_s)) >= 6) & (variance > 1e-8 * np.mean(squared(mag - mag.mean(axis=0))))
-    return Windows(left / variance[:, None, None], _weights(block_means(activity, starts), usable))
+    centred = mag - mag.mean(axis=0)
+    starts, forms, variance = compass_forms(t_s, turn, centred, np.ones(len(mag)))
+    cross, iron = forms[:, 9:, :9], forms[:, 9:, 9:] + 1e-7 * np.eye(3)
+    left = forms[:, :9, :9] - cross.transpose(0, 2, 1) @ np.linalg.solve(iron, cross)
+    by_rows = np.arange(9).reshape(3, 3).T.ravel()
+    usable = (np.diff(starts, append=len(t_s)) >= 6) & (variance > 1e-8 * np.mean(squared(centred)))
+    weights = _weights(block_means(activity, starts), usable)
+    return Windows(left[:, by_rows][:, :, by_rows] / variance[:, None, None], weights)
 
 
-def hard_iron(t_s: Floats, turn: Floats, mag: Floats, weights: Floats) -> tuple[Floats, bool]:
-    """The offset that most windows agree on, for values in the gyro's axes, and whether it clearly beats none.
+def iron_terms(power: Floats) -> Floats:
+    """(n, 3) what the compass's offset is a sum of: hard iron, and the motors' field."""
+    return np.column_stack([np.ones(len(power)), power, power**2])
 
-    It stays near zero along directions that the motion does not show.
+
+def hard_iron(t_s: Floats, turn: Floats, mag: Floats, power: Floats, weights: Floats) -> tuple[Floats, Floats, bool]:
+    """The offsets that most windows agree on, for values in the gyro's axes; near zero where the motion cannot tell.
+
+    Returns:
+        The vectors (3, 3) that `iron_terms` multiply, the same with no hard iron, and whether that is clearly worse.
     """
-    _, forms, variance = compass_forms(t_s, turn, mag)
-    size = np.median(squared(mag))
-    offset = np.zeros(3)
-    for _ in range(12):
-        transform = np.column_stack([np.eye(3), -offset]).ravel()
-        left = np.maximum(forms @ transform @ transform, 0)
-        form = np.tensordot(3 / (left + np.median(left) + 1e-5 * size), forms, 1)[OFFSET_ENTRIES]
-        pull = form[:, MATRIX_ENTRIES] @ np.eye(3).ravel()
-        offset = np.linalg.solve(form[:, OFFSET_ENTRIES] + np.eye(3) / (0.1 * size), pull)
-    plain = np.maximum(forms @ np.eye(3, 4).ravel() @ np.eye(3, 4).ravel(), 0)
-    gain = np.log((plain + LEAST_MISFIT * variance) / (left + LEAST_MISFIT * variance)) @ weights
-    return offset, bool(gain > CLEAR_IRON_GAIN)
+    _, forms, variance = compass_forms(t_s, turn, mag, iron_terms(power))
+    size, identity = np.median(squared(mag)), np.eye(3).ravel()
+
+    def fit(hard_iron_share: float) -> tuple[Floats, Floats]:
+        offsets, prior = np.zeros(9), np.diag(1 / (size * np.repeat([hard_iron_share, 1.0, 0.3], 3)))
+        for _ in range(12):
+            transform = np.append(identity, -offsets)
+            left = np.maximum(forms @ transform @ transform, 0)
+            form = np.tensordot(3 / (left + np.median(left) + 1e-5 * size), forms, 1)[9:]
+            offsets = np.linalg.solve(form[:, 9:] + prior, form[:, :9] @ identity)
+        return offsets.reshape(3, 3), np.log(left + LEAST_MISFIT * variance) @ weights
+
+    (free, free_misfit), (plain, plain_misfit) = fit(0.1), fit(1e-12)
+    plain[0] = 0
+    return free, plain, bool(plain_misfit - free_misfit > CLEAR_IRON_GAIN)
 
 
 def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) -> Windows:

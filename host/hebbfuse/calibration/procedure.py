@@ -84,7 +84,7 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     constants = Constants(
         first.start, np.zeros(3), spreads, {"accel turn": turn_rad, "mag delay": np.array([first.mag_delay_s])}
     )
-    fit = Fit(samples, constants, calibrating=True)
+    fit = Fit(first.without_motor_field(samples), constants, calibrating=True)
     if not fit.turns_widely(~fit.steps.gap):
         # Small turns cannot tell gain errors from a hand or vehicle that tilts as it moves, or iron from the room.
         fixed = ["gyro gains", "gyro shear"] + ["gyro scale"] * (not first.gyro_unit_measured)

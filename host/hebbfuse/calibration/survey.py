@@ -17,6 +17,8 @@ from hebbfuse.trajectory.series import block_means, block_starts, squared
 ADVICE = "Record half a minute or more: leave the sensor still for a moment, then turn it about each axis"
 LEAST_SWING_DEG = 5.0
 TELLING_SWING_DEG = 60.0
+WIDE_SWING_DEG = 150.0
+LARGE_IRON = 0.25  # of the values' usual size
 NOMINAL_FIELD_UT = 50.0
 EARTH_FIELD_UT = (15.0, 85.0)  # 22 to 67 outdoors, and room for steel
 COMPASS_DELAYS_S = (0.04, 0.12, -0.06, 0.25)
@@ -33,6 +35,7 @@ class Survey:
     Attributes:
         start: by sensor, its unit, signed axis order and offset.
         raw: the sensors that plainly have not been calibrated before.
+        motor_field: (2, 3) roughly what the compass's values gain with the power and with its square.
         remarks: what was set aside, in plain words.
     """
 
@@ -41,9 +44,17 @@ class Survey:
     gyro_unit_measured: bool
     accel: Mounting
     mag: Mounting | None = None
+    motor_field: Floats | None = None
     mag_delay_s: float = 0.0
     mag_unit_known: bool = False
     remarks: tuple[str, ...] = ()
+
+    def without_motor_field(self, samples: Samples) -> Samples:
+        """So that the fitted hard iron is that with the motors as they were at the start."""
+        if self.motor_field is None:
+            return samples
+        power = np.interp(samples.mag_t_s, samples.t_s, samples.power)
+        return replace(samples, mag=samples.mag - mounting.iron_terms(power)[:, 1:] @ self.motor_field)
 
     def without_compass(self, reason: str) -> "Survey":
         start = {name: sensor for name, sensor in self.start.items() if name != "mag"}
@@ -108,20 +119,24 @@ def _with_compass(found: Survey, look: Look, coverage: Coverage, stated_ut: floa
         return found.without_compass("its values do not follow the turns")
 
     turns = look.turns(look.mag_t_s - delay_s)
-    offset, needed = mounting.hard_iron(look.mag_t_s, turns, look.mag @ mag.rotation.T, windows.weights)
-    needed = needed or bool(stated_ut and not _like_earth(_size(look.mag) * stated_ut))
-    offset = offset @ mag.rotation * needed
+    power, terms = look.compass_power, mounting.iron_terms(look.compass_power)
+    free, plain, needed = mounting.hard_iron(look.mag_t_s, turns, look.mag @ mag.rotation.T, power, windows.weights)
+    # Hard iron that passes for the motors' field costs only the few windows in which they start and stop.
+    needed |= max(coverage.swing_deg) > WIDE_SWING_DEG and _size(free[:1]) > LARGE_IRON * _size(look.mag)
+    needed = needed or bool(stated_ut and not _like_earth(_size(look.mag - terms @ plain @ mag.rotation) * stated_ut))
+    offsets = (free if needed else plain) @ mag.rotation
     activity = look.compass_activity  # the offset is that of the motion, and may not hold at rest
-    strength = _size(look.mag[activity >= np.minimum(activity.mean(), activity.max())] - offset)
+    strength = _size((look.mag - terms @ offsets)[activity >= min(activity.mean(), activity.max())])
     remarks: tuple[str, ...] = ()
     if stated_ut and not 0.1 < strength * stated_ut / NOMINAL_FIELD_UT < 10:
         remarks = (f"the compass's stated unit is ignored: it gives a field of {strength * stated_ut:.3g} µT",)
         stated_ut = None
     return replace(
         found,
-        start=found.start | {"mag": Sensor((stated_ut or NOMINAL_FIELD_UT / strength) * mag.rotation, offset)},
+        start=found.start | {"mag": Sensor((stated_ut or NOMINAL_FIELD_UT / strength) * mag.rotation, offsets[0])},
         raw=found.raw | {"mag"} if needed else found.raw,
         mag=mag,
+        motor_field=offsets[1:],
         mag_delay_s=delay_s,
         mag_unit_known=bool(stated_ut),
         remarks=remarks,

@@ -24,14 +24,14 @@ class Samples:
     Attributes:
         t_s: (n,) times that rise strictly.
         dt_s: (n,) the time that each row's rate holds for; across a gap, one usual time step.
-        powered: (n,) the throttle or a motor is not where it started.
+        power: (n,) the current, throttle or motors, less their first value and over their range; else zeros.
     """
 
     t_s: Floats
     dt_s: Floats
     gyro: Floats
     accel: Floats
-    powered: Flags
+    power: Floats
     mag_t_s: Floats
     mag: Floats
 
@@ -50,7 +50,7 @@ class Samples:
         mag = np.empty((0, 3)) if log.mag is None else log.mag
         fresh = np.flatnonzero(_sound(mag) & mag.any(axis=1))
         gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (gyro, accel, mag[fresh]))
-        return cls(t_s, dt_s, gyro, accel, _powered(log), t_s[fresh], mag)
+        return cls(t_s, dt_s, gyro, accel, _power(log), t_s[fresh], mag)
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
@@ -59,7 +59,7 @@ class Samples:
             return parts[0]
         starts_s = np.cumsum([0.0, *(part.t_s[-1] + BETWEEN_LOGS_S for part in parts[:-1])])
         shifted = [
-            (part.t_s + start_s, part.dt_s, part.gyro, part.accel, part.powered, part.mag_t_s + start_s, part.mag)
+            (part.t_s + start_s, part.dt_s, part.gyro, part.accel, part.power, part.mag_t_s + start_s, part.mag)
             for part, start_s in zip(parts, starts_s, strict=True)
         ]
         return cls(*(np.concatenate(columns) for columns in zip(*shifted, strict=True)))
@@ -81,7 +81,7 @@ class Samples:
         rows = np.repeat(np.isin(np.arange(len(starts)), chosen), counts)
         fresh = rows[np.searchsorted(self.t_s, self.mag_t_s).clip(max=len(rows) - 1)]
         t_s, dt_s, gyro, accel = (values[rows] for values in (self.t_s, self.dt_s, self.gyro, self.accel))
-        return Samples(t_s, dt_s, gyro, accel, self.powered[rows], self.mag_t_s[fresh], self.mag[fresh])
+        return Samples(t_s, dt_s, gyro, accel, self.power[rows], self.mag_t_s[fresh], self.mag[fresh])
 
     @property
     def after_gaps(self) -> Indices:
@@ -89,13 +89,17 @@ class Samples:
         return np.flatnonzero(np.diff(self.t_s) > 2 * self.dt_s[1:]) + 1
 
 
-def _powered(log: Log) -> Flags:
-    powered = np.zeros(len(log), dtype=bool)
-    for name, values in log.extras.items():
-        known = values[np.isfinite(values)]
-        if name.startswith(("throttle", "motor")) and len(known):
-            powered |= np.abs(values - known[0]) > 0.03 * np.ptp(known)
-    return powered
+def _power(log: Log) -> Floats:
+    motors = [values for name, values in log.extras.items() if name.startswith("motor")]
+    candidates = [log.extras[name] for name in ("current", "throttle") if name in log.extras]
+    for values in candidates + ([np.sum(motors, axis=0)] if motors else []):
+        known = np.flatnonzero(np.isfinite(values))
+        if len(known) > len(values) / 2 and (span := np.ptp(values[known])) > 0:
+            power = np.interp(np.arange(len(values)), known, values[known] - values[known[0]]) / span
+            slow = block_means(power, block_starts(log.t_s, 1.0))
+            if np.var(slow) > 0.3 * np.var(power):  # an unconnected current sensor gives only noise
+                return power
+    return np.zeros(len(log))
 
 
 def _sound(values: Floats) -> Flags:

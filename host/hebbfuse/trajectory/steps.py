@@ -18,6 +18,7 @@ REST_RATE_RAD_S = 0.05
 REST_RATE_SPREAD_RAD_S = 0.004
 REST_FORCE_SPREAD_M_S2 = 0.06
 REST_VIBRATION_M_S2 = 0.35
+POWERED = 0.03
 LEAST_GYRO_RANGE_RAD_S = 2.0
 LEAST_ACCEL_RANGE_M_S2 = 15.0
 
@@ -48,7 +49,10 @@ class Signal:
         clipped, limit = np.zeros(len(starts), dtype=bool), max(raw.max(), -raw.min())
         if limit * np.linalg.norm(sensor.matrix[0]) > least_range:
             rows, axes = np.nonzero(np.abs(raw) > 0.95 * limit)
-            held = rows[np.abs(change[rows, axes]) <= 1e-5 * limit]
+            ends = np.where(
+                raw[rows, axes] > 0, *(np.array([end(axis) for axis in raw.T])[axes] for end in (np.max, np.min))
+            )
+            held = rows[np.abs(change[rows, axes]) + np.abs(raw[rows, axes] - ends) <= 1e-5 * limit]
             clipped = np.bincount(np.searchsorted(starts, held, "right"), minlength=len(starts) + 1)[1:] > 1
         size, noise = (np.sqrt(block_means(power, starts)) for power in (squared(values), roughness))
         return cls(block_means(values, starts), size, noise, clipped, block_means(squared(change), starts) == 0)
@@ -120,7 +124,7 @@ class Steps:
             accel_out=_out(accel.frozen, gyro.wander > 0.1**2) | (accel.size == 0),
             lost_rad=np.sqrt(np.bincount(np.searchsorted(starts, late, "right") - 1, squared(hidden), len(starts))),
             rest=steady & ~widen(lively, REST_REACH),
-            powered=widen(np.logical_or.reduceat(samples.powered, starts), 2),
+            powered=widen(np.logical_or.reduceat(np.abs(samples.power) > POWERED, starts), 2),
         )
 
 
