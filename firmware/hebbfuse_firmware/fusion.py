@@ -1,12 +1,11 @@
 """Sensors, stored tables, estimator and link, joined for a flight loop."""
 
+import gc
 import json
 from typing import Any
 
 from utime import ticks_us
 
-from hebbfuse_firmware.estimator import Estimator
-from hebbfuse_firmware.store import Store
 from hebbfuse_protocol.record import DT_US
 from hebbfuse_protocol.settings import SETTINGS_FILE, SETTINGS_VERSION
 
@@ -15,13 +14,16 @@ TICKS_MASK = 0x3FFFFFFF  # ticks_us wraps here; unlike ticks_diff, masking is ri
 
 def installed_sensors() -> Any:
     """The chips on the bus and pins that `hebbfuse install` was given."""
+    __import__("hebbfuse_firmware.kernel")  # needs one large block, so it loads before probing breaks up the heap
     from hebbfuse_firmware.sensors import open_sensors
 
     with open(SETTINGS_FILE) as file:
         settings = json.load(file)
     if settings["version"] != SETTINGS_VERSION:
         raise ValueError("the settings are of another version; run hebbfuse install")
-    return open_sensors(settings["wiring"])
+    sensors = open_sensors(settings["wiring"])
+    gc.collect()
+    return sensors
 
 
 class Fusion:
@@ -34,6 +36,10 @@ class Fusion:
 
     def __init__(self, sensors: Any = None, link: bool = False) -> None:
         self.sensors = sensors = sensors or installed_sensors()
+        # Imported only now, into the heap that probing has given back.
+        from hebbfuse_firmware.estimator import Estimator
+        from hebbfuse_firmware.store import Store
+
         store = Store(sensors.description, sensors.scales)
         self.estimator = Estimator(store.load())
         self.link: Any = None
@@ -47,13 +53,13 @@ class Fusion:
         """Fuse a new sample if there is one. Never waits."""
         estimator, link = self.estimator, self.link
         now_us = ticks_us()
-        sampled = self.sensors.read(estimator.record)
-        if sampled:
-            estimator.record[DT_US] = (now_us - self.sampled_us) & TICKS_MASK
-            self.sampled_us = now_us
-            estimator.step()
+        if not self.sensors.read(estimator.record):
             if link:
-                link.publish()
+                link.poll()
+            return False
+        estimator.record[DT_US] = (now_us - self.sampled_us) & TICKS_MASK
+        self.sampled_us = now_us
+        estimator.step()
         if link:
-            link.poll()
-        return sampled
+            link.publish()
+        return True

@@ -8,13 +8,22 @@ from typing import Any
 from utime import ticks_diff, ticks_us
 
 from hebbfuse_firmware.estimator import Estimator
-from hebbfuse_firmware.framing import copy
+from hebbfuse_firmware.framing import (
+    DUE_US,
+    PERIOD_US,
+    POLL,
+    POLL_IN,
+    SCHEDULE_WORDS,
+    SECOND_US,
+    STREAMS,
+    advance,
+    copy,
+)
 from hebbfuse_firmware.port import Port
-from hebbfuse_firmware.store import IMAGE_BYTES, Store, allocate, checksum, clear
-from hebbfuse_firmware.viper import ptr32, viper
+from hebbfuse_firmware.store import IMAGE_BYTES, Store, allocate, checksum
 from hebbfuse_protocol.image import FORMAT_VERSION, FRAME
 from hebbfuse_protocol.output import OUTPUT_WORDS
-from hebbfuse_protocol.record import DT_US, RECORD_WORDS
+from hebbfuse_protocol.record import RECORD_WORDS
 from hebbfuse_protocol.wire import (
     ABOUT,
     ASK,
@@ -23,10 +32,8 @@ from hebbfuse_protocol.wire import (
     BAD_REQUEST,
     CHUNK_BYTES,
     COMMIT,
-    COUNT_MASK,
     DAMAGED,
     DONE,
-    FRAME_BYTES,
     INDEX,
     LABEL_BYTES,
     LISTEN,
@@ -34,12 +41,12 @@ from hebbfuse_protocol.wire import (
     NO_MEMORY,
     OK,
     READ,
+    RENEW,
     REQUEST_WORDS,
     ROLLBACK,
     SAMPLE,
     SAMPLES,
     SECONDS,
-    SEQUENCE,
     STAMP_WORDS,
     STEP,
     STEPPED,
@@ -49,22 +56,10 @@ from hebbfuse_protocol.wire import (
 )
 
 FIRMWARE_VERSION = "0.1.0"
-SECOND_US = 1000000
-
-
-@viper
-def _advance(stamp: ptr32, dt_us: int) -> None:
-    """Count a sample and its time. Whole seconds are kept apart, so that no wrap reaches the host."""
-    stamp[INDEX] = (stamp[INDEX] + 1) & COUNT_MASK
-    micros = stamp[MICROS] + dt_us
-    while micros >= SECOND_US:
-        micros -= SECOND_US
-        stamp[SECONDS] += 1
-    stamp[MICROS] = micros
 
 
 class Link:
-    """Call `publish` after each step of the estimator, and `poll` at least as often.
+    """Call `publish` after each step of the estimator, and `poll` when there is no sample.
 
     Neither waits for the host. Neither allocates, except to answer a request such as `hebbfuse info` makes.
     `sensors` is the driver, if its remarks and error count are to be shown.
@@ -78,49 +73,46 @@ class Link:
         self.store = store
         self.sensors = sensors
         self.port = Port()
-        self.stamp = array("i", (0, -1, 0, 0))
-        self.started = False
-        self.listener = self.streams = self.period_us = self.due_us = self.credit_bytes = 0
+        self.schedule = array("i", bytes(4 * SCHEDULE_WORDS))
+        self.schedule[INDEX] = -1
+        self.schedule[SECONDS], self.schedule[MICROS] = divmod(ticks_us(), SECOND_US)
+        self.listener = self.grant_bytes = self.credit_bytes = 0
         self.staged: array | None = None
         self.trial: Estimator | None = None
         self.trial_index = self.trial_us = 0
 
     def publish(self) -> None:
-        """Stamp the sample that was just fused, and send what is due."""
-        _advance(self.stamp, self.estimator.record[DT_US] if self.started else ticks_us())
-        self.started = True
-        if self.streams:
-            self.send_due()
+        """Stamp the sample that was just fused, send what is due, and every few samples serve the host."""
+        due = advance(self.schedule, self.estimator.record)
+        if due:
+            self.attend(due)
 
-    def send_due(self) -> None:
-        """Send what the host listens to. What it has no room for is dropped."""
-        estimator, stamp = self.estimator, self.stamp
-        if self.streams & SAMPLES and self._has_room():
-            self._stream(SAMPLE, estimator.record, RECORD_WORDS)
-        if self.streams & ATTITUDES:
-            dt_us = estimator.record[DT_US]
-            self.due_us -= dt_us
-            if self.due_us <= dt_us >> 1:
-                self.due_us = max(0, self.due_us + self.period_us)
-                if self._has_room():
-                    estimator.refresh()
-                    self._stream(ATTITUDE, estimator.output, OUTPUT_WORDS)
-                stamp[SEQUENCE] = (stamp[SEQUENCE] + 1) & COUNT_MASK
+    def attend(self, due: int) -> None:
+        """Do what `advance` found due. What the host has no room for is dropped."""
+        if due != POLL and self.heard():
+            if due & SAMPLES:
+                self.credit_bytes -= self.port.send(SAMPLE, self.schedule, self.estimator.record, RECORD_WORDS)
+            if due & ATTITUDES:
+                self.estimator.refresh()
+                self.credit_bytes -= self.port.send(ATTITUDE, self.schedule, self.estimator.output, OUTPUT_WORDS)
+        if due & POLL:
+            self.poll()
 
     def heard(self) -> bool:
-        """Whether a host has room for all that the next sample may send."""
-        return self.credit_bytes > 2 * FRAME_BYTES and self.port.can_write()
-
-    def _has_room(self) -> bool:
+        """Whether a host has room for the next sample."""
         return self.credit_bytes > 0 and self.port.can_write()
-
-    def _stream(self, kind: int, words: array, count: int) -> None:
-        self.credit_bytes -= self.port.send(kind, self.stamp, STAMP_WORDS, words, count)
 
     def poll(self, wait_ms: int = 0) -> None:
         """Serve the host. Tables may change here, which restarts the estimator."""
-        kind = self.port.receive(wait_ms)
-        if kind == LISTEN:
+        for _event in self.port.readable.ipoll(wait_ms):
+            self.schedule[POLL_IN] = 1  # more may follow
+            self._serve(self.port.receive())
+            return
+
+    def _serve(self, kind: int) -> None:
+        if kind == RENEW:
+            self.credit_bytes = self.grant_bytes
+        elif kind == LISTEN:
             self.listen(self.port.words)
         elif kind:
             try:
@@ -133,10 +125,10 @@ class Link:
         """Take a host's wishes. Credit is set and not added, so a host that stops reading is soon sent nothing."""
         if words[0] != self.listener:
             self.listener = words[0]
-            self.due_us = 0
-        self.streams = words[1]
-        self.period_us = words[2]
-        self.credit_bytes = words[3]
+            self.schedule[DUE_US] = 0
+        self.schedule[STREAMS] = words[1]
+        self.schedule[PERIOD_US] = words[2]
+        self.credit_bytes = self.grant_bytes = words[3]
 
     def _answer(self, kind: int, words: array) -> None:
         port = self.port
@@ -165,7 +157,7 @@ class Link:
             gc.mem_free(),  # type: ignore[attr-defined]
             getattr(self.sensors, "errors", 0),
         )
-        return tuple(self.stamp) + state + tuple(store.scales)
+        return tuple(self.schedule)[:STAMP_WORDS] + state + tuple(store.scales)
 
     def _read(self, source: int, offset: int) -> bytes:
         if source == TABLES:
@@ -203,14 +195,8 @@ class Link:
         tables = store.load()  # what runs is what flash really holds
         if store.generation != generation:
             return STORAGE_FAILED
-        self.restart(tables)
+        self.estimator.restart(tables)
         return OK
-
-    def restart(self, tables: array) -> None:
-        """Start the estimator afresh on these tables."""
-        self.estimator.image = tables
-        clear(self.estimator.state)
-        clear(self.estimator.output)
 
     def _step(self, words: array) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""

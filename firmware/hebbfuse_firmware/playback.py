@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from hebbfuse_firmware.estimator import Estimator
+from hebbfuse_firmware.framing import advance
 from hebbfuse_firmware.link import Link
 from hebbfuse_firmware.main import IDLE_MS, serve
 from hebbfuse_firmware.store import IMAGE_BYTES, Store
-from hebbfuse_protocol.wire import END, INDEX, LABEL_BYTES, MICROS, SECONDS
+from hebbfuse_protocol.wire import END, INDEX, LABEL_BYTES, MICROS, SECONDS, STAMP_WORDS
 
 
 class Playback(Link):
@@ -27,25 +28,25 @@ class Playback(Link):
         if words[1] and words[0] != self.listener:
             self._close()
             self.rows = self.open_rows(self.store.read(IMAGE_BYTES, LABEL_BYTES))
-            self.restart(self.estimator.image)
+            self.estimator.restart(self.estimator.image)
         super().listen(words)
 
     def loop(self) -> None:
         """Play each row once the host has room for it."""
-        estimator, stamp = self.estimator, self.stamp
-        row_stamp = array("i", stamp)
+        estimator, stamp = self.estimator, self.schedule
+        row_stamp = stamp[:STAMP_WORDS]
         while True:
             if not self.heard():
                 self.poll(IDLE_MS)
             elif self.rows and self.rows.readinto(row_stamp) and self.rows.readinto(estimator.record):
+                due = advance(stamp, estimator.record)
                 for word in (INDEX, SECONDS, MICROS):
                     stamp[word] = row_stamp[word]
                 estimator.step()
-                self.send_due()
-                self.poll()
+                self.attend(due)
             else:
                 self._close()
-                self.port.send(END, stamp, 0, stamp, 0)
+                self.port.send(END, stamp, stamp, 0)
                 self.credit_bytes = 0
 
     def _close(self) -> None:

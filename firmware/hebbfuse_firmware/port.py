@@ -7,7 +7,8 @@ from typing import Any
 
 from utime import ticks_diff, ticks_ms
 
-from hebbfuse_firmware.framing import copy, crc16, escape, pack, unpack
+from hebbfuse_firmware.framing import copy, pack, unpack, wrap
+from hebbfuse_firmware.viper import viper
 from hebbfuse_protocol.wire import (
     BAD_REQUEST,
     BODY_BYTES,
@@ -17,14 +18,16 @@ from hebbfuse_protocol.wire import (
     FLIP,
     FRAME_BYTES,
     HEADER_BYTES,
+    RENEW,
     REQUEST_WORDS,
+    STAMP_WORDS,
     WIRE_VERSION,
 )
 
 CTRL_C = 0x03
 CR = 0x0D
 BYTES_A_POLL = 32  # bounds the time that input takes from one sample
-QUIET_MS = 500  # a host talks more often than this; a person's Ctrl-C comes out of silence
+QUIET_MS = 1000  # a host talks more often than this; a person's Ctrl-C comes out of silence
 SECOND_PRESS_MS = 3000
 
 
@@ -54,21 +57,23 @@ class Port:
         self.fill = self.flip = self.keys = self.tail = self.end = 0
         self.heard_ms = self.pressed_ms = ticks_ms()
 
-    def receive(self, wait_ms: int) -> int:
-        """Take what input there is, and return the kind of a request once it is whole, or else 0."""
+    def receive(self) -> int:
+        """Take what input there is, and return RENEW, or the kind of a request once it is whole, or else 0."""
+        poller, read, one = self.readable, self.input, self.byte
         for _ in range(BYTES_A_POLL):
-            for _event in self.readable.ipoll(wait_ms):
+            for _event in poller.ipoll(0):
                 break
             else:
-                return 0
-            wait_ms = 0
-            self.input.readinto(self.byte)
-            byte = self.byte[0]
+                break
+            read.readinto(one)
+            byte = one[0]
             if byte == CTRL_C or byte == CR:  # noqa: SIM109
                 self._key(byte)
                 continue
             self.keys = 0
             self.heard_ms = ticks_ms()
+            if byte == RENEW:
+                return RENEW
             if byte == FLAG:
                 kind = self._close()
                 if kind:
@@ -84,14 +89,17 @@ class Port:
     def _close(self) -> int:
         inbox, length = self.inbox, self.fill
         self.fill = self.flip = 0
-        if length < HEADER_BYTES + 2 or crc16(inbox, length):
+        self.end = length - 2
+        if length < HEADER_BYTES + 2:
             return 0
-        if inbox[0] != WIRE_VERSION:  # any reply shows the host this version
+        known = inbox[0] == WIRE_VERSION
+        self.tail = unpack(inbox, self.end, self.words, min(inbox[2], REQUEST_WORDS) if known else 0)
+        if not self.tail:
+            return 0
+        if not known:  # any reply shows the host this version
             self.reply(DONE, (BAD_REQUEST,))
             return 0
-        self.end = length - 2
-        self.tail = unpack(inbox, self.end, self.words, min(inbox[2], REQUEST_WORDS))
-        return inbox[1] if self.tail else 0
+        return inbox[1]
 
     def _key(self, byte: int) -> None:
         """Tell a wish to stop from line noise. Keys arrive here only while the console's own Ctrl-C is off."""
@@ -114,22 +122,15 @@ class Port:
             return True
         return False
 
-    def send(self, kind: int, head: array, heads: int, words: array, count: int, tail: bytes = b"") -> int:
-        """Send a message whose words come from two arrays, and return the bytes that it took."""
-        body = self.body
-        body[0] = WIRE_VERSION
-        body[1] = kind
-        body[2] = heads + count
-        at = pack(body, pack(body, HEADER_BYTES, head, heads), words, count)
-        if tail:
-            at = copy(body, at, tail, 0, len(tail))
-        crc = crc16(body, at)
-        body[at] = crc >> 8
-        body[at + 1] = crc & 0xFF
-        length = escape(self.frame, body, at + 2)
-        self.output.write(self.frame, length)
-        return length
+    @viper  # MicroPython would take the frame of so wide a bytecode function from the heap, which is slow
+    def send(self, kind: int, stamp: array, words: array, count: int) -> int:
+        """Send a stamped message, and return the bytes that it took."""
+        frame, body = self.frame, self.body
+        length = wrap(frame, body, pack(body, kind, stamp, STAMP_WORDS, words, count))
+        self.output.write(frame, length)
+        return int(length)
 
-    def reply(self, kind: int, values: tuple[int, ...], tail: bytes = b"") -> None:
+    def reply(self, kind: int, values: tuple[int, ...] = (), tail: bytes = b"") -> None:
         """Answer the last request, under its tag."""
-        self.send(kind, self.words, 1, array("i", values), len(values), tail)
+        end = pack(self.body, kind, self.words, 1, array("i", values), len(values))
+        self.output.write(self.frame, wrap(self.frame, self.body, copy(self.body, end, tail, 0, len(tail))))

@@ -27,17 +27,10 @@ SLOT_HEADER_BYTES = 16  # version, generation, body bytes, checksum
 IMAGE_BYTES = 4 * IMAGE_WORDS
 
 
-def clear(words: array) -> array:
-    """Zero an array in place."""
-    for i in range(len(words)):
-        words[i] = 0
-    return words
-
-
 def allocate(size_bytes: int) -> array:
-    """Zeroed words for a body, with no second copy on the heap while they are made."""
+    """Words that are about to be filled. Unlike zeros from `bytes`, they are never on the heap twice."""
     gc.collect()
-    return clear(array("i", range(size_bytes >> 2)))
+    return array("i", range(size_bytes >> 2))
 
 
 def checksum(body: array, generation: int) -> int:
@@ -126,12 +119,6 @@ class Store:
         with open(SLOTS[self.slot], "rb") as file:
             file.seek(SLOT_HEADER_BYTES + offset)
             return file.read(count)
-
-    def label(self) -> dict[str, Any]:
-        """What the host said of the tables in use; empty for the blank model."""
-        import json
-
-        return json.loads(self.read(IMAGE_BYTES, LABEL_BYTES) or "{}")
 
     def _read(self, slot: int) -> tuple[int, array | None]:
         """A slot's generation and body, or 0 and None."""

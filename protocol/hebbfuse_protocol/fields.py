@@ -32,5 +32,5 @@ FIELDS = {
     wire.STEPPED: {"tag": 1, "elapsed_us": 1, "output": OUTPUT_WORDS},
     wire.SAMPLE: _STAMP | {"record": RECORD_WORDS},
     wire.ATTITUDE: _STAMP | {"output": OUTPUT_WORDS},
-    wire.END: {},
+    wire.END: _STAMP,
 }

@@ -12,14 +12,15 @@ WIRE_VERSION = 1
 FLAG = 0x7E
 ESCAPE = 0x7D  # is followed by the escaped byte, exclusive-or FLIP
 FLIP = 0x20
-CONSOLE_KEYS = 0x203E  # bit n: byte n drives MicroPython's console (Ctrl-A to Ctrl-E, carriage return) and is escaped
+RENEW = 0x06  # alone, outside any frame: gives the last LISTEN's credit again
+RESERVED = 0x207E  # bit n: byte n is escaped. These are RENEW, and Ctrl-A to Ctrl-E and CR, which drive the REPL
 CRC_START = 0xFFFF  # of CRC-16/CCITT, polynomial 0x1021
 
 HEADER_BYTES = 3
 CHUNK_BYTES = 128  # the longest tail: one unacknowledged chunk fits every port's receive buffer
 STAMP_WORDS = 4
 REQUEST_WORDS = 2 + RECORD_WORDS
-BODY_BYTES = HEADER_BYTES + 5 * (STAMP_WORDS + OUTPUT_WORDS + REQUEST_WORDS) + 2
+BODY_BYTES = HEADER_BYTES + max(5 * (STAMP_WORDS + OUTPUT_WORDS), 5 * 3 + CHUNK_BYTES) + 2  # an attitude, or a chunk
 FRAME_BYTES = 2 * BODY_BYTES + 2
 LABEL_BYTES = 1024  # the most JSON that may follow a table image
 

@@ -58,7 +58,8 @@ class Board:
                 if port and is_terminal_window(port):
                     raise LinkLost(f"{port} is no longer the board's port")
                 with ExitStack() as cleanup:
-                    board = cleanup.enter_context(cls(port))
+                    board = cls(port)
+                    cleanup.callback(board.close)
                     board.connection.request(wire.ASK)
                     cleanup.pop_all()
                 return board

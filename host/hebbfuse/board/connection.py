@@ -18,7 +18,7 @@ BAUD = 115200  # MicroPython's console; USB ignores it
 RESEND_S = 0.25
 PATIENCE_S = 4.0  # covers a flash erase, and a board that restarts when its port is opened
 CREDIT_BYTES = 3072  # less than the host's serial driver holds, so the board never blocks on a host that has stopped
-RENEW_S = 0.2
+RENEW_S = 0.4
 TAGS = 1 << 20
 _REPLIES = (wire.DONE, wire.ABOUT, wire.STEPPED)
 
@@ -103,26 +103,28 @@ class Connection:
 
     def stream(self, streams: int, period_us: int = 0) -> Generator[list[Message], None, None]:
         """Streamed messages as they arrive, until playback ends. The board sends only while this is read."""
-        wishes = {"tag": self._next_tag(), "streams": streams, "period_us": period_us}
         stop = encode(wire.LISTEN, tag=0, streams=0, period_us=0, credit_bytes=0)
-        renewal = encode(wire.LISTEN, credit_bytes=CREDIT_BYTES, **wishes)
         self._write(stop)
         self.request(wire.ASK)  # whatever was meant for an earlier listener comes before this reply
-        used_bytes, unanswered, renewed = 0, 0, -RENEW_S
+        tag = self._next_tag()
+        listen = encode(wire.LISTEN, tag=tag, streams=streams, period_us=period_us, credit_bytes=CREDIT_BYTES)
+        used_bytes = silences = 0
+        flowing, renewed = False, time.monotonic() - RENEW_S
         try:
             while True:
                 data = self._read(0.002)
-                used_bytes += len(data)
-                if used_bytes > CREDIT_BYTES // 4 or time.monotonic() - renewed > RENEW_S:
-                    self._write(renewal)
-                    used_bytes, unanswered, renewed = 0, unanswered + 1, time.monotonic()
                 messages = self._decoder.feed(data)
-                if batch := [message for message in messages if message.kind in (wire.SAMPLE, wire.ATTITUDE)]:
-                    unanswered = 0
+                batch = [message for message in messages if message.kind in (wire.SAMPLE, wire.ATTITUDE)]
+                used_bytes, flowing = used_bytes + len(data), flowing or bool(batch)
+                if used_bytes > CREDIT_BYTES // 3 or time.monotonic() - renewed >= RENEW_S:
+                    self._write(bytes([wire.RENEW]) if flowing else listen)
+                    silences = 0 if flowing else silences + 1
+                    used_bytes, flowing, renewed = 0, False, time.monotonic()
+                if batch:
                     yield batch
                 if any(message.kind == wire.END for message in messages):
                     return
-                if unanswered * RENEW_S > PATIENCE_S + period_us / 1e6:
+                if silences * RENEW_S > PATIENCE_S + period_us / 1e6:
                     raise LinkLost(f"the board on {self.port.port} stopped sending; `hebbfuse info` shows its state")
         finally:
             with suppress(LinkLost):

@@ -87,8 +87,8 @@ def pilot_angles(attitude: Telemetry) -> tuple[float, float, float]:
 
 
 def claimed_deg(attitude: Telemetry, axis: int) -> float:
-    """What a cue says of roll, pitch or yaw. The kernel's differences are about axes with z up."""
-    sign = -1 if attitude.frame == "ned" and axis else 1
+    """What a cue says of roll, pitch or yaw. The kernel measures pitch about the body's y, and yaw about up."""
+    sign = (1, 1 if abs(attitude.euler_deg[0]) < 90 else -1, -1 if attitude.frame == "ned" else 1)[axis]
     return attitude.euler_deg[axis] + sign * attitude.cue_deg[axis]
 
 

@@ -26,9 +26,7 @@ REFUSALS = {
 
 def slot_body(model: Model, name: str) -> bytes:
     """The image, and a label that says how values become its counts."""
-    quantiser = model.quantiser
-    gains = [value / count for value, count in zip(quantiser.value_si, quantiser.count_si, strict=True)]
-    label = {"name": name[:NAME_CHARS], "gains": gains, "quantiser": asdict(quantiser)}
+    label = {"name": name[:NAME_CHARS], "quantiser": asdict(model.quantiser)}
     text = json.dumps(label, separators=(",", ":")).encode()
     if len(text) > wire.LABEL_BYTES:
         raise HebbfuseError("the model's name and column titles are too long for the board; shorten them")

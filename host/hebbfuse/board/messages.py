@@ -2,7 +2,7 @@
 
 import re
 from binascii import crc_hqx
-from typing import Any
+from typing import Any, TypeAlias
 
 from construct import Array, Byte, Const, ConstructError, Container, GreedyBytes, Struct, ZigZag
 
@@ -10,7 +10,7 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.fields import FIELDS
 
-Message = Container
+Message: TypeAlias = Container
 
 _BODIES = {
     kind: Struct(
@@ -24,7 +24,7 @@ _BODIES = {
 }
 _FLAG = bytes([wire.FLAG])
 _ESCAPE = bytes([wire.ESCAPE])
-_RESERVED = bytes(byte for byte in range(16) if wire.CONSOLE_KEYS >> byte & 1) + _FLAG + _ESCAPE
+_RESERVED = bytes(byte for byte in range(16) if wire.RESERVED >> byte & 1) + _FLAG + _ESCAPE
 _TO_ESCAPE = re.compile(b"[" + re.escape(_RESERVED) + b"]")
 _ESCAPED = re.compile(re.escape(_ESCAPE) + b"(.)", re.DOTALL)
 

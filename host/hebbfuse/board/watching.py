@@ -54,25 +54,29 @@ def paced(attitudes: Iterable[Telemetry]) -> Iterator[Telemetry]:
 
 
 def as_json(attitude: Telemetry) -> str:
-    """One JSON object, whose first keys are `replay`'s columns."""
+    """One JSON object, with the digits that `replay` writes."""
     return json.dumps(
         {
             "t": attitude.t_s,
-            **dict(zip(("qw", "qx", "qy", "qz"), attitude.quaternion, strict=True)),
-            **dict(zip(("roll", "pitch", "yaw"), attitude.euler_deg, strict=True)),
-            "tilt_sd": attitude.tilt_sd_deg,
-            "heading_sd": attitude.heading_sd_deg,
+            **dict(zip(("qw", "qx", "qy", "qz"), _short(attitude.quaternion, 7), strict=True)),
+            **dict(zip(("roll", "pitch", "yaw"), _short(attitude.euler_deg, 3), strict=True)),
+            "tilt_sd_deg": round(attitude.tilt_sd_deg, 2),
+            "heading_sd_deg": round(attitude.heading_sd_deg, 2),
             "status": attitude.status,
             "flags": attitude.flags,
             "frame": attitude.frame,
             "index": attitude.index,
-            "rate": attitude.rate_rad_s,
-            "linear": attitude.linear_m_s2,
-            "cues": attitude.cue_deg,
-            "hypotheses": attitude.hypotheses,
+            "rate_rad_s": _short(attitude.rate_rad_s, 5),
+            "linear_m_s2": _short(attitude.linear_m_s2, 3),
+            "cue_deg": _short(attitude.cue_deg, 2),
+            "hypotheses": [_short(hypothesis, 2) for hypothesis in attitude.hypotheses],
             "lost": attitude.lost,
         }
     )
+
+
+def _short(values: Iterable[float], decimals: int) -> list[float]:
+    return [round(value, decimals) + 0.0 for value in values]
 
 
 def as_line(attitude: Telemetry) -> str:

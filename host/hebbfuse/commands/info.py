@@ -26,9 +26,7 @@ def run(args: argparse.Namespace) -> None:
     say(f"board      {info.board}; MicroPython {info.micropython}")
     say(f"firmware   hebbfuse {info.firmware}, table format {info.image_version}")
     board_options.say_sensors(info)
-    say(
-        f"model      {info.model or 'blank (plain geometry)'}; frame {info.frame.upper()}; generation {info.generation}"
-    )
+    say(f"model      {info.model or 'blank'}; frame {info.frame.upper()}; generation {info.generation}")
     say(f"loop rate  {'as fast as a listener reads' if info.playback else f'{rate_hz:.1f} Hz'}")
     say(f"bus errors {info.bus_errors}")
     say(f"memory     {f'{info.free_bytes} bytes free' if info.free_bytes >= 0 else 'not counted on CPython'}")

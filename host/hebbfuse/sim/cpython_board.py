@@ -97,7 +97,7 @@ class Filesystem:
         return self._real(path).open(mode, **options)
 
     def stat(self, path: str) -> tuple[int, ...]:
-        return tuple(self._real(path).stat())
+        return self._real(path).stat()[:10]  # type: ignore[return-value]
 
     def statvfs(self, _path: str) -> tuple[int, ...]:
         free = BLOCKS - sum(-(-file.stat().st_size // BLOCK_BYTES) for file in self._root.rglob("*"))
@@ -134,7 +134,7 @@ class Filesystem:
 
 def _print_exception(error: BaseException) -> None:
     """mpremote reads an OSError's number from the last line."""
-    if isinstance(error, OSError) and error.errno in errno.errorcode:
+    if isinstance(error, OSError) and error.errno and error.errno in errno.errorcode:
         error = OSError(f"[Errno {error.errno}] {errno.errorcode[error.errno]}").with_traceback(error.__traceback__)
     traceback.print_exception(error, file=sys.stdout)
 

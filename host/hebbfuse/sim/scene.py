@@ -9,13 +9,14 @@ import numpy as np
 from hebbfuse.board.info import parse_label
 from hebbfuse.files import atomic_path
 from hebbfuse.log import Log
-from hebbfuse.quantiser import Channel, Quantiser
+from hebbfuse.quantiser import Quantiser
 from hebbfuse_protocol import wire
 
 if TYPE_CHECKING:
     from hebbfuse.sim.flight import Flight
 
 FLIGHT_RATE_HZ = 1000  # well above the chips' own, which hold the latest row
+FILTER_US = 5000  # an IMU's low-pass filter, which the register models lack, as a mean over this long
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,13 @@ class Chips:
         from hebbfuse.sim.flight_flaws import BADLY_BUILT
 
         flight = self.flight or simulate(flaws=BADLY_BUILT, seconds=60, tumble_s=20, rate_hz=FLIGHT_RATE_HZ)
-        flight.samples().tofile(scratch / "flight")
+        period_us = round(1e6 * (flight.log.t_s[1] - flight.log.t_s[0]))
+        rows, width = flight.samples(), max(1, FILTER_US // period_us)
+        rows[:, :6] = np.mean([np.roll(rows[:, :6], lag, axis=0) for lag in range(width)], axis=0)
+        rows.tofile(scratch / "flight")
         return {
             "flight": str(scratch / "flight"),
-            "period_us": round(1e6 * (flight.log.t_s[1] - flight.log.t_s[0])),
+            "period_us": period_us,
             "imu": self.imu,
             "compass": self.compass,
             "lockstep": self.lockstep,
@@ -65,13 +69,9 @@ class Playback:
     def write_rows(self, label: bytes, path: Path) -> None:
         """Write a stamp and a record a row, quantised as replay would for the tables that carry this label."""
         stored = parse_label(label).get("quantiser")
-        quantiser = _quantiser(stored) if stored else Quantiser()
+        quantiser = Quantiser.from_dict(stored) if stored else Quantiser()
         stamps = np.zeros((len(self.log), wire.STAMP_WORDS), np.int64)
         stamps[:, wire.INDEX] = np.arange(len(self.log))
         stamps[:, wire.SECONDS], stamps[:, wire.MICROS] = np.divmod(np.rint(self.log.t_s * 1e6), 1e6)
         with atomic_path(path) as scratch:
             np.c_[stamps, quantiser.records(self.log)].astype("<i4").tofile(scratch)
-
-
-def _quantiser(stored: dict[str, Any]) -> Quantiser:
-    return Quantiser(**{name: Channel(**value) if isinstance(value, dict) else value for name, value in stored.items()})

@@ -96,7 +96,7 @@ class VirtualBoard:
             settings["program"] = ""
         else:
             own = {installer.MAIN_FILE: installer.MAIN_PY} | installer.settings_file(wiring.choose("", **WIRING))
-            _write_files(self.folder, {name: data for name, data in own.items() if not (self.folder / name).exists()})
+            write_files(self.folder, {name: data for name, data in own.items() if not (self.folder / name).exists()})
         path = self._scratch / "settings.json"
         path.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
         if not self.micropython:
@@ -104,7 +104,7 @@ class VirtualBoard:
         from hebbfuse.toolchain.build import build_firmware
 
         if not self._bare:
-            _write_files(self.folder, build_firmware(ARCH))
+            write_files(self.folder, build_firmware(ARCH))
         write_harness(self._scratch)
         return [*self.micropython, "-m", f"{PACKAGE}.device.unix", str(path)]
 
@@ -199,10 +199,11 @@ def write_harness(folder: Path) -> None:
     with TemporaryDirectory() as scratch:
         for part in ("device", "chips"):
             shutil.copytree(Path(__file__).parent / part, Path(scratch, PACKAGE, part), ignore=_NOT_SOURCE)
-        _write_files(folder, build_modules([Path(scratch, PACKAGE)], ARCH))
+        write_files(folder, build_modules([Path(scratch, PACKAGE)], ARCH))
 
 
-def _write_files(folder: Path, files: dict[str, bytes]) -> None:
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Put files, given by their paths on a board, in a folder."""
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)

@@ -1,0 +1,48 @@
+"""The installed firmware's whole loop, on 32-bit MicroPython."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hebbfuse import rotations
+from hebbfuse.board.info import time_s
+from hebbfuse.board.messages import Decoder
+from hebbfuse_protocol import output
+
+pytestmark = pytest.mark.full
+HOUR_SAMPLES = 720_000
+TURN_SAMPLES, TURN_AXIS = 800, np.array([1, 2, 2]) / 3  # the rig's motion
+
+
+@pytest.fixture(scope="module")
+def rig(micropython, tmp_path_factory):
+    bench = runpy.run_path(str(Path(__file__).parents[2] / "tools/bench/board.py"))
+    return bench["Rig"](micropython, tmp_path_factory.mktemp("rig"), "armv7emsp")
+
+
+def test_the_firmware_and_both_slots_fit_80_kib_of_filesystem_and_64_kib_of_heap(rig):
+    assert rig.filesystem_bytes() <= 80 * 1024
+    assert rig.heap_bytes() <= 64 * 1024
+
+
+def test_the_loop_with_telemetry_takes_at_most_30000_instructions_a_sample(rig):
+    assert 10_000 < rig.instructions() <= 30_000
+
+
+def test_an_hour_across_tick_wraps_allocates_nothing_and_keeps_the_attitude(rig, tmp_path):
+    assert rig.soak(HOUR_SAMPLES, tmp_path / "telemetry") <= 0
+    decoder, rows = Decoder(), []
+    with open(tmp_path / "telemetry", "rb") as file:
+        while data := file.read(1 << 16):
+            rows += [(each.sequence, each["index"], time_s(each), *each.output[:5]) for each in decoder.feed(data)]
+    sequence, index, t_s, *quaternion, status = np.array(rows).T
+    assert (np.diff(sequence) == 1).all() and t_s[-1] - t_s[0] > 3590
+    assert np.diff(t_s).min() > 0.01 and np.diff(t_s).max() < 0.03
+    truth = rotations.from_rotvec(2 * np.pi * index[:, None] / TURN_SAMPLES * TURN_AXIS)
+    drift = rotations.multiply(np.transpose(quaternion) / output.QUATERNION_ONE, rotations.conjugate(truth))
+    settled = index > 60 * 200
+    head_start = rotations.multiply(drift[settled], rotations.conjugate(drift[settled][0]))
+    assert np.degrees(rotations.angle(head_start)).max() < 3
+    assert not (status[settled].astype(int) & (output.STARTING | output.GAP)).any()

@@ -1,0 +1,122 @@
+import random
+from array import array
+from binascii import crc32
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hebbfuse.board import LinkLost, connection, flashing
+from hebbfuse.board.connection import Connection
+from hebbfuse.board.info import read_bytes
+from hebbfuse.board.messages import frame
+from hebbfuse.errors import HebbfuseError
+from hebbfuse.sim.scene import Chips, Playback
+from hebbfuse_protocol import image, wire
+from support.boards import SENSORS, NoisyPort, both_interpreters, connected, flight, model
+
+
+@both_interpreters
+def test_tables_survive_a_restart_and_roll_back(interpreter):
+    with connected(Playback(flight().log), interpreter=interpreter) as (virtual, board):
+        with pytest.raises(HebbfuseError, match="nothing to roll back"):
+            board.rollback()
+        assert board.flash(model(1), "one")
+        board.rollback()
+        assert board.info().model == ""
+        steps = []
+        assert board.flash(model(1), "one") and board.flash(model(2), "twö", lambda *step: steps.append(step))
+        assert len(steps) > 10 and steps[-1][0] == steps[-1][1]
+        assert not board.flash(model(2), "twö")
+        virtual.power_cycle()
+        assert (board.info().model, board.info().frame) == ("twö", "enu")
+        board.rollback()
+        virtual.power_cycle()
+        assert (board.info().model, board.info().frame) == ("one", "ned")
+
+
+def test_unsuitable_models_are_refused_with_the_reason_by_host_and_board(monkeypatch):
+    newer = model(1, SENSORS).image.copy()
+    newer[image.VERSION] += 1
+    cases = [
+        (model(1), "another system's log.*hebbfuse record", "other sensors"),
+        (model(1, SENSORS.replace("16 g", "8 g")), "8 g.*The board has.*16 g", "other sensors"),
+        (replace(model(1, SENSORS), image=newer), "format 2.*format 1", "another format"),
+    ]
+    with connected(Chips(flight())) as (_, board):
+        board.flash(model(2, SENSORS), "good")
+        for unsuitable, reason, _ in cases:
+            with pytest.raises(HebbfuseError, match=reason):
+                board.flash(unsuitable)
+        monkeypatch.setattr(flashing, "check_fit", lambda *_: None)
+        for unsuitable, _, reason in cases:
+            with pytest.raises(HebbfuseError, match=reason + ".*old tables are still running"):
+                board.flash(unsuitable)
+        assert board.info().model == "good"
+
+
+def test_a_cut_upload_and_a_failing_filesystem_leave_the_old_tables(tmp_path):
+    with connected(Playback(flight().log), tmp_path) as (virtual, board):
+        board.flash(model(1), "old")
+        with pytest.raises(HebbfuseError, match="arrived damaged"):
+            board.flash(model(2), "new", lambda done, _total: done == 10 * wire.CHUNK_BYTES and virtual.power_cycle())
+        (tmp_path / "hebbfuse.b").mkdir()
+        with pytest.raises(HebbfuseError, match="could not store"):
+            board.flash(model(2), "new")
+        assert board.info().model == "old"
+
+
+def test_a_repeated_commit_or_rollback_acts_once():
+    with connected(Playback(flight().log)) as (_, board):
+        board.flash(model(1), "one"), board.flash(model(2), "two")
+        crc = crc32(flashing.slot_body(model(2), "two"), 2) & wire.COUNT_MASK
+        assert board.connection.request(wire.COMMIT, generation=2, crc=crc).code == wire.OK
+        for _ in range(2):
+            assert board.connection.request(wire.ROLLBACK, generation=3).code == wire.OK
+        assert (board.info().model, board.info().generation) == ("one", 3)
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "flashes"),
+    [("cpython", 4), pytest.param("micropython", 200, marks=pytest.mark.full)],
+    indirect=["interpreter"],
+)
+def test_flashes_over_a_noisy_line_never_end_in_wrong_tables(interpreter, flashes):
+    verified = faults = 0
+    with connected(Playback(flight().log), interpreter=interpreter) as (_, board):
+        old = b""
+        for seed in range(flashes):
+            new, noisy = flashing.slot_body(model(seed), "noisy"), NoisyPort(board.connection.port, seed)
+            try:
+                verified += flashing.flash(Connection(noisy, resend_s=0.03), model(seed), "noisy")
+                allowed = [new]
+            except HebbfuseError:
+                allowed = [old, new]
+            old, faults = read_bytes(board.connection, wire.TABLES), faults + noisy.faults
+            assert old in allowed
+            assert board.info().frame == ("enu", "ned")[array("i", old)[image.FRAME]]
+        board.selftest()  # the tables in RAM are those in flash
+    assert verified >= 0.95 * flashes and faults > 4 * flashes
+
+
+@both_interpreters
+def test_random_bytes_and_random_requests_do_not_stop_the_board(interpreter):
+    rng = random.Random(1)
+    with connected(Playback(flight().log), interpreter=interpreter) as (_, board):
+        board.flash(model(1), "kept")
+        for _ in range(100):
+            kind, count = rng.choice([wire.READ, wire.WRITE, wire.COMMIT, wire.STEP, wire.ASK, 0x55]), rng.randrange(20)
+            words = rng.choice([rng.randbytes(90), bytes(rng.choices([0, 1, 2, 8, 0x80, 0xFF], k=90))])
+            request = frame(bytes([rng.choice([1, 1, 1, 7]), kind, count]) + words)
+            board.connection.port.write(rng.randbytes(1000) + request)
+            assert board.connection.request(wire.ASK).generation == 1
+        assert board.info().model == "kept"
+
+
+def test_a_port_that_answers_random_bytes_is_a_clear_error(monkeypatch):
+    class Babble:
+        port, write, read = "babble", len, np.random.default_rng(0).bytes
+
+    monkeypatch.setattr(connection, "PATIENCE_S", 0.3)
+    with pytest.raises(LinkLost, match=r"no answer.*install"):
+        Connection(Babble()).request(wire.ASK)
