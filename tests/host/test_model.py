@@ -1,6 +1,9 @@
 """The model file, and what learning writes into it."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +107,10 @@ def test_output_may_not_replace_an_input(folder, capsys):
     assert main(["learn", str(folder / "log.csv"), "-o", str(folder / "log.csv")]) == 1
     assert "also an input" in capsys.readouterr().err
     assert (folder / "log.csv").read_bytes() == before
+
+
+def test_example_script(folder):
+    example = Path(__file__).parents[2] / "examples" / "learn.py"
+    arguments = [sys.executable, example, folder / "log.csv", folder / "example.hfm"]
+    assert "at the end: roll" in subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+    assert (folder / "example.hfm").read_bytes() == (folder / "model.hfm").read_bytes()
