@@ -67,7 +67,7 @@ def cases(shared: Path, suite: str) -> Iterator[Case]:
 
 
 def simplified(sockets: Any, degree: int, factor: float, anchored: bool) -> Variant:
-    """Some tables replaced by the polynomial that fits them best where the log had samples; if anchored, right at input 0."""
+    """Tables replaced by their best polynomial where the log had samples; if anchored, it is right at input 0."""
 
     def variant(model: Model) -> Words:
         support = {one["socket"]: one["support"] for one in model.learned["relations"] if one["kept"]}

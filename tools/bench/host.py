@@ -15,10 +15,20 @@ from pathlib import Path
 import numpy as np
 import vqf
 
-from hebbfuse import Tracker, learn, replay, simulate, write_log
+from hebbfuse import Tracker, learn, replay, simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 
-COPY_CSV = "import sys, polars; polars.read_csv(sys.argv[1], comment_prefix='#', infer_schema_length=9999).write_csv(sys.argv[2])"
+COPY_CSV = """
+import sys, polars
+polars.read_csv(sys.argv[1], comment_prefix="#", infer_schema_length=9999).write_csv(sys.argv[2])
+"""
+SIMULATE = """
+import sys, hebbfuse
+from hebbfuse.sim.flight_flaws import BADLY_BUILT
+seconds, rate_hz = map(int, sys.argv[1:3])
+flight = hebbfuse.simulate("quadrotor", BADLY_BUILT, seconds=seconds, rate_hz=rate_hz, tumble_s=30, seed=73)
+hebbfuse.write_log(flight.log, sys.argv[3])
+"""
 
 
 def best_s(job: Callable[[], object], repeats: int = 5) -> float:
@@ -59,9 +69,7 @@ def from_python() -> None:
         triads = [np.ascontiguousarray(values) for values in (log.gyro, log.accel, held)]
         ours = len(log) / best_s(lambda: replay(model, log))  # noqa: B023
         theirs = len(log) / best_s(lambda: vqf.VQF(1 / rate_hz).updateBatch(*triads))  # noqa: B023
-        print(
-            f"replay(), {len(log):,} rows: {ours / 1e6:.1f} M samples/s; VQF {theirs / 1e6:.1f} M; {ours / theirs:.1f} times"
-        )
+        print(f"replay(), {len(log):,} rows: {ours / 1e6:.1f} M samples/s, VQF {theirs / 1e6:.1f} M")
     tracker = Tracker(model)
     seconds = best_s(lambda: [tracker.update(log.t_s[i], log.gyro[i], log.accel[i], held[i]) for i in range(1000)], 1)
     print(f"Tracker.update(): {1000 * seconds:.0f} µs a sample")
@@ -72,9 +80,7 @@ def from_files(folder: Path, sizes: list[tuple[int, int]]) -> None:
     hebbfuse = ("-m", "hebbfuse")
     print(f"\n{'--help':24}", command(*hebbfuse, "--help"))
     for length_s, rate_hz in sizes:
-        recipe = f"simulate('quadrotor', BADLY_BUILT, seconds={length_s}, rate_hz={rate_hz}, tumble_s=30, seed=73).log"
-        prelude = f"from hebbfuse import {simulate.__name__}, {write_log.__name__}; from hebbfuse.sim.flight_flaws import BADLY_BUILT"
-        subprocess.run([sys.executable, "-c", f"{prelude}; write_log({recipe}, {str(log)!r})"], check=True)
+        subprocess.run([sys.executable, "-c", SIMULATE, str(length_s), str(rate_hz), log], check=True)
         print(f"\n{length_s} s at {rate_hz} Hz, {log.stat().st_size / 1e6:.0f} MB")
         jobs = {
             "learn": (*hebbfuse, "learn", log, "-o", model),

@@ -8,6 +8,7 @@ import numpy as np
 
 from hebbfuse.image import Table
 from hebbfuse.learning.channels import CHANNEL_NAMES, CIRCULAR
+from hebbfuse.learning.cycles import Rows
 from hebbfuse.log import Floats
 from hebbfuse.relations import Relation
 from hebbfuse_protocol import layout
@@ -18,6 +19,8 @@ FOLDS = 3
 MARGIN_CELLS = 2  # at each end of a table, beyond the span that the log covered
 LEAST_SAMPLES = 60
 MOST_SAMPLES = 6000
+NOISY_GAIN = 0.7
+THINNING = 8
 NEGLIGIBLE = 0.01  # of the heaviest pair's weight
 WELL_SUPPORTED = 12  # samples near an input, below which the table fades to the blank one
 HALF_TURN = round(math.pi * ANGLE_ONE)
@@ -105,24 +108,34 @@ def fit(pairs: Pairs) -> Learned | None:
         np.isfinite(pairs.inputs + pairs.outputs + weights) & (weights > NEGLIGIBLE * np.nanmax(weights, initial=0))
     )
     usable = usable[:: len(usable) // MOST_SAMPLES + 1]
+    learned = _fit(pairs, usable, weights, 1)
+    if learned and 0 < learned.held_out < NOISY_GAIN and len(usable) >= THINNING * LEAST_SAMPLES:
+        # Errors that last make a curve follow them. Sparser samples are nearer independent, and give a smoother one.
+        return max(learned, _fit(pairs, usable, weights, THINNING) or learned, key=lambda one: one.held_out)
+    return learned
+
+
+def _fit(pairs: Pairs, usable: Rows, weights: Floats, stride: int) -> Learned | None:
     x, y, w, fold = pairs.inputs[usable], pairs.outputs[usable], weights[usable], pairs.stretch[usable] % FOLDS
-    if len(x) < LEAST_SAMPLES or np.ptp(x) < layout.CELLS:
+    taught = np.arange(len(x)) % stride == 0
+    if len(x) < LEAST_SAMPLES or np.ptp(x[taught]) < layout.CELLS:
         return None
     errors = []
     for held in (fold == index for index in range(FOLDS)):
-        if held.any() and (~held).sum() >= LEAST_SAMPLES // 2 and np.ptp(x[~held]) >= layout.CELLS:
-            predicted = _compile(pairs, x[~held], y[~held], w[~held])[1].decode(x[held])[0]
+        rest = taught & ~held
+        if held.any() and rest.sum() >= LEAST_SAMPLES // 2 and np.ptp(x[rest]) >= layout.CELLS:
+            predicted = _compile(pairs, x[rest], y[rest], w[rest], stride)[1].decode(x[held])[0]
             rival = np.average(y[~held], weights=w[~held]) if pairs.rival is None else pairs.rival
             errors.append([w[held] @ (y[held] - guess) ** 2 for guess in (predicted, rival)])
     if not errors:
         return None
     ours, theirs = np.transpose(errors)
     gain = float(1 - ours.sum() / theirs.sum()) if theirs.sum() else 0.0
-    relation, table, support = _compile(pairs, x, y, w)
+    relation, table, support = _compile(pairs, x[taught], y[taught], w[taught], stride)
     return Learned(pairs, relation, table, gain if 2 * (ours < theirs).sum() > FOLDS else min(gain, 0.0), support)
 
 
-def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats) -> tuple[Relation, Table, Floats]:
+def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats, stride: int) -> tuple[Relation, Table, Floats]:
     """The relation is learned in people's units, so that it can be shown as it is."""
     per_input = pairs.input_title[1]
     if pairs.source in CIRCULAR and not pairs.source_name:
@@ -133,7 +146,7 @@ def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats) -> tuple[Relation, T
     relation = Relation.learn(x / per_input, y / pairs.per_unit, NEURONS, weights=w, input_period=period)
     knots = np.linspace(low, high, layout.CELLS + 1)
     mean, spread, support = relation.decode(knots / per_input)
-    mean, spread = mean * pairs.per_unit, spread * pairs.per_unit
+    mean, spread, support = mean * pairs.per_unit, spread * pairs.per_unit, support * stride
     if pairs.fades:
         mean *= np.minimum(support / WELL_SUPPORTED, 1.0)
     return relation, Table(pairs.source, low, high, mean, spread), support

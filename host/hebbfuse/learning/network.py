@@ -13,7 +13,7 @@ from hebbfuse.structure import Link, find_driver, find_links
 
 GYROS = ("gyro x", "gyro y", "gyro z")
 CUES = ("roll cue", "pitch cue", "heading cue")
-STEP_S = 0.05
+STEP_S = 0.04
 LONGEST_LAG_S = 0.6
 MOST_STEPS = 2_000_000
 LEAST_ROWS = 50

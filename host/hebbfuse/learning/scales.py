@@ -32,9 +32,11 @@ def choose_scales(logs: Sequence[Log], calibration: Calibration) -> Quantiser:
 
 
 def power_channel(logs: Sequence[Log], channel: Channel) -> Channel:
-    """Scale throttle or current to half the record's range. A board's own throttle passes as it is."""
+    """Scale throttle or current to half the record's range. A board's log has it as a share of the whole range."""
+    if logs[0].sensors:
+        return Channel(channel.columns, FULL_SCALE)
     largest = max(np.nanmax(np.abs(channel.values(log)), initial=0.0) for log in logs)
-    return channel if logs[0].sensors or not largest else Channel(channel.columns, float(FULL_SCALE / 2 / largest))
+    return Channel(channel.columns, float(FULL_SCALE / 2 / largest) if largest else 1.0)
 
 
 def clip_levels(records: Sequence[Words], quantiser: Quantiser) -> dict[int, float]:

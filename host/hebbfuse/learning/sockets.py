@@ -94,8 +94,8 @@ class Sockets:
         attitude = pooled(self.flights, Flight.middle_attitude)
         east, north, _ = (rotations.rotate(attitude, offset_ut) + self.calibration.field_enu_ut).T
         return (
-            f"{name} (up to {most:.4g}) moves the compass by up to {np.linalg.norm(offset_ut, axis=1).max():.1f} µT and"
-            f" bends heading by up to {np.degrees(np.abs(np.arctan2(east, north)).max()):.0f}°; a table removes it"
+            f"with {name} up to {most:.3g}, the compass moves by up to {np.linalg.norm(offset_ut, axis=1).max():.1f} µT"
+            f" and heading by up to {np.degrees(np.abs(np.arctan2(east, north)).max()):.0f}°; a table removes it"
         )
 
     def learn_thermal(self) -> None:
