@@ -30,7 +30,7 @@ POLL_IN = STREAMS + 3  # samples until the next look for input
 SCHEDULE_WORDS = STREAMS + 4
 
 POLL = 4  # what may be due, beside SAMPLES and ATTITUDES
-POLL_EVERY = 6
+POLL_EVERY = 8
 
 
 @viper
@@ -114,14 +114,6 @@ def _crc16(crc: int, byte: int) -> int:
     return (((crc ^ top << 4) << 3 ^ top) << 5 ^ top) & 0xFFFF  # crc << 8, and top times the polynomial
 
 
-@inline
-def _reserved(byte: int) -> int:
-    """Whether a byte must be escaped. Viper tests for zero far more cheaply than it compares."""
-    if byte >> 4:
-        return 0 if byte - ESCAPE >> 1 else 1  # FLAG follows ESCAPE
-    return RESERVED >> byte & 1
-
-
 @viper
 def wrap(frame: ptr8, body: ptr8, end: int) -> int:
     """Checksum, escape and delimit a body, and return the frame's length."""
@@ -134,7 +126,11 @@ def wrap(frame: ptr8, body: ptr8, end: int) -> int:
         else:
             byte = crc >> 8  # feeding a CRC its own high byte brings the low one up
         crc = _crc16(crc, byte)
-        if _reserved(byte):
+        if byte >> 4:  # viper tests for zero far more cheaply than it compares
+            plain = byte - ESCAPE >> 1  # FLAG follows ESCAPE
+        else:
+            plain = ~RESERVED >> byte & 1
+        if not plain:
             frame[at] = ESCAPE
             at += 1
             byte ^= FLIP

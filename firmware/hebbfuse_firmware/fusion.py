@@ -1,29 +1,12 @@
 """Sensors, stored tables, estimator and link, joined for a flight loop."""
 
-import gc
-import json
 from typing import Any
 
 from utime import ticks_us
 
+from hebbfuse_firmware.main import TICKS_MASK, installed_sensors
+from hebbfuse_firmware.store import Store
 from hebbfuse_protocol.record import DT_US
-from hebbfuse_protocol.settings import SETTINGS_FILE, SETTINGS_VERSION
-
-TICKS_MASK = 0x3FFFFFFF  # ticks_us wraps here; unlike ticks_diff, masking is right for the whole period
-
-
-def installed_sensors() -> Any:
-    """The chips on the bus and pins that `hebbfuse install` was given."""
-    __import__("hebbfuse_firmware.kernel")  # needs one large block, so it loads before probing breaks up the heap
-    from hebbfuse_firmware.sensors import open_sensors
-
-    with open(SETTINGS_FILE) as file:
-        settings = json.load(file)
-    if settings["version"] != SETTINGS_VERSION:
-        raise ValueError("the settings are of another version; run hebbfuse install")
-    sensors = open_sensors(settings["wiring"])
-    gc.collect()
-    return sensors
 
 
 class Fusion:
@@ -38,7 +21,6 @@ class Fusion:
         self.sensors = sensors = sensors or installed_sensors()
         # Imported only now, into the heap that probing has given back.
         from hebbfuse_firmware.estimator import Estimator
-        from hebbfuse_firmware.store import Store
 
         store = Store(sensors.description, sensors.scales)
         self.estimator = Estimator(store.load())

@@ -1,17 +1,21 @@
 """The firmware's main loop."""
 
+import gc
+import json
 from collections.abc import Callable
+from typing import Any
 
 import micropython
 from utime import sleep_us, ticks_us
 
-from hebbfuse_firmware import kernel
+from hebbfuse_firmware import kernel  # needs one large block, so it loads before probing breaks up the heap
 from hebbfuse_firmware.framing import SECOND_US, advance
-from hebbfuse_firmware.fusion import TICKS_MASK, Fusion, installed_sensors
+from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, Store
 from hebbfuse_protocol.record import DT_US
 
+TICKS_MASK = 0x3FFFFFFF  # ticks_us wraps here; unlike ticks_diff, masking is right for the whole period
 IDLE_MS = 100
-CREEP = 20
+CREEP = 30
 
 
 def run(lockstep: bool = False) -> None:
@@ -33,16 +37,40 @@ def serve(loop: Callable[[], None]) -> None:
         micropython.kbd_intr(3)
 
 
+def installed_sensors() -> Any:
+    """The chips on the bus and pins that `hebbfuse install` was given."""
+    from hebbfuse_firmware.sensors import open_sensors
+
+    with open(SETTINGS_FILE) as file:
+        settings = json.load(file)
+    if settings["version"] != SETTINGS_VERSION:
+        raise ValueError("run hebbfuse install")
+    sensors = open_sensors(settings["wiring"])
+    gc.collect()
+    return sensors
+
+
 def _measure(lockstep: bool) -> None:
+    sensors, store, fault = None, Store(), ""
     try:
         sensors = installed_sensors()
+        store = Store(sensors.description, sensors.scales)
     except Exception as error:  # whatever is wrong with the wiring, the host must be able to ask
-        _report(str(error) or repr(error))
-    fusion = Fusion(sensors, link=True)
-    # This is `Fusion.update` on local names, because each attribute or global costs some 200 instructions.
-    estimator, link, read, now, sleep = fusion.estimator, fusion.link, sensors.read, ticks_us, sleep_us
+        fault = str(error) or repr(error)
+    # Imported only now, into the heap that probing has given back.
+    from hebbfuse_firmware.estimator import Estimator
+    from hebbfuse_firmware.link import Link
+
+    estimator = Estimator(store.load())
+    link = Link(estimator, store, sensors)
+    link.fault = fault
+    while sensors is None:
+        link.poll()
+        sleep_us(1000)
+    # The loop is `Fusion.update` on local names, because each attribute or global costs some 200 instructions.
     state, record, output, schedule = estimator.state, estimator.record, estimator.output, link.schedule
-    step, count, attend, sampled_us = kernel.step, advance, link.attend, fusion.sampled_us
+    read, step, count, attend, now, sleep = sensors.read, kernel.step, advance, link.attend, ticks_us, sleep_us
+    sampled_us = now()
     # Sleep for a little less than the chip's true period, which is learned: a wait that proves too short grows, and
     # every other shrinks. So about one look in CREEP comes too early, and none more than `retry_us` late.
     retry_us = int(SECOND_US / sensors.rate_hz) >> 4
@@ -68,16 +96,3 @@ def _measure(lockstep: bool) -> None:
         rest_us = wait_us - ((now() - now_us) & TICKS_MASK)
         if rest_us > 0:
             sleep(rest_us)
-
-
-def _report(fault: str) -> None:
-    from hebbfuse_firmware.estimator import Estimator
-    from hebbfuse_firmware.link import Link
-    from hebbfuse_firmware.store import Store
-
-    store = Store()
-    link = Link(Estimator(store.load()), store)
-    link.fault = fault
-    while True:
-        link.poll()
-        sleep_us(1000)

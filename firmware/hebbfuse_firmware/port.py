@@ -3,7 +3,7 @@
 import select
 import sys
 from array import array
-from typing import Any
+from typing import Any, cast
 
 from utime import ticks_diff, ticks_ms
 
@@ -31,12 +31,6 @@ QUIET_MS = 1000  # a host talks more often than this; a person's Ctrl-C comes ou
 SECOND_PRESS_MS = 3000
 
 
-def _poller(stream: Any, event: int) -> Any:
-    poller = select.poll()
-    poller.register(stream, event)
-    return poller
-
-
 def _within(then_ms: int, span_ms: int) -> bool:
     return 0 <= ticks_diff(ticks_ms(), then_ms) < span_ms
 
@@ -45,27 +39,29 @@ class Port:
     """After `receive` returns a kind, `words` holds the request, and `inbox[tail:end]` its tail."""
 
     def __init__(self) -> None:
-        self.input: Any = sys.stdin.buffer
         self.output: Any = sys.stdout.buffer
-        self.readable = _poller(sys.stdin, select.POLLIN)
-        self.writable = _poller(sys.stdout, select.POLLOUT)
+        self.readable: Any = select.poll()
+        self.readable.register(sys.stdin, select.POLLIN)
+        self.writable: Any = select.poll()
+        self.writable.register(sys.stdout, select.POLLOUT)
         self.byte = bytearray(1)
         self.inbox = bytearray(BODY_BYTES)
-        self.body = bytearray(BODY_BYTES)
         self.frame = bytearray(FRAME_BYTES)
+        self.body = memoryview(self.frame)[-BODY_BYTES:]  # escaping never overtakes what it has yet to read
         self.words = array("i", bytes(4 * REQUEST_WORDS))
         self.fill = self.flip = self.keys = self.tail = self.end = 0
         self.heard_ms = self.pressed_ms = ticks_ms()
 
     def receive(self) -> int:
         """Take what input there is, and return RENEW, or the kind of a request once it is whole, or else 0."""
-        poller, read, one = self.readable, self.input, self.byte
+        poller, read, one = self.readable, cast(Any, sys.stdin.buffer), self.byte
         for _ in range(BYTES_A_POLL):
             for _event in poller.ipoll(0):
                 break
             else:
                 break
-            read.readinto(one)
+            if not read.readinto(one):
+                raise SystemExit  # only a virtual board's console can close
             byte = one[0]
             if byte == CTRL_C or byte == CR:  # noqa: SIM109
                 self._key(byte)

@@ -11,7 +11,6 @@ from typing import Any
 
 from hebbfuse_protocol.image import FORMAT_VERSION, IMAGE_WORDS, SENSORS, VERSION, blank, fault, sensors_id
 from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
-from hebbfuse_protocol.settings import SLOTS
 from hebbfuse_protocol.wire import (
     COUNT_MASK,
     DAMAGED,
@@ -22,6 +21,10 @@ from hebbfuse_protocol.wire import (
     STORAGE_FAILED,
 )
 
+# The paths are relative, because a pyboard may boot from its SD card.
+SETTINGS_FILE = "hebbfuse.json"  # {"version": SETTINGS_VERSION, "wiring": what `open_sensors` takes}
+SETTINGS_VERSION = 1
+SLOTS = ("hebbfuse.a", "hebbfuse.b")
 SLOT_VERSION = 1
 SLOT_HEADER_BYTES = 16  # version, generation, body bytes, checksum
 IMAGE_BYTES = 4 * IMAGE_WORDS

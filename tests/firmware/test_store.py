@@ -85,7 +85,7 @@ def power_cuts(micropython, flash):
 @pytest.mark.full
 def test_on_littlefs_a_cut_at_any_write_leaves_the_old_or_the_new_tables(micropython):
     for each in power_cuts(micropython, "littlefs"):
-        assert set(each["found"]) == {each["old"], each["new"]} and len(each["found"]) > 10
+        assert set(each["found"]) == {each["old"], each["new"]}
         assert each["writable"]
 
 

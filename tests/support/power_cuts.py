@@ -7,10 +7,11 @@ from array import array
 
 import vfs
 
-from hebbfuse_firmware.store import IMAGE_BYTES, Store
-from hebbfuse_protocol.image import blank
+from hebbfuse_firmware.store import Store
+from hebbfuse_protocol.image import IMAGE_WORDS, blank
 
 KIB = 1024
+IMAGE_BYTES = 4 * IMAGE_WORDS
 
 
 class Chip:

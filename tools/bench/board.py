@@ -9,11 +9,13 @@ import os
 import re
 import subprocess
 import sys
+import timeit
 from array import array
 from binascii import crc32
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -27,7 +29,9 @@ from hebbfuse.board.flashing import slot_body
 from hebbfuse.board.messages import Decoder, encode
 from hebbfuse.board.selftest import vectors
 from hebbfuse.model import Model
-from hebbfuse.sim.virtual import write_files, write_harness
+from hebbfuse.sim.flight import simulate
+from hebbfuse.sim.scene import Playback
+from hebbfuse.sim.virtual import VirtualBoard, write_files, write_harness
 from hebbfuse.toolchain.build import build_kernel, build_modules, compile_source
 from hebbfuse.toolchain.interpreter import find_micropython
 from hebbfuse.toolchain.sources import KERNEL, Sources
@@ -175,7 +179,19 @@ def _model() -> Model:
     return replace(Model.blank(), image=np.array(image.seal(words), np.int32), sensors=SENSORS)
 
 
+def time_commands() -> None:
+    """Whole commands against a virtual board that plays a log, beside a bare start of Python with numpy."""
+    with TemporaryDirectory() as folder, VirtualBoard(Playback(simulate(seconds=60).log)) as virtual:
+        Model.blank().save(model := Path(folder, "blank.model"))
+        jobs = [["monitor", "--count", "1"], ["info"], ["flash", str(model)], ["selftest"], ["monitor", "--json"]]
+        commands = [["-c", "import numpy"]] + [["-m", "hebbfuse", *job, "--port", virtual.port] for job in jobs]
+        for words in commands:
+            run = partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True)
+            print(f"{min(timeit.repeat(run, number=1, repeat=3)):.2f} s  {' '.join(words[:5])}")
+
+
 def main() -> None:
+    time_commands()
     command = find_micropython() or sys.exit("needs 32-bit MicroPython; run `make micropython`")
     for arch, peer in PEER_INSTRUCTIONS.items():
         with TemporaryDirectory() as folder:

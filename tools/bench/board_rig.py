@@ -26,8 +26,8 @@ RENEW_SAMPLES = 50
 RENEWAL = bytes([RENEW])
 ADDRESSES = [0x0D, 0x68]
 
-TICKS, MS, REST_US, SAMPLES, NEXT_HOOK = range(5)
-state = array("i", (START_TICKS, 0, 0, 0, 1))
+TICKS, MS, REST_US, SAMPLES, NEXT_HOOK, RETRIES_US = range(6)
+state = array("i", (START_TICKS, 0, 0, 0, 1, -1))
 heard = bytearray()  # two bytes for the place of the next read, then each read's length and bytes
 hook: Any = None
 ticks_diff = time.ticks_diff  # type: ignore[attr-defined]
@@ -46,8 +46,14 @@ def ticks_ms() -> int:
 
 @viper
 def sleep_us(us: int) -> None:
-    """Only the sleep after a sample is long."""
+    """Only the sleep after a sample is long. A tape cannot answer to the clock, so in playing the clock follows it."""
     s = ptr32(state)
+    if s[RETRIES_US] >= 0:
+        if us > PERIOD_US // 2:
+            us = PERIOD_US - s[RETRIES_US]
+            s[RETRIES_US] = 0
+        else:
+            s[RETRIES_US] += us
     s[TICKS] = (s[TICKS] + us) & TICKS_MASK
     s[REST_US] += us
     while s[REST_US] >= 1000:
@@ -169,6 +175,7 @@ class Player:
             self.host.write(RENEWAL if samples else self.listen)
         if samples == WARM_SAMPLES:
             self.turn_start = heard[0], heard[1]
+            state[RETRIES_US] = 0
             _report("before")
             if self.locked:
                 micropython.heap_lock()

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+import numpy as np
 from rich.console import Group, RenderableType
 from rich.layout import Layout
 from rich.panel import Panel
@@ -95,8 +96,10 @@ def claimed_deg(attitude: Telemetry, axis: int) -> float:
 def _plot(history: list[Telemetry], now: Telemetry, axis: int) -> Panel:
     name, colour = list(ANGLES.items())[axis]
     fused, cue = [each.euler_deg[axis] for each in history], [claimed_deg(each, axis) for each in history]
+    unwrapped = np.unwrap(fused, period=360)
+    turns = unwrapped - fused - (unwrapped[-1] - fused[-1])  # the newest value stays as the title gives it
     title = Text.assemble((f"{name} {now.euler_deg[axis]:+.1f}°", colour), (" and its cue", "grey50"))
-    return Panel(Plot(fused, cue, colour), title=title, padding=0)
+    return Panel(Plot(fused + turns, cue + turns, colour), title=title, padding=0)
 
 
 def _cues(now: Telemetry) -> Table:

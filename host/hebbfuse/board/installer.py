@@ -16,8 +16,8 @@ from hebbfuse import wiring
 from hebbfuse.board.connection import PATIENCE_S, find_port, open_port
 from hebbfuse.board.flashing import Progress
 from hebbfuse.errors import HebbfuseError
+from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
 from hebbfuse_protocol.image import IMAGE_WORDS
-from hebbfuse_protocol.settings import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
 from hebbfuse_protocol.wire import LABEL_BYTES
 
 MAIN_FILE = "main.py"

@@ -1,12 +1,13 @@
 """The dashboard's instruments, as rich renderables that fill the space they are given."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
+
+from hebbfuse.log import Floats
 
 SKY, GROUND = "dodger_blue2", "orange4"
 VIEW_DEG = 90.0  # from the horizon instrument's top to its bottom
@@ -63,8 +64,8 @@ class Compass:
 class Plot:
     """Recent values of an angle, and dimly those of its cue, in braille dots. The newest is at the right."""
 
-    fused_deg: Sequence[float]
-    cue_deg: Sequence[float]
+    fused_deg: Floats
+    cue_deg: Floats
     colour: str
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

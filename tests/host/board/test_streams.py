@@ -3,7 +3,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -117,11 +117,11 @@ def test_telemetry_comes_back_after_a_restart():
     losses = []
     with connected(Chips(flight())) as (virtual, board):
         stream = follow(board, on_loss=losses.append)
-        before = list(islice(stream, 30))
+        next(islice(stream, 30, None))
         virtual.power_cycle()
         after = list(islice(stream, 80))
         stream.close()
-    assert losses and any(b.index < a.index for a, b in pairwise(before + after))
+    assert [str(error) for error in losses] == ["the board restarted"] and len(after) == 80
 
 
 @both_interpreters

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from binascii import hexlify
 from collections.abc import Callable
 from typing import Any
 
@@ -72,7 +73,7 @@ def _run_file(repl: Repl, name: str) -> None:
 
 def _open_rows(host_open: Callable[..., Any], scratch: str, label: bytes) -> Any:
     """Ask the supervisor for the log in the counts that a label describes, and wait for its file."""
-    events.tell(events.ROWS, label.hex())
+    events.tell(events.ROWS, hexlify(label).decode())
     while True:
         try:
             return host_open(scratch + "/" + events.rows_name(label), "rb")
