@@ -94,11 +94,11 @@ class Estimator:
         return math.degrees(math.atan2(down_y, down_z)), math.degrees(pitch), math.degrees(yaw)
 
     def set_declination(self, east_deg: float) -> None:
-        """Refer heading to true north, where magnetic north lies so far east of it. It takes effect within a cycle."""
+        """Refer heading to true north, where magnetic north lies so far east of it. It takes effect within 0.3 s."""
         self.state[kernel.HEADING_OFFSET] = -round(east_deg * DEGREE)
 
     def zero_heading(self) -> None:
-        """Make the present yaw zero, in place of any declination. It takes effect within a cycle."""
+        """Make the present yaw zero, in place of any declination. It takes effect within 0.3 s."""
         yaw_deg = self.euler_deg()[2]
         offset = self.state[kernel.HEADING_OFFSET] + round((yaw_deg if self.image[FRAME] else -yaw_deg) * DEGREE)
         self.state[kernel.HEADING_OFFSET] = offset % round(360 * DEGREE)

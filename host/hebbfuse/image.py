@@ -66,7 +66,7 @@ def with_tables(words: Words, tables: dict[int, Table]) -> Words:
     for socket, table in tables.items():
         mean = np.rint(np.r_[table.fallback[0], table.mean]).clip(-LARGEST_WORD, LARGEST_WORD).astype(np.int32)
         spread = np.rint(np.r_[table.fallback[1], table.spread]).clip(0, LARGEST_WORD).astype(np.int32)
-        scale = ((layout.CELLS << 24) - 1) // max(table.high - table.low, 1)
+        scale = ((layout.CELLS << 24) - 1) // (table.high - table.low) if table.high > table.low else 0
         at = layout.TABLES + socket * layout.TABLE_WORDS
         words[at : at + layout.TABLE_WORDS] = np.r_[table.source, table.low, table.high, scale, mean << 16 | spread]
     words[layout.HAS_CURVES] = any(read_table(words, layout.GYRO_CURVE + axis).mean.any() for axis in range(3))

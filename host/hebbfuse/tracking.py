@@ -149,7 +149,11 @@ def check_match(model: Model, log: Log) -> None:
         raise HebbfuseError(
             f"the model was learned for {model.sensors}, but the log is from {log.sensors}; learn a model from this log"
         )
-    force = np.linalg.norm(log.accel[:PIECE_ROWS], axis=1) * model.quantiser.gains(log)[1] * model.quantiser.count_si[1]
+    force = (
+        np.linalg.norm(log.accel[: 10 * ROWS_TO_JUDGE_UNITS], axis=1)
+        * model.quantiser.gains(log)[1]
+        * model.quantiser.count_si[1]
+    )
     force = force[force > 0]
     least, most = PLAUSIBLE_FORCE_M_S2
     if len(force) >= ROWS_TO_JUDGE_UNITS and not least < np.median(force) < most:

@@ -15,7 +15,7 @@ FACING_NORTH = (0, 0, 0, 0, 0, 2048, 400, 0, -800)  # x north, z up
 
 
 def settle(estimator):
-    for _ in range(60):
+    for _ in range(70):
         estimator.update(5000, *FACING_NORTH)
     return estimator.euler_deg()
 

@@ -65,6 +65,8 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
             return 0
         heading.tie_to_north(s, t)
         return 1
+    if s[at.SETTLED] and not _weighing(s):  # nothing has changed
+        return 0
     heading.publish(s, t, o)
     return 1
 

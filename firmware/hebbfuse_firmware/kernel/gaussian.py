@@ -15,6 +15,7 @@ from hebbfuse_firmware.kernel.state import (
     GAIN,
     INNOVATION,
     NOISE,
+    OPERATION,
     SIZE,
     TERM,
     TERMS,
@@ -23,7 +24,8 @@ from hebbfuse_firmware.kernel.state import (
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
-MEASURE = -1
+MEASURE = -1  # an OPERATION; one from 0 up advances that state
+FORGET = -2
 ANY_DISTANCE = 1 << 29
 LEAST_VARIANCE = 1 << 14
 
@@ -42,7 +44,8 @@ def variance_at(block: int, state: int) -> int:
 @inline
 def advance(s: ptr32, state: int) -> None:
     """Predict: state += h·x."""
-    _apply(s, state)
+    s[OPERATION] = state
+    _apply(s)
 
 
 @inline
@@ -54,7 +57,8 @@ def measure(s: ptr32, value: int, variance: int) -> None:
     """
     s[VALUE] = value
     s[NOISE] = variance
-    _apply(s, MEASURE)
+    s[OPERATION] = MEASURE
+    _apply(s)
 
 
 @inline
@@ -73,26 +77,30 @@ def widen(s: ptr32, first: int, count: int, variance: int) -> None:
         at += SIZE + 1
 
 
-@viper
+@inline
 def forget(s: ptr32) -> None:
     """Drop every correlation, which always leaves a valid covariance."""
-    at = s[BLOCK] + COVARIANCE
-    for _ in range(SIZE):
-        s[at] = min(abs(s[at]), VARIANCE_CAP)
-        at += 1
-        for _ in range(SIZE if at < s[BLOCK] + COVARIANCE + SIZE * SIZE else 0):
-            s[at] = 0
-            at += 1
+    s[OPERATION] = FORGET
+    _apply(s)
 
 
 @viper
-def _apply(s: ptr32, target: int) -> None:
+def _apply(s: ptr32) -> None:
+    """One function for all three, with its arguments in the state, since calls and arguments are dear."""
     block = s[BLOCK]
     mean, variance = _project(s, block)
-    if target == MEASURE:
+    if s[OPERATION] >= 0:
+        _shear(s, block, s[OPERATION], mean, variance)
+    elif s[OPERATION] == MEASURE:
         _multiply(s, block, limit(s[VALUE] - mean, 27), max(max(variance, 0) + s[NOISE], LEAST_VARIANCE))
-    else:
-        _shear(s, block, target, mean, variance)
+    if s[OPERATION] == FORGET:
+        diagonal = block + COVARIANCE
+        for at in range(diagonal, diagonal + SIZE * SIZE):
+            if at == diagonal:
+                s[at] = min(abs(s[at]), VARIANCE_CAP)
+                diagonal += SIZE + 1
+            else:
+                s[at] = 0
 
 
 @inline
@@ -185,4 +193,4 @@ def _subtract(s: ptr32, matrix: int, shift: int) -> None:
                 s[matrix + SIZE * j + i] = word
                 seen |= word + (1 << 28)
     if seen >> 29:  # rounding has broken the covariance
-        forget(s)
+        s[OPERATION] = FORGET

@@ -86,8 +86,7 @@ def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
 @inline
 def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     flags = s[at.STATE_FLAGS] & ~(output.STARTING | output.NO_COMPASS | output.MAG_DISTURBED)
-    if s[at.CYCLE] & 1:
-        s[at.HEADING_LOST] = 0
+    s[at.HEADING_LOST] = 0
     block = s[at.WINNER]
     tilt = _tilt_spread(s)
     if s[at.IN_FLIGHT] | s[at.STATE_FLAGS] & output.STARTING:  # the other cues' spreads are wider than their errors

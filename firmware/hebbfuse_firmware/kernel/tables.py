@@ -35,13 +35,11 @@ def decode_all(s: ptr32, t: ptr32) -> None:
     """Turn this cycle's channels into each socket's mean and spread."""
     table = TABLES
     for socket in range(CYCLE_SOCKETS):
-        value = s[CHANNEL + (t[table + SOURCE] & CHANNELS - 1)]
-        knot, way = locate(t, table, value)
-        if value == UNKNOWN:
-            knot = table + FALLBACK
-            way = 0
-        below = t[knot]
-        above = t[knot + 1]
-        s[DECODED + socket] = between(below >> 16, above >> 16, way)
-        s[SPREAD + socket] = between(below & 32767, above & 32767, way)
+        if t[table + SCALE]:  # an empty socket stays at zero
+            value = s[CHANNEL + (t[table + SOURCE] & CHANNELS - 1)]
+            knot, way = (table + FALLBACK, 0) if value == UNKNOWN else locate(t, table, value)
+            below = t[knot]
+            above = t[knot + 1]
+            s[DECODED + socket] = between(below >> 16, above >> 16, way)
+            s[SPREAD + socket] = between(below & 32767, above & 32767, way)
         table += TABLE_WORDS

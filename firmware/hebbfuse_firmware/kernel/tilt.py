@@ -5,7 +5,7 @@ what the drag tables say in flight, and otherwise little of it and little travel
 """
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
+from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, triple, weigh
 from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, select, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
@@ -64,10 +64,13 @@ def level(s: ptr32) -> None:
 def predict_velocity(s: ptr32, t: ptr32) -> None:
     select(s, at.TILT)
     period = s[at.PERIOD]
-    _decode_force(s)
+    if s[at.DECODED + layout.ROLL] | s[at.DECODED + layout.PITCH]:
+        _decode_force(s)
     _follow_climb(s)
     for i in range(2):
-        gained = scale(_level_force(s, i) << 8, period << 1)
+        if s[at.STATE_FLAGS] & output.ACCEL_DEAD:
+            s[at.MEAN + at.LEVEL_FORCE + i] = 0
+        gained = scale(s[at.MEAN + at.LEVEL_FORCE + i] << 8, period << 1)
         s[at.TILT + at.VELOCITY + i] = limit(s[at.TILT + at.VELOCITY + i] + gained, 26)
         term(s, 0, at.ANGLE + 1 - i, (1 - 2 * i) * (at.GRAVITY * period >> 12))
         advance(s, at.VELOCITY + i)
@@ -105,21 +108,15 @@ def _wandering(s: ptr32) -> int:
 
 @inline
 def _decode_force(s: ptr32) -> None:
-    """The change that turns the body's force by the roll and pitch tables. It fades where a cue's components do."""
+    """Turn the mean force by the roll and pitch tables. The change fades where a cue's components do."""
     roll = s[at.DECODED + layout.ROLL]
     pitch = s[at.DECODED + layout.PITCH]
     x, y, z = s[at.MEAN + at.BODY_FORCE], s[at.MEAN + at.BODY_FORCE + 1], s[at.MEAN + at.BODY_FORCE + 2]
     s[at.FORCE_CHANGE] = scale(z << 1, pitch)
     s[at.FORCE_CHANGE + 1] = scale(z << 1, roll)
     s[at.FORCE_CHANGE + 2] = -scale(y << 1, roll) - scale(x << 1, pitch)
-
-
-@inline
-def _level_force(s: ptr32, axis: int) -> int:
-    force = s[at.MEAN + at.LEVEL_FORCE + axis] + weigh(s, at.FORCE_CHANGE, at.MEAN + at.TURN + 3 * axis, 1)
-    force = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else force
-    s[at.MEAN + at.LEVEL_FORCE + axis] = force
-    return force
+    for i in range(2):
+        s[at.MEAN + at.LEVEL_FORCE + i] += weigh(s, at.FORCE_CHANGE, at.MEAN + at.TURN + 3 * i, 1)
 
 
 @inline
@@ -191,8 +188,10 @@ def fuse_rest(s: ptr32) -> None:
 def correct(s: ptr32) -> None:
     """Move the estimated errors into the attitude and the bias."""
     vertical = 0
+    x, y, z = triple(s, at.TILT + at.ANGLE)
     for i in range(3):
-        nudge = limit(weigh(s, at.TILT + at.ANGLE, at.LAST_TURN + i, 3), 21) << 5
+        a, b, c = triple(s, at.LAST_TURN + i, 3)
+        nudge = limit(scale(x, a) + scale(y, b) + scale(z, c), 20) << 6
         s[at.INFERRED_RATE + i] = 0
         if s[at.STATE_FLAGS] & output.GYRO_DEAD:  # turn toward the cues at a rate, which stands in for the gyro's
             s[at.INFERRED_RATE + i] = nudge >> 4

@@ -86,6 +86,7 @@ def offset_pairs(flights: Sequence[Flight], misfit_ut: Floats, name: str, gain: 
             fades=False,
             rival=None,
             source_name=(name, gain),
+            extends=True,
         )
         for i, axis in enumerate("xyz")
     ]

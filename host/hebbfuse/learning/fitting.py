@@ -19,7 +19,6 @@ FOLDS = 3
 MARGIN_CELLS = 2  # at each end of a table, beyond the span that the log covered
 LEAST_SAMPLES = 60
 MOST_SAMPLES = 6000
-NOISY_GAIN = 0.7
 THINNING = 8
 NEGLIGIBLE = 0.01  # of the heaviest pair's weight
 WELL_SUPPORTED = 12  # samples near an input, below which the table fades to the blank one
@@ -36,6 +35,7 @@ class Pairs:
         fades: where the log says nothing the table's mean fades to zero, or else holds the nearest learned value.
         rival: the prediction to beat on held-out stretches; None for the mean of the other stretches.
         source_name: overrides the channel's own.
+        extends: beyond the span, the mean goes on with the slope of the whole.
     """
 
     socket: int
@@ -50,6 +50,7 @@ class Pairs:
     fades: bool = True
     rival: float | None = 0.0
     source_name: tuple[str, float] | None = None
+    extends: bool = False
 
     @property
     def input_title(self) -> tuple[str, float]:
@@ -109,7 +110,7 @@ def fit(pairs: Pairs) -> Learned | None:
     )
     usable = usable[:: len(usable) // MOST_SAMPLES + 1]
     learned = _fit(pairs, usable, weights, 1)
-    if learned and 0 < learned.held_out < NOISY_GAIN and len(usable) >= THINNING * LEAST_SAMPLES:
+    if learned and learned.held_out > 0 and len(usable) >= THINNING * LEAST_SAMPLES:
         # Errors that last make a curve follow them. Sparser samples are nearer independent, and give a smoother one.
         return max(learned, _fit(pairs, usable, weights, THINNING) or learned, key=lambda one: one.held_out)
     return learned
@@ -147,6 +148,8 @@ def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats, stride: int) -> tupl
     knots = np.linspace(low, high, layout.CELLS + 1)
     mean, spread, support = relation.decode(knots / per_input)
     mean, spread, support = mean * pairs.per_unit, spread * pairs.per_unit, support * stride
+    if pairs.extends:
+        mean += np.polyfit(x, y, 1, w=np.sqrt(w))[0] * (knots - knots.clip(x.min(), x.max()))
     if pairs.fades:
         mean *= np.minimum(support / WELL_SUPPORTED, 1.0)
     return relation, Table(pairs.source, low, high, mean, spread), support
