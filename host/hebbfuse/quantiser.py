@@ -1,5 +1,6 @@
 """The one way from a log's values to the kernel's integer records."""
 
+import math
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -20,6 +21,8 @@ STANDARD_COUNT_SI = (
     record.STANDARD_ACCEL_UM_S2 * 1e-6,
     record.STANDARD_MAG_PT * 1e-6,
 )
+# A measured unit takes in the chip's gain error or, for a compass, the ratio of the local field to 50 µT.
+TRUE_PER_MEASURED = ((0.9, 1.1), (0.9, 1.1), (0.4, 1.5))
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,41 @@ class Quantiser:
     Attributes:
         value_si: what one of the learning log's gyro, accelerometer and compass values is worth (rad/s, m/s², µT).
         count_si: what one count of a record is worth.
+        misstated_si: the units that the learning log stated and its motion contradicted; else 0.
+        measured: whether each of `value_si` was measured from the motion, and so is only near the chip's own unit.
     """
 
     value_si: tuple[float, ...] = (1.0, 1.0, 1.0)
     count_si: tuple[float, ...] = STANDARD_COUNT_SI
     throttle: Channel = Channel()
     temperature: Channel = Channel(("temperature",), 100.0)
+    misstated_si: tuple[float, ...] = (0.0, 0.0, 0.0)
+    measured: tuple[bool, ...] = (False, False, False)
 
     def gains(self, log: Log) -> list[float]:
         """Counts in one of this log's values. A log that states no unit is taken to be like the learning log."""
         stated = (log.units.gyro_rad_s, log.units.accel_m_s2, log.units.mag_ut)
-        return [
-            (unit or value) / count for unit, value, count in zip(stated, self.value_si, self.count_si, strict=True)
-        ]
+        return [self._worth(index, unit) / self.count_si[index] for index, unit in enumerate(stated)]
+
+    def _worth(self, index: int, stated: float | None) -> float:
+        """A sensor's unit on the scale that its calibration was learned on."""
+        learned = self.value_si[index]
+        if not stated or stated == self.misstated_si[index]:
+            return learned
+        if not self.measured[index]:
+            return stated
+        least, most = (learned * ratio for ratio in TRUE_PER_MEASURED[index])
+        if least < stated < most:
+            return learned
+        if index < 2:
+            return stated
+        decade = 10.0 ** math.floor(math.log10(most))  # µT, gauss, mG, nT or T
+        if decade > least and self.count_si[index] != learned:
+            return stated * learned / decade
+        raise HebbfuseError(
+            "this log states its compass's unit and the learning log did not, so the model's hard iron cannot be"
+            " converted; give both logs in one form, or learn a model from this log"
+        )
 
     def records(self, log: Log, previous_t_s: float | None = None) -> Words:
         """One record a row. `previous_t_s` is the time of the row before, when the log arrives in pieces."""
@@ -89,8 +114,11 @@ class Quantiser:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        extras = (Channel(tuple(stored[name]["columns"]), stored[name]["gain"]) for name in ("throttle", "temperature"))
-        return cls(tuple(stored["value_si"]), tuple(stored["count_si"]), *extras)
+        parts: dict[str, Any] = {
+            name: Channel(tuple(part["columns"]), part["gain"]) if isinstance(part, dict) else tuple(part)
+            for name, part in stored.items()
+        }
+        return cls(**parts)
 
 
 def _counts(values: Floats, absent: int) -> Words:

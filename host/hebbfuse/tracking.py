@@ -10,6 +10,7 @@ from hebbfuse import frames, rotations
 from hebbfuse.attitude import Attitude
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
+from hebbfuse.matching import check_match
 from hebbfuse.model import Model
 from hebbfuse.quantiser import Words
 from hebbfuse.toolchain.native import load_kernel
@@ -17,8 +18,6 @@ from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output
 
 PIECE_ROWS = 8192  # keeps every scratch array in the processor's cache
-PLAUSIBLE_FORCE_M_S2 = (3.0, 40.0)
-ROWS_TO_JUDGE_UNITS = 100
 DEGREES = math.degrees(1 / output.ANGLE_ONE)
 
 
@@ -141,24 +140,3 @@ def rows_of(log: Log, rows: slice) -> Log:
     extras = {name: values[rows] for name, values in log.extras.items()}
     mag = None if log.mag is None else log.mag[rows]
     return replace(log, t_s=log.t_s[rows], gyro=log.gyro[rows], accel=log.accel[rows], mag=mag, extras=extras)
-
-
-def check_match(model: Model, log: Log) -> None:
-    """Refuse a log that the model would misread."""
-    if log.sensors and model.sensors and log.sensors != model.sensors:
-        raise HebbfuseError(
-            f"the model was learned for {model.sensors}, but the log is from {log.sensors}; learn a model from this log"
-        )
-    force = (
-        np.linalg.norm(log.accel[: 10 * ROWS_TO_JUDGE_UNITS], axis=1)
-        * model.quantiser.gains(log)[1]
-        * model.quantiser.count_si[1]
-    )
-    force = force[force > 0]
-    least, most = PLAUSIBLE_FORCE_M_S2
-    if len(force) >= ROWS_TO_JUDGE_UNITS and not least < np.median(force) < most:
-        raise HebbfuseError(
-            f"with this model the log's accelerometer reads {np.median(force):.3g} m/s² in place of gravity's 9.8, so"
-            " its units differ from the learning log's or gravity was removed; put the units in the column titles,"
-            ' as in "ax (g)", or learn a model from this log'
-        )

@@ -47,7 +47,7 @@ BLANK_GAINS = (
     round(0.004 * ANGLE_ONE),
     round(0.16 * ONE),
     round(0.01 * ANGLE_ONE),
-    2 * 16,
+    16,
 )
 
 # From TILT_TRUST on: channel, last input, and the spread at input 0 and at the last input.

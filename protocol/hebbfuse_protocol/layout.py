@@ -70,7 +70,7 @@ TILT_SD_SHARE = GAINS + 19  # the real error in tilt, as a share of twice the fi
 TILT_SD_FLOOR = GAINS + 20  # in the output's angle units
 HEADING_SD_SHARE = GAINS + 21
 HEADING_SD_FLOOR = GAINS + 22
-WARINESS = GAINS + 23  # sixteenths by which the gyro's spread is first multiplied in flight
+WARINESS = GAINS + 23  # the most by which the gyro's spread may be multiplied in flight
 GAIN_WORDS = 24
 
 # Channels: what a table can take as its input. Each is a mean over one cycle.

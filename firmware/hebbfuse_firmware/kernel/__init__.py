@@ -45,7 +45,7 @@ def _start_filter(s: ptr32, t: ptr32) -> None:
     s[at.STARTED] = 1
     s[at.JOB] = cycle.READ
     s[at.WINNER] = at.HOME
-    s[at.WARY] = t[layout.WARINESS] << 4
+    s[at.WARY] = 2 << 8
     s[at.SINCE_REST] = 1 << 14
     s[at.CHANNEL + layout.STRENGTH] = layout.UNKNOWN
     for i in unrolled(3):

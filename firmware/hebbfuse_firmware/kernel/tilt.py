@@ -20,7 +20,6 @@ REST_SPEED = round((0.06 * layout.SPEED_SPREAD) ** 2)
 REST_RATE = round((0.001 * layout.BIAS_SPREAD) ** 2)
 DRAG_CONSENT = 25 * 256
 LEAST_WARY = 1 << 8
-MOST_WARY = 16 << 8
 PLACE_FADE = round(ONE / 50 / CYCLES_PER_S)
 
 
@@ -142,7 +141,7 @@ def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
     elif s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
         widen(s, at.VELOCITY, 2, START_SPEED)
     elif s[at.IN_FLIGHT]:
-        _adapt(s, axis)
+        _adapt(s, t, axis)
 
 
 @inline
@@ -167,11 +166,11 @@ def _follow_climb(s: ptr32) -> None:
 
 
 @inline
-def _adapt(s: ptr32, axis: int) -> None:
+def _adapt(s: ptr32, t: ptr32, axis: int) -> None:
     """Vibration spoils a gyro more in one flight than another. A misfit that keeps its sign shows too much trust."""
     wary = s[at.WARY]
     wary += wary >> 4 if s[at.INNOVATION] ^ s[at.SURPRISE + axis] >= 0 else -(wary >> 4)
-    s[at.WARY] = min(max(wary, LEAST_WARY), MOST_WARY)
+    s[at.WARY] = min(max(wary, LEAST_WARY), (t[layout.WARINESS] & 63) << 8)
     s[at.SURPRISE + axis] += s[at.INNOVATION] - s[at.SURPRISE + axis] >> 1
 
 

@@ -1,4 +1,4 @@
-"""The relations that correct a sensor: roll, pitch, heading, compass offset and drag.
+"""The relations that correct a sensor: roll, pitch, heading and compass offset.
 
 Each pairs a channel with what the smoother says the sensor should have read.
 """
@@ -13,7 +13,6 @@ from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse.log import Floats
-from hebbfuse.trajectory.sensors import Rotor
 from hebbfuse_protocol import layout
 
 QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cues
@@ -113,51 +112,4 @@ def heading_pairs(flights: Sequence[Flight], calibration: Calibration, misfit_ut
         departure * DEGREE,
         stretches(flights),
         weights,
-    )
-
-
-def drag_slope(rotor: Rotor) -> float:
-    """Speed for each unit of force under linear drag, in the tables' units."""
-    return -layout.DRAG_UNIT / layout.FORCE_UNIT / rotor.drag_per_s
-
-
-def drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
-    """Speed along each axis across the thrust, against the force along it, less the straight line's."""
-
-    speed = pooled(flights, lambda flight: flight.mean(flight.smoothed.body_velocity_m_s)) * layout.DRAG_UNIT
-    return [
-        Pairs(
-            layout.DRAG + i,
-            f"speed {'xyz'[i]} beyond linear drag",
-            "m/s",
-            layout.DRAG_UNIT,
-            layout.FORCE_CHANNEL + i,
-            channel(flights, layout.FORCE_CHANNEL + i),
-            speed[:, i] - drag_slope(rotor) * channel(flights, layout.FORCE_CHANNEL + i),
-            stretches(flights),
-            flying(flights),
-            fades=False,
-            rival=None,
-        )
-        for i in rotor.across
-    ]
-
-
-def flying_pairs(flights: Sequence[Flight], source: int, source_name: tuple[str, float] | None) -> Pairs:
-    """+1 in flight and -1 elsewhere, against throttle or vibration."""
-    inputs, sign = channel(flights, source), 2 * flying(flights) - 1
-    per_unit = layout.DRAG_UNIT
-    return Pairs(
-        layout.FLYING,
-        "in flight",
-        "",
-        per_unit,
-        source,
-        inputs,
-        sign * per_unit,
-        stretches(flights),
-        None,
-        False,
-        -per_unit,
-        source_name,
     )

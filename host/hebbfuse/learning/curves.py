@@ -22,12 +22,15 @@ BENDS = 9  # of the curve along each axis
 LEAST_SPAN_RAD_S = 1.0
 LEAST_WINDOWS = 18
 PRIOR_SHARE = 0.005  # of the largest rate: how far a gyro's curve is expected to bend
+CROSS_SHARE = 0.002  # how far the calibration's gains may still be off
+LEAST_BEND_RAD_S = 0.01  # smaller ones are drift that goes with one kind of motion, and do not carry over
 MOST_ROWS = 40_000
 
 
 class Windows(NamedTuple):
     gaps: Floats  # (windows, 3) in radians, in the earth frame
     design: Floats  # (windows, 3, 3, BENDS + 1): the gap that a unit correction at each bend, or a bias, would close
+    cross: Floats  # (windows, 3, 3, 3): the same for each term of a gain matrix
     stretch: Floats
 
 
@@ -37,15 +40,22 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     rates = rates[:: len(rates) // MOST_ROWS + 1]
     reach = np.maximum(np.percentile(np.abs(rates), 99.5, axis=0), 1e-3)
     bends = np.linspace(-reach, reach, BENDS).T
-    gaps, design, stretch = (np.concatenate(part) for part in zip(*(_windows(f, bends) for f in flights), strict=True))
+    gaps, design, cross, stretch = (
+        np.concatenate(part) for part in zip(*(_windows(f, bends) for f in flights), strict=True)
+    )
     if len(gaps) < LEAST_WINDOWS or reach.max() < LEAST_SPAN_RAD_S:
         return [], 0.0
     prior = np.column_stack([np.outer(reach * PRIOR_SHARE, np.ones(BENDS)), np.full(3, 0.01)])
-    line = np.stack([(design[..., :BENDS] * bends).sum(axis=-1) * PRIOR_SHARE, design[..., BENDS] * 0.01], axis=-1)
-    curve = design * prior
+    cross = cross * CROSS_SHARE  # plain gains and cross-axis terms are not the curve's to explain
+    line = np.concatenate([design[..., BENDS] * 0.01, cross.reshape(*gaps.shape, -1)], axis=-1)
+    curve = np.concatenate([(design * prior).reshape(*gaps.shape, -1), cross[..., ~np.eye(3, dtype=bool)]], axis=-1)
     gain = sharing.held_out_gain(curve, line, gaps, stretch)
-    heights = (sharing.solve(curve, gaps).reshape(prior.shape) * prior)[:, :BENDS]
+    heights = (sharing.solve(curve, gaps)[: prior.size].reshape(prior.shape) * prior)[:, :BENDS]
     heights -= heights[:, BENDS // 2, None]  # the rest is bias
+    slopes = (heights * bends).sum(axis=1, keepdims=True) / (bends**2).sum(axis=1, keepdims=True)
+    bend = np.abs(heights - slopes * bends).max(axis=1)
+    if bend.max() < LEAST_BEND_RAD_S:
+        return [], 0.0
     per_rate = np.radians(layout.CURVE_RATE_UNIT)
     pairs = []
     for i, axis in enumerate("xyz"):
@@ -84,5 +94,7 @@ def _windows(flight: Flight, bends: Floats) -> Windows:
             total += np.bincount(cells + 1, push * way, len(starts) * BENDS)
             design[:, row, axis, :BENDS] = total.reshape(-1, BENDS)
     design[..., BENDS] = design[..., :BENDS].sum(axis=-1)
+    swept = (log.gyro[1:] * dt_s[:, None]).astype(np.float32)
+    cross = np.stack([np.add.reduceat(turn * swept[:, i, None, None], starts) for i in range(3)], axis=-1).astype(float)
     whole = np.maximum.reduceat(dt_s, starts) < 0.05
-    return Windows(gaps[whole], design[whole], stretch_of(len(starts))[whole])
+    return Windows(gaps[whole], design[whole], cross[whole], stretch_of(len(starts))[whole])

@@ -11,8 +11,8 @@ from hebbfuse.learning.channels import CHANNEL_NAMES, CIRCULAR
 from hebbfuse.learning.cycles import Rows
 from hebbfuse.log import Floats
 from hebbfuse.relations import Relation
+from hebbfuse_firmware.kernel.fixed import HALF_TURN
 from hebbfuse_protocol import layout
-from hebbfuse_protocol.output import ANGLE_ONE
 
 NEURONS = 12
 FOLDS = 3
@@ -22,7 +22,11 @@ MOST_SAMPLES = 6000
 THINNING = 8
 NEGLIGIBLE = 0.01  # of the heaviest pair's weight
 WELL_SUPPORTED = 12  # samples near an input, below which the table fades to the blank one
-HALF_TURN = round(math.pi * ANGLE_ONE)
+
+# Shares of the squared error on unseen stretches that a relation may be asked to remove.
+SOME_GAIN = 0.05
+CLEAR_GAIN = 0.25
+CERTAIN_GAIN = 0.75
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,8 +66,9 @@ def learn(
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
     progress("learning the relations, and checking each on stretches that it has not seen")
+    first_gains: dict[int, float] = {}
     for last in (False, True):  # a smoother that saw uncorrected sensors has understated their errors
-        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
+        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records), first_gains)
         sockets.learn_thermal()
         sockets.learn_curves()
         misfit_ut = compass_misfit_ut(flights, calibration) if calibration.mag else None
@@ -75,6 +76,7 @@ def learn(
             misfit_ut = sockets.learn_compass_offset(misfit_ut, *power)
         if last or not any(kept for _, kept in sockets.tried):
             break
+        first_gains = {one.pairs.socket: one.held_out for one, _ in sockets.tried}
         flights = [flight.resmoothed(calibration, sockets.image) for flight in flights]
     sockets.learn_drag(power)
     sockets.learn_tilt(links)

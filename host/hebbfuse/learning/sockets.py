@@ -7,12 +7,12 @@ import numpy as np
 
 from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.image import Table, with_gains, with_tables
-from hebbfuse.learning import corrections, thermal, trust
+from hebbfuse.image import with_gains, with_tables
+from hebbfuse.learning import corrections, drag, thermal, trust
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.curves import curve_pairs
 from hebbfuse.learning.cycles import Flight, channel, pooled
-from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, fit
+from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.network import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
 from hebbfuse.log import Floats
@@ -20,33 +20,33 @@ from hebbfuse.quantiser import Words
 from hebbfuse.structure import Link
 from hebbfuse_protocol import layout
 
-# The share of the squared error on unseen stretches that a relation must remove.
-SOME_GAIN = 0.05
-CLEAR_GAIN = 0.25
-CERTAIN_GAIN = 0.75
 LEAST_WARM_UP = 300  # hundredths of a degree
 LEAST_THERMAL = {"gyro": 0.03, "accelerometer": 0.04}  # change in °/s and m/s²
-LEAST_DRAG_EXPLAINED = 0.7  # below this, wind or vibration says more than speed does
-DRAG_DOUBT = 1.5  # the smoother's speed leans on the same force, so their scatter understates the cue's
-LEAST_GATE_ACCURACY = 0.85
-DRAG_REACH = 3  # times the log's largest force
 LEAST_COMPASS_COVER = 0.75  # of all headings; with fewer, the room's field passes for deviation
 
 
 @dataclass
 class Sockets:
-    """An image under construction, with every relation that was tried and the findings so far."""
+    """An image under construction, with every relation that was tried and the findings so far.
+
+    Attributes:
+        first_gains: by socket, the held-out gains of an earlier round. Once the smoother has seen a table, no stretch
+            is unseen any more, so these stand.
+    """
 
     image: Words
     flights: Sequence[Flight]
     calibration: Calibration
     rehearsal: Rehearsal
+    first_gains: dict[int, float] = field(default_factory=dict)
     tried: list[tuple[Learned, bool]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
 
     def offer(self, candidates: Sequence[Learned | None], least_gain: float, part: slice | None) -> list[Learned]:
         """Keep those that predict unseen stretches, unless together they make the replay's `part` worse."""
-        learned = [one for one in candidates if one]
+        learned = [
+            replace(one, held_out=self.first_gains.get(one.pairs.socket, one.held_out)) for one in candidates if one
+        ]
         kept = [one for one in learned if one.held_out >= least_gain]
         image = with_tables(self.image, {one.pairs.socket: one.table for one in kept})
         if kept and (part is None or self.rehearsal.no_worse(image, self.image, part)):
@@ -126,24 +126,14 @@ class Sockets:
                 self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
 
     def learn_drag(self, power: tuple[str, float] | None) -> None:
-        """Speed against force, and a gate that says when the vehicle is in flight."""
         rotor = self.calibration.rotor
         if rotor is None or not corrections.flying(self.flights).any():
             return
-        if rotor.explained < LEAST_DRAG_EXPLAINED:
-            self.findings.append(f"drag explains only {rotor.explained:.0%} of the sideways force, so it is not used")
-            return
-        sources = [(layout.THROTTLE_CHANNEL, power)] * bool(power) + [(layout.VIBRATION, None)]
-        gates = (fit(corrections.flying_pairs(self.flights, *source)) for source in sources)
-        gate = next((one for one in gates if one and _tells_flight(one)), None)
-        axes = [one for one in map(fit, corrections.drag_pairs(self.flights, rotor)) if one]
-        if gate is None or len(axes) < 2:
-            self.findings.append("drag is not used, since neither throttle nor vibration tells when the vehicle flies")
-            return
-        slope = corrections.drag_slope(rotor)
-        self.image = with_gains(self.image, {layout.THRUST_AXIS: rotor.axis})
-        self.offer([_off_when_idle(gate), *(_whole_drag(one, slope) for one in axes)], -np.inf, None)
-        self.findings.append("in flight, tilt is read from drag")
+        relations, wariness, finding = drag.learn_drag(self.flights, rotor, power)
+        if relations:
+            self.image = with_gains(self.image, {layout.THRUST_AXIS: rotor.axis, layout.WARINESS: wariness})
+            self.offer(relations, -np.inf, None)
+        self.findings.append(finding)
 
     def learn_trust(self, power: tuple[str, float] | None, misfit_ut: Floats | None) -> None:
         found = trust.learn_trust(self.flights, self.calibration, power)
@@ -172,33 +162,3 @@ class Sockets:
             changes += [f"{name} × {factor:g}"] * (factor != 1)
         if changes:
             self.findings.append(f"the filter's spreads, against the blank model's: {', '.join(changes)}")
-
-
-def _tells_flight(gate: Learned) -> bool:
-    right = gate.table.decode(gate.pairs.inputs)[0] * gate.pairs.outputs > 0
-    return gate.held_out >= SOME_GAIN and bool(right.mean() >= LEAST_GATE_ACCURACY)
-
-
-def _off_when_idle(gate: Learned) -> Learned:
-    """Below the least input that was seen in flight, the vehicle is not flying, even if the log never landed."""
-    pairs, table = gate.pairs, gate.table
-    least = np.nanpercentile(pairs.inputs[pairs.outputs > 0], 1)
-    low = min(table.low, round(least / 2))
-    inputs = np.linspace(low, table.high, layout.CELLS + 1)
-    mean = np.where(
-        inputs < 0.7 * least, -pairs.per_unit, table.decode(inputs)[0].clip(-pairs.per_unit, pairs.per_unit)
-    )
-    return gate.regridded(Table(table.source, low, table.high, mean, 0 * mean))
-
-
-def _whole_drag(one: Learned, slope: float) -> Learned:
-    """The straight line, plus the learned departure from it if that held up, out to beyond the log's speeds."""
-    reach = min(DRAG_REACH * max(abs(one.table.low), abs(one.table.high)), int(-32000 / slope))
-    inputs = np.linspace(-reach, reach, layout.CELLS + 1)
-    departure = one.table.decode(inputs)[0]
-    if one.held_out < CLEAR_GAIN:
-        departure[:] = np.average(one.table.mean, weights=one.support)
-    usual = np.average(one.table.spread, weights=one.support)
-    spread = DRAG_DOUBT * np.hypot(usual, 0.05 * slope * inputs)
-    mean = slope * inputs + departure
-    return one.regridded(Table(one.table.source, -reach, reach, mean, spread))
