@@ -1,6 +1,7 @@
 """The estimator's arithmetic: integers only, and no allocation.
 
 Both entries take the state (all zeros at the start), the table image, the sample's record and the output words.
+Qn means n bits after the point. Shifts bind more loosely than sums, so `a * b + c * d >> 15` scales the whole sum.
 """
 
 from hebbfuse_firmware.kernel import compass, cycle, strapdown

@@ -88,12 +88,12 @@ def take_reading(s: ptr32, t: ptr32) -> None:
             s[at.READING_TURN + i] = scale(s[at.MAG_TURN_SUM + i], inverse)
             s[at.MAG_TURN_SUM + i] = 0
         for i in range(3):
-            s[at.EAST + i] = (s[at.MAG_SUM + i] << 8) // count - (32768 << 8)
+            s[at.MAG_MEAN + i] = (s[at.MAG_SUM + i] << 8) // count - (32768 << 8)
             s[at.MAG_SUM + i] = 0
         for i in range(3):
             total = 0
             for j in range(3):
-                total += scale(s[at.EAST + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
+                total += scale(s[at.MAG_MEAN + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
             total = (total << 5 >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)) - t[layout.MAG_TRIAD + layout.OFFSET + i]
             motors = s[at.DECODED + layout.COMPASS_OFFSET + i] + s[at.MOTOR_FIELD + i] << 5  # over both cycles
             s[at.READING + i] = limit(total - motors, 24)
@@ -102,9 +102,9 @@ def take_reading(s: ptr32, t: ptr32) -> None:
 
 @inline
 def _derive_cues(s: ptr32) -> None:
-    for i in range(3):  # the surrounding field alone, in STRENGTH_UNIT
-        s[at.GAIN + i] = limit(s[at.READING + i] - s[at.HOME + at.IRON + i] >> 7, 14)
-    field = triple(s, at.GAIN)
+    for i in range(3):
+        s[at.SURROUNDINGS + i] = limit(s[at.READING + i] - s[at.HOME + at.IRON + i] >> 7, 14)
+    field = triple(s, at.SURROUNDINGS)
     up = triple(s, at.READING_TURN + 6)
     s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
     for i in unrolled(3):

@@ -64,6 +64,8 @@ MAG_TAKEN_AT = 109
 MAG_PRINT = 110
 NEWEST = 111  # its place in PAST
 MAG_CHANGED = 112
+MAG_MEAN = 113  # x, y, z in Q8 counts
+SURROUNDINGS = 116  # x, y, z: the reading less the known iron, in STRENGTH_UNIT
 
 # What the jobs of a cycle pass on.
 CYCLE = 128  # counts up and wraps

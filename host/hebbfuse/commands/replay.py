@@ -1,6 +1,7 @@
 """`hebbfuse replay`."""
 
 import argparse
+from itertools import chain
 
 from hebbfuse.commands import log_options
 from hebbfuse.console import note
@@ -23,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.attitude import write_attitude
+    from hebbfuse.matching import missing_inputs
     from hebbfuse.model import Model
     from hebbfuse.tracking import Tracker
 
@@ -35,5 +37,9 @@ def run(args: argparse.Namespace) -> None:
         nose=args.nose,
         motion=args.motion,
     )
-    rows = write_attitude(args.output, map(tracker.feed, log_options.stream(args, args.log)))
+    pieces = log_options.stream(args, args.log)
+    first = next(pieces)
+    if missing := missing_inputs(tracker.model, first):
+        note(f"{args.log}: it has no {', '.join(missing)}, so the tables learned from that are idle")
+    rows = write_attitude(args.output, map(tracker.feed, chain([first], pieces)))
     note(f"wrote {rows:,} rows to {args.output}, in the {tracker.frame.upper()} frame")

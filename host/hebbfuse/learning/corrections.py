@@ -64,7 +64,7 @@ def compass_misfit_ut(flights: Sequence[Flight], calibration: Calibration) -> Fl
         if flight.log.mag is None or calibration.mag is None:
             return np.full((len(flight.channels), 3), np.nan)
         home_ut = np.median(flight.smoothed.field_ut[flight.ends[: 2 * layout.CYCLES_PER_S]], axis=0)
-        return flight.mean(flight.log.mag - flight.earth_field_ut(calibration.mag.delay_s, home_ut))
+        return flight.mean(flight.log.mag - flight.compass_reading_ut(calibration.mag.delay_s, home_ut))
 
     return pooled(flights, misfit)
 

@@ -76,7 +76,7 @@ class Flight:
         """(cycles - 1, 4)"""
         return self.smoothed.attitude[(self.ends[1:] + self.ends[:-1]) // 2]
 
-    def earth_field_ut(self, delay_s: float, field_ut: Floats) -> Floats:
+    def compass_reading_ut(self, delay_s: float, field_ut: Floats) -> Floats:
         """(n, 3) an earth-frame field, (3,) or (n, 3), as the compass would have read it; NaN between its samples."""
         assert self.log.mag is not None
         fresh = np.isfinite(self.log.mag[:, 0])

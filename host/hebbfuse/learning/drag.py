@@ -83,10 +83,9 @@ def _flying_pairs(flights: Sequence[Flight], source: int, source_name: tuple[str
         inputs,
         sign * per_unit,
         stretches(flights),
-        None,
-        False,
-        -per_unit,
-        source_name,
+        fades=False,
+        rival=-per_unit,
+        source_name=source_name,
     )
 
 

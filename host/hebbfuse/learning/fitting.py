@@ -1,7 +1,7 @@
 """From paired samples to a Hebbian relation, its table, and how well it predicts stretches it has not seen."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,7 @@ class Pairs:
     outputs: Floats
     stretch: Floats
     weights: Floats | None = None
+    _: KW_ONLY
     fades: bool = True
     rival: float | None = 0.0
     source_name: tuple[str, float] | None = None

@@ -46,7 +46,7 @@ def choose_power(
     for name in dict.fromkeys(named):
         counts = columns[name] * TRIAL_SPAN / (np.nanmax(np.abs(columns[name]), initial=0.0) or 1.0)
         trial = Pairs(
-            0, "", "", 1.0, layout.THROTTLE_CHANNEL, counts, strongest_ut, stretches(flights), None, False, None
+            0, "", "", 1.0, layout.THROTTLE_CHANNEL, counts, strongest_ut, stretches(flights), fades=False, rival=None
         )
         learned = fit(trial)
         unexplained[name] = (1 - learned.held_out if learned else 9.0) * (CLEARLY_BETTER if not unexplained else 1.0)

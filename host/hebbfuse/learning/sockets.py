@@ -75,7 +75,7 @@ class Sockets:
     def learn_compass_offset(self, misfit_ut: Floats, name: str, gain: float) -> Floats:
         """Returns the misfit that remains."""
         power = channel(self.flights, layout.THROTTLE_CHANNEL)
-        idle = power[np.isfinite(power)][:1]  # the calibration's hard iron is that of the log's start
+        idle = np.sort(power)[:1]  # the calibration's hard iron is that with the motors off
         axes = []
         for one in filter(None, map(fit, corrections.offset_pairs(self.flights, misfit_ut, name, gain))):
             mean, spread = one.table.mean - one.table.decode(idle)[0], one.table.spread

@@ -44,7 +44,19 @@ def learn_trust(flights: Sequence[Flight], calibration: Calibration, power: tupl
         named = power if source == layout.THROTTLE_CHANNEL else None
         inputs = channel(flights, source)
         learned = fit(
-            Pairs(socket, name, unit, per_unit, source, inputs, error, stretches(flights), None, False, None, named)
+            Pairs(
+                socket,
+                name,
+                unit,
+                per_unit,
+                source,
+                inputs,
+                error,
+                stretches(flights),
+                fades=False,
+                rival=None,
+                source_name=named,
+            )
         )
         if learned:
             found.append(_as_spread(learned, flights))
@@ -62,7 +74,7 @@ def _gyro_error_deg(flight: Flight) -> Floats:
 def _compass_error_ut(flight: Flight, delay_s: float) -> Floats:
     if flight.seen.mag is None:
         return np.full(len(flight.channels), np.nan)
-    expected = flight.earth_field_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
+    expected = flight.compass_reading_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
     return np.linalg.norm(flight.mean(flight.seen.mag - expected), axis=1)
 
 
@@ -108,9 +120,8 @@ def field_trust(flights: Sequence[Flight], calibration: Calibration, misfit_ut: 
         strength,
         error,
         stretches(flights),
-        None,
-        False,
-        None,
+        fades=False,
+        rival=None,
     )
     learned = fit(pairs)
     if learned is None:
