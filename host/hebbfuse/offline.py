@@ -8,12 +8,15 @@ from hebbfuse import frames, rotations
 from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Log
+from hebbfuse.matching import check_match
 from hebbfuse.model import Model
 from hebbfuse.smoothing import smooth
-from hebbfuse.tracking import PIECE_ROWS, check_match
+from hebbfuse.tracking import PIECE_ROWS
 from hebbfuse_protocol import output
 from hebbfuse_protocol.defaults import LOOK_AHEAD
 from hebbfuse_protocol.layout import DELAY_UNIT
+
+UNKNOWN_HEADING_DEG = 180 / 3**0.5  # the spread of an angle that could be anything
 
 
 def smooth_attitude(
@@ -52,6 +55,8 @@ def smooth_attitude(
     ):
         status[where] |= flag
     tilt_deg, heading_deg = np.degrees(smoothed.tilt_spread_rad), np.degrees(smoothed.heading_spread_rad)
+    if not smoothed.has_compass:
+        heading_deg[:] = UNKNOWN_HEADING_DEG
     return Attitude(log.t_s, quaternion, frame, tilt_deg, heading_deg, status)
 
 

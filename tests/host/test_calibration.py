@@ -125,12 +125,17 @@ def test_axes_as_given_imply_the_hemisphere():
     assert calibrate([log_of(flaws=Flaws(dip_deg=-50))]).hemisphere == "south"
 
 
-def test_a_known_compass_sign_and_the_hemisphere_reveal_a_negated_accelerometer():
-    log = log_of(flaws=Flaws(accel_mounting=-np.eye(3), mag_sign_known=True))
+def test_an_iphones_accelerometer_is_asked_about_and_turned_round():
+    log = log_of(flaws=Flaws(accel_mounting=-np.eye(3), units=Units(1.0, 9.80665, 1.0)))
+    with pytest.raises(HebbfuseError, match="iPhone"):
+        calibrate([log])
     found = calibrate([log], "north")
     assert (found.accel.axes, found.mag.axes, found.z_down) == ("-x, -y, -z", "x, y, z", False)
+
+
+def test_the_wrong_hemisphere_does_not_turn_an_autopilot_upside_down():
     with pytest.raises(HebbfuseError, match="Leave out --hemisphere"):
-        calibrate([replace(log, sensors="a board's own chips")], "north")
+        calibrate([log_of(flaws=Flaws(dip_deg=-60, mag_sign_known=True))], "north")
 
 
 @pytest.mark.parametrize("magnet", [StuckMagnet(10), StuckMagnet(2, 35), StuckMagnet(30)])

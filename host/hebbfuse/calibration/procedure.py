@@ -51,7 +51,7 @@ def run(logs: Sequence[Log], hemisphere: str | None) -> Calibration:
     result = _gather(fit, first, measure(whole.t_s, gyro.apply(whole.gyro), accel.apply(whole.accel)), held_out)
     if result.mag and not first.mag_unit_known:
         result = signs.rescale_compass(result, NOMINAL_FIELD_UT / result.field_ut)
-    result = signs.settle(result, hemisphere, sign_known, from_board=bool(logs[0].sensors))
+    result = signs.settle(result, hemisphere, sign_known)
     return replace(result, findings=tuple(findings.describe(result, fit, first, stated)))
 
 

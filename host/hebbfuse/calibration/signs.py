@@ -6,12 +6,17 @@ import numpy as np
 
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.errors import HebbfuseError
+from hebbfuse.logs.units import GRAVITY_M_S2
 
 LEVEL_DIP_DEG = 5.0
 STEEP_DIP_DEG = 30.0  # the magnetic and geographic equators part by less than this
 ASK = (
     "the compass's axes differ from the gyro's, and no motion tells a field from its negative. "
     "Say where the log was recorded, with --hemisphere north or --hemisphere south"
+)
+ASK_OF_ACCELEROMETER = (
+    "either this log is from the southern hemisphere, or its accelerometer has the reversed sign of an iPhone's. "
+    "Say where it was recorded, with --hemisphere north or --hemisphere south"
 )
 
 
@@ -26,9 +31,13 @@ def rescale_compass(result: Calibration, factor: float) -> Calibration:
     return replace(result, mag=mag, field_ut=result.field_ut * abs(factor), dip_deg=dip_deg)
 
 
-def settle(result: Calibration, hemisphere: str | None, sign_known: bool, from_board: bool) -> Calibration:
+def settle(result: Calibration, hemisphere: str | None, sign_known: bool) -> Calibration:
     """The fit took both sensors as right-handed. If the dip then contradicts the hemisphere, one of them is not."""
-    if result.mag is None or hemisphere is None:
+    if result.mag is None:
+        return result
+    if hemisphere is None:
+        if result.hemisphere == "south" and not sign_known and _may_read_gravity(result):
+            raise HebbfuseError(ASK_OF_ACCELEROMETER)
         return result
     if abs(result.dip_deg) < LEVEL_DIP_DEG:
         if sign_known or result.mag.axes == "x, y, z":
@@ -39,11 +48,18 @@ def settle(result: Calibration, hemisphere: str | None, sign_known: bool, from_b
         )
     if result.hemisphere == hemisphere:
         return result
-    if not sign_known:
-        return rescale_compass(result, -1.0)
-    if from_board or abs(result.dip_deg) < STEEP_DIP_DEG:
+    if sign_known:
         raise HebbfuseError(
-            f"this log's compass has a known sign, and its field lies {result.hemisphere} of the magnetic equator "
+            f"this log's sensors have known signs, and its field lies {result.hemisphere} of the magnetic equator "
             f"(dip {result.dip_deg:.0f}°). Leave out --hemisphere"
         )
-    return replace(result, accel=_scaled(result.accel, -1.0), dip_deg=-result.dip_deg, z_down=not result.z_down)
+    if _may_read_gravity(result):
+        return replace(result, accel=_scaled(result.accel, -1.0), dip_deg=-result.dip_deg, z_down=False)
+    return rescale_compass(result, -1.0)
+
+
+def _may_read_gravity(result: Calibration) -> bool:
+    """Whether the log looks like an iPhone's, which lies face up and reads -1 g, with all its axes alike."""
+    aligned = result.mag is not None and result.mag.axes == result.accel.axes == "x, y, z"
+    in_g = abs(result.accel.unit / GRAVITY_M_S2 - 1) < 0.01
+    return aligned and in_g and result.z_down and abs(result.dip_deg) > STEEP_DIP_DEG
