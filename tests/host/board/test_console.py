@@ -1,5 +1,6 @@
 """Getting to the REPL, and not getting there by accident."""
 
+import os
 import random
 import re
 import shutil
@@ -13,6 +14,7 @@ import pytest
 
 from hebbfuse.board import Board, LinkLost, connection
 from hebbfuse.board.connection import is_terminal_window, open_port
+from hebbfuse.model import Model
 from hebbfuse.sim.scene import Chips
 from hebbfuse.sim.virtual import VirtualBoard
 from support.boards import both_interpreters, connected, flight, read_until
@@ -89,10 +91,33 @@ def test_the_examples_find_a_level_board_level(interpreter, example, tmp_path):
         assert "42" in mpremote(virtual.port, "eval", "6 * 7")
 
 
+OWN_VALUES = """
+import time
+from hebbfuse_firmware.estimator import Estimator
+from hebbfuse_firmware.link import Link
+from hebbfuse_firmware.store import Store
+
+store = Store()
+estimator = Estimator(store.load())
+link = Link(estimator, store)
+while True:
+    time.sleep_ms(5)
+    if store.stored_bytes:
+        estimator.update_values(5000, 0.0, 0.0, 0.0, 0.0, 4.9, 8.5)
+    link.publish()
+"""
+
+
+@both_interpreters
+def test_another_systems_model_serves_values_that_the_users_program_supplies(interpreter, tmp_path):
+    (tmp_path / "main.py").write_text(OWN_VALUES)
+    with connected(Chips(flight()), tmp_path, interpreter) as (_, board):
+        assert board.flash(Model.blank())
+        assert next(islice(board.telemetry(), 10, None)).euler_deg[0] == pytest.approx(30, abs=1)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="has no pseudo-terminals")
 def test_a_shells_terminal_is_not_taken_for_a_board_that_came_back():
-    import os
-
     master, slave = os.openpty()
     with open(master), open(slave), VirtualBoard(Chips(flight()), interpreter="cpython", bare=True) as virtual:
         assert is_terminal_window(os.ttyname(slave)) and not is_terminal_window(virtual.port)
