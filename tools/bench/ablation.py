@@ -52,9 +52,8 @@ def cases(shared: Path, suite: str) -> Iterator[Case]:
     metric = json.loads((root / "suites.json").read_text())[suite]["metric"]
 
     def as_log(table: Any) -> Log:
-        gyro, accel, mag = (
-            table[names].to_numpy() if names[0] in table else None for names in map(score.get, ("GYRO", "ACCEL", "MAG"))
-        )
+        gyro, accel = (table[score[names]].to_numpy() for names in ("GYRO", "ACCEL"))
+        mag = table[score["MAG"]].to_numpy() if "mx" in table else None
         extras = {name: table[name].to_numpy() for name in table if name.startswith("motor")}
         return from_arrays(gyro, accel, mag, t_s=table["t"].to_numpy(), extras=extras, units=SI)
 
@@ -79,7 +78,9 @@ def simplified(sockets: Any, degree: int, factor: float, anchored: bool) -> Vari
                 np.polyval(np.polyfit(knots, y, degree, w=weights), knots) for y in (table.mean, table.spread)
             )
             mean += anchored * (table.decode(np.zeros(1))[0] - np.interp(0, table.inputs, mean))
-            tables[socket] = replace(table, mean=mean, spread=np.maximum(spread, table.spread.min()) * factor)
+            tables[socket] = replace(
+                table, mean=mean.astype(float), spread=np.maximum(spread, table.spread.min()) * factor
+            )
         return with_tables(model.image, tables)
 
     return variant
