@@ -5,6 +5,7 @@ import json
 import math
 from pathlib import Path
 
+from hebbfuse.commands.startup import loading
 from hebbfuse.console import note, say
 from hebbfuse.files import check_output
 
@@ -25,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.relate import as_json, describe, relate, write_report
+    with loading():
+        from hebbfuse.relate import as_json, describe, relate, write_report
 
     if args.report:
         check_output(args.report, [args.table])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from hebbfuse.commands.startup import loading
 from hebbfuse.console import note, say
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import check_output
@@ -38,15 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check_arguments(args)
-    from hebbfuse import slam
-    from hebbfuse.slam.export import check_picture
-    from hebbfuse.slam.poses import travelled
-    from hebbfuse.slam.visual_odometry import CAMERA_HEIGHT_M
+    with loading():
+        from hebbfuse import slam
+        from hebbfuse.slam.picture import check_picture
+        from hebbfuse.slam.poses import travelled
+        from hebbfuse.slam.visual_odometry import CAMERA_HEIGHT_M
 
     video = None
     if args.video:
         times_s = args.times and slam.read_times(args.times, note)
-        video = slam.open_video(args.video, fps=args.fps, times_s=times_s, start_s=args.start)
+        video = slam.open_video(args.video, fps=args.fps, times_s=times_s, start_s=args.start, report=note)
     picture = args.picture
     if not (picture or args.no_picture) and (args.output.is_file() or not args.output.exists()):
         picture = args.output.with_suffix(".svg" if _among_frames(args, args.output) else ".png")
@@ -83,8 +85,6 @@ def run(args: argparse.Namespace) -> None:
     if stop.is_set():
         note(f"interrupted; the map runs up to {result.t_s[-1]:.1f} s")
         raise KeyboardInterrupt
-    if video and len(result.t_s) < video.count:
-        note(f"{args.video} lists {video.count} frames but gave {len(result.t_s)}; it may be cut short")
 
 
 def _check_arguments(args: argparse.Namespace) -> None:

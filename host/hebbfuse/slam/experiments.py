@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from hebbfuse import page
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.slam import causal, posecells
 from hebbfuse.slam.camera import map_video
-from hebbfuse.slam.export import draw_map, save_figure
 from hebbfuse.slam.mapping import Map, build_map
 from hebbfuse.slam.metrics import Score, Truth, score
+from hebbfuse.slam.picture import draw_map
 from hebbfuse.slam.readers import read_matches, read_odometry
 from hebbfuse.slam.route import claims, lay_route
 from hebbfuse.slam.scene import Scene
@@ -121,7 +122,7 @@ def _draw_maps(runs: list[Run], path: Path) -> None:
     for axes, run in zip(figure.subplots(1, len(runs)), runs, strict=True):
         draw_map(axes, run.result)
         axes.set_title(f"{run.name}\n{score(run.result, run.truth)}", pad=28, fontsize=11)
-    save_figure(figure, path)
+    page.save(figure, path)
 
 
 def _draw_times(runs: list[Run], times_us: list[tuple[float, float]], path: Path) -> None:
@@ -135,4 +136,4 @@ def _draw_times(runs: list[Run], times_us: list[tuple[float, float]], path: Path
     axes.set_yticks(rows, [run.name for run in runs])
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    save_figure(figure, path)
+    page.save(figure, path)

@@ -1,7 +1,9 @@
 """The text files that a map is made from."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +19,8 @@ TIME = ("t_s", "t", "time_s")
 TITLES = {"t_s", "vx_m_s", "vy_m_s", "yaw_rate_rad_s", "x_m", "y_m", "yaw_rad", "t_now_s", "t_earlier_s", "similarity"}
 # The sense of each earth frame's yaw, and the direction of its x axis in degrees north of east.
 YAW_FRAMES = {"enu": (1, 0), "nwu": (1, 90), "ned": (-1, 90)}
+NO_MATCHES = re.compile(rb"(?i)t_earlier_s[^\n\r]*[\s,;\"]*\Z")
+TITLES_BYTES = 2000
 TOLERATED_GAPS = 0.1  # share of rows that may have an empty cell
 
 
@@ -31,7 +35,9 @@ def read_odometry(path: PathLike, report: Report = None) -> Odometry:
 
 
 def read_matches(path: PathLike, report: Report = None) -> Matches:
-    """Read columns t_now_s, t_earlier_s and perhaps similarity."""
+    """Read columns t_now_s, t_earlier_s and perhaps similarity. Titles with no rows mean that nothing matched."""
+    if Path(path).is_file() and Path(path).stat().st_size < TITLES_BYTES and NO_MATCHES.search(Path(path).read_bytes()):
+        return Matches(np.empty(0), np.empty(0), np.empty(0))
     table = _read(path, report)
     rows = _whole_rows(table, [table.column("t_now_s"), table.column("t_earlier_s"), _optional(table, "similarity")])
     return Matches(rows[:, :2].max(axis=1), rows[:, :2].min(axis=1), rows[:, 2])

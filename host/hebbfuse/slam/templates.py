@@ -23,6 +23,8 @@ STANDS_OUT = 3.0  # standard deviations above a view's similarity to all the oth
 SAMPLE = 100  # of those others
 SHORTLIST = 32
 BLOCK = 32  # views compared at once
+MOST_SEARCHED = 12_000  # older views; of more, a sample is searched
+ROAD_AHEAD = np.arange(-TEMPLATES_A_PLACE, 3 * TEMPLATES_A_PLACE)  # views after the last best
 
 
 def template(image: Image) -> Image:
@@ -39,11 +41,14 @@ def recognise(templates: list[Image], t_s: Array, places: Array, fov_rad: float)
     asking = asking[places[asking] > 2 * SHORTEST_LOOP]
     older = np.searchsorted(places, places[asking] - SHORTEST_LOOP)
     known = _centres(views, SHIFT)
-    found = []
+    found, road = [], ROAD_AHEAD[:0]
     for view, count, shortlist in zip(asking, older, _shortlists(views, asking, older), strict=True):
+        if count > MOST_SEARCHED:  # a sample soon hits a stretch of old road, which is then followed
+            shortlist = np.append(shortlist, road.clip(0, count - 1))
         shifted = _windows(views[view], SHIFT)
         scores = known[shortlist] @ shifted.T
         best, shift = np.unravel_index(scores.argmax(), scores.shape)
+        road = shortlist[best] + ROAD_AHEAD
         usual = (known[: count : 1 + count // SAMPLE] @ shifted.T).max(axis=1)
         if scores[best, shift] > usual.mean() + STANDS_OUT * usual.std():
             found.append((t_s[view], t_s[shortlist[best]], scores[best, shift], shift - SHIFT))
@@ -54,15 +59,16 @@ def recognise(templates: list[Image], t_s: Array, places: Array, fov_rad: float)
 def _shortlists(views: NDArray[np.float32], asking: Indices, older: Indices) -> Iterator[Indices]:
     """For each asking view, the likeliest of the older ones, judged at half the resolution."""
     coarse = views.reshape(-1, BANDS // 2, 2, COLUMNS // 2, 2).sum(axis=(2, 4))
-    known = _centres(coarse, SHIFT // 2)
+    known, random = _centres(coarse, SHIFT // 2), np.random.default_rng(0)
     for start in range(0, len(asking), BLOCK):
         shifted = np.array([_windows(view, SHIFT // 2) for view in coarse[asking[start : start + BLOCK]]])
         counts = older[start : start + BLOCK]
-        scores = (
-            (shifted.reshape(-1, known.shape[1]) @ known[: counts[-1]].T).reshape(*shifted.shape[:2], -1).max(axis=1)
-        )
-        for similarity, count in zip(scores, counts, strict=True):
-            yield np.argpartition(-similarity[:count], min(SHORTLIST, count - 1))[:SHORTLIST]
+        # One view is drawn from each of so many equal stretches, which bounds the time a place.
+        edges = np.linspace(0, counts[-1], min(counts[-1], MOST_SEARCHED) + 1).astype(np.int64)
+        rows = random.integers(edges[:-1], edges[1:])
+        scores = (shifted.reshape(-1, known.shape[1]) @ known[rows].T).reshape(*shifted.shape[:2], -1).max(axis=1)
+        for similarity, count in zip(scores, np.searchsorted(rows, counts).clip(1), strict=True):
+            yield rows[np.argpartition(-similarity[:count], min(SHORTLIST, count - 1))[:SHORTLIST]]
 
 
 def _even_out(image: Image) -> NDArray[np.float32]:

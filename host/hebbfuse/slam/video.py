@@ -1,10 +1,12 @@
 """Grey frames, one at a time, from a video or from a folder of pictures."""
 
 import re
-from collections.abc import Generator, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +25,7 @@ PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".
 FOLDER_FPS = 10.0
 WORKING_PIXELS = 130_000  # larger frames are shrunk to this
 SMALLEST_SIDE_PX = 48
+MISSING_S = 1.0  # a file that ends this much before its stated end is cut short
 BATCH = 16  # frames decoded ahead
 LUMA_FIRST = {"yuv420p", "yuvj420p"}  # formats whose first plane is the grey picture
 LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not make FFmpeg fetch anything
@@ -41,6 +44,7 @@ class Video:
     fps: float | None
     times_s: Array | None
     start_s: float
+    report: Callable[[str], None]
 
     @property
     def timed(self) -> bool:
@@ -57,7 +61,8 @@ class Video:
 
     def _frames(self) -> Generator[Frame]:
         first_size, count = None, 0
-        for own_s, image, size in _read_pictures(self.pictures) if self.pictures else _decode(self.path):
+        source = _read_pictures(self.pictures) if self.pictures else _decode(self.path, self.report)
+        for own_s, image, size in source:
             first_size = first_size or size
             if size != first_size:
                 raise HebbfuseError(
@@ -82,7 +87,12 @@ class Video:
 
 
 def open_video(
-    path: PathLike, *, fps: float | None = None, times_s: Array | None = None, start_s: float = 0.0
+    path: PathLike,
+    *,
+    fps: float | None = None,
+    times_s: Array | None = None,
+    start_s: float = 0.0,
+    report: Callable[[str], None] = warnings.warn,
 ) -> Video:
     """Open a video file, or a folder of pictures in the order of the numbers in their names.
 
@@ -90,6 +100,7 @@ def open_video(
         fps: replaces a video's own times, which count from its first frame. A folder's default is 10.
         times_s: each frame's time, in place of those.
         start_s: is added to every time, to put the frames on another recording's clock.
+        report: is told if the file turns out to be cut short.
     """
     path = Path(path)
     if not (fps is None or 0 < fps < np.inf) or not np.isfinite(start_s):
@@ -100,11 +111,11 @@ def open_video(
         raise HebbfuseError(f"{path} does not exist")
     if not path.is_dir():
         with _open(path) as container:
-            return Video(path, [], container.streams.video[0].frames, fps, times_s, start_s)
+            return Video(path, [], container.streams.video[0].frames, fps, times_s, start_s, report)
     pictures = [file for file in path.iterdir() if file.suffix.lower() in PICTURES and not file.name.startswith(".")]
     if not pictures:
         raise HebbfuseError(f"{path} holds no pictures ({', '.join(sorted(PICTURES))}); name a video file itself")
-    return Video(path, sorted(pictures, key=_natural_order), len(pictures), fps, times_s, start_s)
+    return Video(path, sorted(pictures, key=_natural_order), len(pictures), fps, times_s, start_s, report)
 
 
 def _natural_order(file: Path) -> list[str | float]:
@@ -138,26 +149,57 @@ def _open(path: Path) -> av.container.InputContainer:
     return container
 
 
-def _decode(path: Path) -> Iterator[_Decoded]:
+def _decode(path: Path, report: Callable[[str], None]) -> Iterator[_Decoded]:
     with _open(path) as container:
-        stream, converter = container.streams.video[0], VideoReformatter()
-        step_s = 1 / float(stream.guessed_rate or FOLDER_FPS)
+        converter = VideoReformatter()
+        step_s = 1 / float(container.streams.video[0].guessed_rate or FOLDER_FPS)
         stamped = container.format.name != "avi"  # whose stamps follow the order of decoding
         first_s, t_s, count = None, -step_s, 0
         try:
-            for count, frame in enumerate(container.decode(stream)):
+            for count, frame in enumerate(_whole_frames(path, container, report)):
                 own = stamped and frame.pts is not None and (not count or frame.time > t_s)
                 t_s = frame.time if own else t_s + step_s
                 first_s = t_s if first_s is None else first_s
-                size = frame.width, frame.height
-                if frame.format.name in LUMA_FIRST and _working_size(*size) == size:
-                    luma = frame.planes[0]
-                    grey = np.asarray(luma, np.uint8).reshape(-1, luma.line_size)[: frame.height, : frame.width]
-                else:
-                    small = converter.reformat(frame, *_working_size(*size), "gray", interpolation="AREA")
-                    grey = np.asarray(small.to_ndarray(), np.uint8)
-                yield t_s - first_s, np.array(np.rot90(grey, round(frame.rotation / 90)), np.uint8, order="C"), size
+                yield t_s - first_s, _grey(frame, converter), (frame.width, frame.height)
         except av.FFmpegError as error:
             raise HebbfuseError(
                 f"{path} is damaged after frame {count} ({error.strerror}); copy it again, or cut it there"
             ) from None
+
+
+def _whole_frames(
+    path: Path, container: av.container.InputContainer, report: Callable[[str], None]
+) -> Iterator[av.VideoFrame]:
+    """The frames up to the end of the file, or up to where it was cut."""
+    stream, end_s, packets, cut = container.streams.video[0], 0.0, 0, False
+    source = (packet for packet in container.demux() if packet.size)  # sound may outlast the picture
+    for packet in source:
+        if packet.pts is not None and packet.time_base:
+            end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index == stream.index:
+            packets += 1
+            try:
+                yield from stream.decode(packet)
+            except av.InvalidDataError:
+                if next(source, None) is not None:
+                    raise
+                cut = True
+    flush = av.Packet()
+    flush.time_base = stream.time_base or Fraction(1)  # the last frames take their time base from it
+    yield from stream.decode(flush)
+    early = end_s < (container.duration or 0) / av.time_base - MISSING_S
+    # An AVI file that has lost its index is given the duration of what is left, so there the count of frames tells.
+    if cut or (end_s and early) or (container.format.name == "avi" and packets < stream.frames / 1.05):
+        report(f"{path} is cut short after {packets} frames; the map ends there. Copy the file again to get the rest")
+
+
+def _grey(frame: av.VideoFrame, converter: VideoReformatter) -> Image:
+    """Upright, at the working size."""
+    size = frame.width, frame.height
+    if frame.format.name in LUMA_FIRST and _working_size(*size) == size:
+        luma = frame.planes[0]
+        grey = np.asarray(luma, np.uint8).reshape(-1, luma.line_size)[: frame.height, : frame.width]
+    else:
+        small = converter.reformat(frame, *_working_size(*size), "gray", interpolation="AREA")
+        grey = np.asarray(small.to_ndarray(), np.uint8)
+    return np.array(np.rot90(grey, round(frame.rotation / 90)), np.uint8, order="C")

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from hebbfuse import slam
 from hebbfuse.errors import HebbfuseError
-from hebbfuse.slam import egomotion, experiments, poses, scanline
+from hebbfuse.slam import egomotion, experiments, poses, scanline, templates
 from hebbfuse.slam.camera import watch
 from hebbfuse.slam.metrics import Truth, score
 from hebbfuse.slam.scene import Scene
@@ -63,6 +63,31 @@ def test_a_camera_alone_closes_the_loop(video):
     heights = poses.travelled(SCENE.path()[1])[-1] / SCENE.height_m
     assert poses.travelled(result.poses)[-1] / CAMERA_HEIGHT_M == pytest.approx(heights, rel=0.15)
     assert np.unwrap(result.poses[:, 2])[-1] == pytest.approx(SCENE.path()[1][-1, 2], abs=0.15)
+
+
+def test_a_run_too_long_to_search_whole_still_closes_its_loop(video, monkeypatch):
+    monkeypatch.setattr(templates, "MOST_SEARCHED", 30)
+    scored = score(slam.map_video(video, SCENE.fov_deg), SCENE.truth())
+    assert scored.true_closures >= 8
+    assert scored.false_closures == 0
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_video_that_is_cut_short_is_read_up_to_the_cut_and_reported(video, tmp_path, name):
+    path, remarks = tmp_path / name, []
+    options = {"movflags": "faststart"} if name.endswith("mp4") else {}
+    with av.open(path, "w", options=options) as copy:
+        stream = copy.add_stream("mpeg4", 10, width=192, height=108)
+        for _, image in list(video.frames())[:80]:
+            copy.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
+        copy.mux(stream.encode())
+    assert [t_s for t_s, _ in slam.open_video(path, report=remarks.append).frames()] == pytest.approx(
+        np.arange(80) / 10
+    )
+    assert not remarks
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.warns(UserWarning, match="cut short"):
+        assert 5 < len(list(slam.open_video(path).frames())) < 60
 
 
 def test_wheels_give_the_scale_and_the_camera_the_closures(video):

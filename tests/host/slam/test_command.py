@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import cv2
+import gtsam
 import numpy as np
 import pytest
 
@@ -59,6 +60,30 @@ def test_every_output_is_written(capsys):
     printed = capsys.readouterr().out
     assert "24 of 24 place matches" in printed
     assert "unknown" not in printed
+
+
+@pytest.mark.parametrize("titles", ["t_now_s,t_earlier_s,similarity", "Run 3\r\nT_now_s;T_earlier_s\r\n;\r\n"])
+def test_titles_with_no_rows_mean_no_matches(titles, capsys):
+    Path("matches.csv").write_text(titles)
+    assert run(f"{FILES} -o path.csv") == 0
+    assert np.allclose(read_path()[:, 1:3], slam.read_odometry("odometry.csv").poses[:, :2], atol=1e-5)
+    assert "0 of 0" in capsys.readouterr().out
+
+
+def test_pictures_show_the_map_and_its_closures():
+    assert run(f"{FILES} -o path.csv") == run(f"{FILES} -o path.csv --picture map.svg") == 0
+    plot = cv2.imread("path.png")[70:-70, 70:-70, ::-1].astype(int)
+    for rgb in ((31, 119, 180), (255, 127, 14)):
+        assert (abs(plot - rgb).max(axis=2) < 40).sum() > 300
+    assert "24 closures" in Path("map.svg").read_text()
+
+
+def test_gtsam_reads_the_graph_and_finds_it_solved():
+    assert run(f"{FILES} -o path.csv --g2o map.g2o") == 0
+    graph, values = gtsam.readG2o("map.g2o", False)
+    assert graph.size() == values.size() - 1 + 24
+    graph.add(gtsam.PriorFactorPose2(0, values.atPose2(0), gtsam.noiseModel.Unit.Create(3)))
+    assert graph.error(values) == pytest.approx(graph.error(gtsam.GaussNewtonOptimizer(graph, values).optimize()), 0.02)
 
 
 def test_a_folder_is_mapped_and_the_scale_called_unknown(pictures, images, capsys):
