@@ -29,6 +29,7 @@ COMMANDS = {
     "slam": "build a map from a video, or from odometry and place matches",
     "reproduce": "rerun the experiments of the two papers",
 }
+INTERMIXED = ("learn", "smooth")  # take a varying count of files, with options between them
 INTERRUPTED = 130
 
 
@@ -44,7 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module = importlib.import_module(f"hebbfuse.commands.{name}")
                 module.configure(command)
                 command.set_defaults(run=module.run)
-        args = parser.parse_args(words)
+        if words and words[0] in INTERMIXED:
+            args = commands.choices[words[0]].parse_intermixed_args(words[1:])
+        else:
+            args = parser.parse_args(words)
         return args.run(args) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -21,6 +21,10 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise HebbfuseError(f"the folder {target.parent} does not exist; create it or choose another output")
     if target.exists() and any(Path(source).exists() and target.samefile(source) for source in inputs):
         raise HebbfuseError(f"{target} is also an input; choose another name for the output")
+    if target.is_file() or not target.exists():
+        for place in (target, target.resolve().parent):
+            if place.exists() and not os.access(place, os.W_OK):
+                raise HebbfuseError(f"{place} is read-only; choose another output")
 
 
 @contextmanager

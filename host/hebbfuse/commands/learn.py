@@ -1,10 +1,14 @@
 """`hebbfuse learn`."""
 
 import argparse
+from pathlib import Path
 
 from hebbfuse.commands import log_options
 from hebbfuse.console import note, say
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import check_output
+
+LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .bag .db3 .mcap"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,9 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.learning import learn
 
-    check_output(args.output, args.logs)
-    if args.report:
-        check_output(args.report, [*args.logs, args.output])
+    _check_outputs(args)
     model = learn([log_options.read(args, path) for path in args.logs], args.hemisphere, progress=note)
     model.save(args.output)
     say("\n".join(f"- {finding}" for finding in model.findings))
@@ -30,3 +32,16 @@ def run(args: argparse.Namespace) -> None:
 
         write_report(model, args.report)
         note(f"wrote {args.report}")
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """`learn -o *.csv` would otherwise write the model over the first log."""
+    from hebbfuse.model import is_model
+
+    outputs = [Path(name) for name in (args.output, args.report) if name is not None]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise HebbfuseError("the model and the report need different names")
+    for path in outputs:
+        check_output(path, args.logs)
+        if path.suffix.lower() in LOG_SUFFIXES.split() and path.is_file() and not is_model(path):
+            raise HebbfuseError(f"{path} looks like a log and would be lost; name the output, as in -o model.hfm")

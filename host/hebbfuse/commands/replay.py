@@ -5,6 +5,7 @@ from itertools import chain
 
 from hebbfuse.commands import log_options
 from hebbfuse.console import note
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import check_output
 
 
@@ -25,10 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.attitude import write_attitude
     from hebbfuse.matching import missing_inputs
-    from hebbfuse.model import Model
+    from hebbfuse.model import Model, is_model
     from hebbfuse.tracking import Tracker
 
     check_output(args.output, [args.model, args.log])
+    if is_model(args.log):
+        raise HebbfuseError(f"{args.log} is a model; give the log after it: hebbfuse replay MODEL LOG -o OUT.csv")
     tracker = Tracker(
         Model.load(args.model),
         args.frame,

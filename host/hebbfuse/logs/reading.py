@@ -86,6 +86,8 @@ def _format(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
+    if re.match(rb"hebbfuse.\0\0\0", head, re.DOTALL):
+        raise HebbfuseError("it is a model, and a log is needed here")
     if not head.startswith(b"\x1f\x8b"):
         return _format_of(head) or ("tlog" if head and path.suffix.lower() == ".tlog" else "")
     try:
