@@ -9,6 +9,7 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
 from hebbfuse.model import Model
 from hebbfuse.trajectory.sensors import Sensor
+from hebbfuse.trajectory.series import block_means, block_starts
 
 LEAST_ROWS = 100
 MOST_ROWS = 100_000
@@ -19,10 +20,12 @@ LEAST_STEPS = 20
 WRONG_RATIO = 10.0  # deg/s and rad/s are 57 apart
 SURE_CORRELATION = 0.8
 TELLING_SWING = {"accel": 0.5, "mag": 0.15}  # RMS change of direction, beyond what acceleration or motors give
+SOURCES: dict[type, str] = {Model: "learn or Model.load", Log: "read_log or from_arrays"}
 
 
 def check_match(model: Model, log: Log) -> None:
     """Refuse a log that the model would misread, judging by its start."""
+    require(log, Log)
     if log.sensors and model.sensors and log.sensors != model.sensors:
         raise HebbfuseError(
             f"the model was learned for {model.sensors}, but the log is from {log.sensors}; learn a model from this log"
@@ -40,19 +43,24 @@ def check_match(model: Model, log: Log) -> None:
     if vouched and not any(model.quantiser.misstated_si):
         return
 
-    t_s, rate = log.t_s[:MOST_ROWS], log.gyro[:MOST_ROWS] * gyro_si
-    if np.mean(np.abs(rate) > FASTEST_RAD_S) > 0.01:
-        _refuse("gyro", f"reads up to {np.degrees(np.abs(rate).max()):,.0f} °/s", "gx (deg/s)")
-    for name, sensor, values in _witnesses(model, log, accel_si, mag_si):
-        known = np.flatnonzero(np.isfinite(values[:, 0]))
-        known = known[np.diff(np.floor(t_s[known] / STEP_S), prepend=-np.inf) > 0]
-        if len(known) < LEAST_STEPS:
+    rate = np.abs(log.gyro[:MOST_ROWS:16]) * gyro_si
+    if np.mean(rate > FASTEST_RAD_S) > 0.01 and np.sum(rate > FASTEST_RAD_S) > 3:
+        _refuse("gyro", f"reads up to {np.degrees(rate.max()):,.0f} °/s", "gx (deg/s)")
+    for name, sensor, values, scale in _witnesses(model, log, accel_si, mag_si):
+        rows = np.flatnonzero(np.isfinite(values[:MOST_ROWS, 0]))
+        if len(rows) < LEAST_STEPS or len(rows := rows[block_starts(log.t_s[rows], STEP_S)]) < LEAST_STEPS:
             continue
-        turned = np.cumsum(rate * np.diff(t_s, prepend=t_s[0]).clip(max=STEP_S)[:, None], axis=0)
-        turns, vectors = np.diff(turned[known], axis=0), sensor.apply(values[known])
+        turns = block_means(log.gyro[: rows[-1]], rows[:-1]) * gyro_si * np.diff(log.t_s[rows])[:, None]
+        vectors = sensor.apply(values[rows] * scale)
         if name == "mag":
             _check_field(vectors, sensor.matrix @ sensor.offset, model, turns)
         _check_turns(turns, vectors, TELLING_SWING[name])
+
+
+def require(given: object, kind: type) -> None:
+    """Name the slip when a path, or another argument, stands in the place of a model or a log."""
+    if not isinstance(given, kind):
+        raise HebbfuseError(f"expected a {kind.__name__}, as from {SOURCES[kind]}, but got a {type(given).__name__}")
 
 
 def missing_inputs(model: Model, log: Log) -> list[str]:
@@ -62,12 +70,12 @@ def missing_inputs(model: Model, log: Log) -> list[str]:
     return [name for channel in channels for name in channel.columns if name not in log.extras]
 
 
-def _witnesses(model: Model, log: Log, accel_si: float, mag_si: float) -> Iterator[tuple[str, Sensor, Floats]]:
-    """Each sensor of a vector that stands still, with its values in the learning log's unit."""
+def _witnesses(model: Model, log: Log, accel_si: float, mag_si: float) -> Iterator[tuple[str, Sensor, Floats, float]]:
+    """Each sensor of a vector that stands still, with its values and their worth in the learning log's unit."""
     for index, name, unit_si in ((2, "mag", mag_si), (1, "accel", accel_si)):
         sensor = getattr(model.calibration, name) if "calibration" in model.learned else Sensor()
         if sensor and (values := getattr(log, name)) is not None:
-            yield name, sensor, values[:MOST_ROWS] * (unit_si / model.quantiser.value_si[index])
+            yield name, sensor, values, unit_si / model.quantiser.value_si[index]
 
 
 def _check_field(field_ut: Floats, iron_ut: Floats, model: Model, turns: Floats) -> None:

@@ -8,7 +8,7 @@ from hebbfuse import frames, rotations
 from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
 from hebbfuse.log import Log
-from hebbfuse.matching import check_match
+from hebbfuse.matching import check_match, require
 from hebbfuse.model import Model
 from hebbfuse.smoothing import smooth
 from hebbfuse.tracking import PIECE_ROWS
@@ -29,10 +29,12 @@ def smooth_attitude(
         frame: "ned", "enu" or "nwu". By default the model's, or "ned" for a log that rests with z down, else "enu".
         hemisphere: as for `calibrate`; used only without a model.
     """
+    require(log, Log)
     if model is None:
         calibration = calibrate([log], hemisphere)
         frame = frames.checked(frame or ("ned" if calibration.z_down else "enu"))
     else:
+        require(model, Model)
         calibration, frame = model.calibration, frames.checked(frame or model.frame)
         check_match(model, log)
         log = _in_learned_units(log, model)

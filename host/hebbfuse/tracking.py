@@ -10,7 +10,7 @@ from hebbfuse import frames, rotations
 from hebbfuse.attitude import Attitude
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats, Log
-from hebbfuse.matching import check_match
+from hebbfuse.matching import check_match, require
 from hebbfuse.model import Model
 from hebbfuse.quantiser import Words
 from hebbfuse.toolchain.native import load_kernel
@@ -18,6 +18,7 @@ from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output
 
 PIECE_ROWS = 8192  # keeps every scratch array in the processor's cache
+LARGEST = 1e12  # beyond any sensor's reading in any unit
 DEGREES = math.degrees(1 / output.ANGLE_ONE)
 
 
@@ -50,6 +51,7 @@ class Tracker:
         nose: str | None = None,
         motion: bool = False,
     ) -> None:
+        require(model, Model)
         if not abs(declination_deg) <= 180:
             raise HebbfuseError(f"a declination lies between -180 and 180 degrees, not at {declination_deg}")
         self.model = model
@@ -72,11 +74,16 @@ class Tracker:
         **extras: float,
     ) -> Attitude:
         """Fuse one sample, in the units and with the extra columns of the learning log. Gives one row."""
-        triads = [np.array(values, float).reshape(1, -1) for values in (gyro, accel, mag) if values is not None]
-        if any(triad.shape != (1, 3) for triad in triads) or not np.isfinite(t_s + triads[0] + triads[1]).all():
+        try:
+            given = (gyro, accel) if mag is None else (gyro, accel, mag)
+            triads = np.array(given, float).reshape(len(given), 1, 3)
+            columns = {name: np.array([value], float) for name, value in extras.items()}
+            finite = math.isfinite(t_s) and np.abs(triads[:2]).max() < LARGEST
+        except (TypeError, ValueError):
+            finite = False
+        if not finite:
             raise HebbfuseError("a sample needs a finite time, and three finite values from the gyro and accelerometer")
-        field = triads[2] if mag is not None and np.isfinite(triads[2]).all() else None
-        columns = {name: np.array([value], float) for name, value in extras.items()}
+        field = triads[2] if mag is not None and np.abs(triads[2]).max() < LARGEST else None
         return self.feed(Log(np.array([t_s], float), triads[0], triads[1], field, columns))
 
     def feed(self, log: Log) -> Attitude:

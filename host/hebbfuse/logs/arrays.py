@@ -1,7 +1,9 @@
 """A log from arrays in memory."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
+from datetime import datetime
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,8 +32,8 @@ def from_arrays(
     """Make a Log by the rules that files are read by. Arrays that need no change are shared, not copied.
 
     Args:
-        gyro, accel, mag: (n, 3) each, NaN where a sensor has no sample.
-        t_s: (n,) times in seconds; or give `rate_hz`, the samples a second.
+        gyro, accel, mag: (n, 3) each, NaN or masked where a sensor has no sample.
+        t_s: (n,) times in seconds, or numpy dates or durations; or give `rate_hz`, the samples a second.
         extras: further (n,) channels by name, such as "throttle", "current" or "temperature".
         units: what one unit of each sensor is worth; `SI` for rad/s, m/s² and µT. Those not given are learned.
         mag_sign_known: the compass is known to read the field and not its negative.
@@ -39,6 +41,8 @@ def from_arrays(
     if (t_s is None) == (rate_hz is None):
         raise HebbfuseError("give either t_s or rate_hz")
     check_rate(rate_hz)
+    if not all(unit is None or (isinstance(unit, Real) and 0 < float(unit) < np.inf) for unit in astuple(units)):
+        raise HebbfuseError("each unit is a positive number, the worth in rad/s, m/s² or µT: 0.01745 for deg/s")
     rates = _floats("gyro", gyro, None, 3)
     count = len(rates)
     times = np.arange(count) / rate_hz if rate_hz else _floats("t_s", t_s, count)
@@ -60,7 +64,12 @@ def from_arrays(
 
 def _floats(name: str, values: ArrayLike | None, rows: int | None, *width: int) -> Floats:
     try:
-        array = np.ascontiguousarray(values, float)
+        given = np.asanyarray(values)
+        if given.dtype.kind in "mM":
+            given = (given - np.zeros((), given.dtype)) / np.timedelta64(1, "s")
+        elif given.dtype == object and given.size and isinstance(given.flat[0], datetime):  # dates with a time zone
+            given = np.array([date.timestamp() for date in given])
+        array = np.ascontiguousarray(np.ma.filled(given.astype(float, copy=False), np.nan))
     except (TypeError, ValueError) as error:
         raise HebbfuseError(f"{name} must be an array of numbers ({error})") from None
     if array.shape[1:] != width or rows not in (None, len(array)):
