@@ -7,13 +7,13 @@ that makes the residuals smallest.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.log import Floats
 from hebbfuse.trajectory.series import Indices
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@cached_jit(fastmath=True, error_model="numpy")
 def _pivot(front: Floats, first: int, count: int) -> None:
     """Eliminate `count` unknowns from the upper triangle, leaving their rows of the Cholesky factor."""
     for i in range(first, first + count):
@@ -30,7 +30,7 @@ def _pivot(front: Floats, first: int, count: int) -> None:
                     target[column] -= factor * source[column]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@cached_jit(fastmath=True, error_model="numpy")
 def _eliminate(equations: Floats, damping: Floats, fold_ends: Indices, factors: Floats, totals: Floats) -> None:
     steps, size, width = len(equations), factors.shape[1], factors.shape[2]
     carried = np.zeros((width, width))
@@ -66,7 +66,7 @@ def _eliminate(equations: Floats, damping: Floats, fold_ends: Indices, factors: 
             fold += 1
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@cached_jit(fastmath=True, error_model="numpy")
 def _substitute(
     equations: Floats, factors: Floats, tail: Floats, change: Floats, variance: Floats, after: Floats, leverage: Floats
 ) -> None:

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.log import Floats
 from hebbfuse.trajectory.series import Indices
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
+compiled = cached_jit(fastmath=True, error_model="numpy")
 
 
 @compiled
