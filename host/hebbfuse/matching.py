@@ -14,7 +14,7 @@ from hebbfuse.trajectory.series import block_means, block_starts
 LEAST_ROWS = 100
 MOST_ROWS = 100_000
 PLAUSIBLE_FORCE_M_S2 = (3.0, 40.0)
-FASTEST_RAD_S = 100.0  # beyond any common gyro's range
+FASTEST_RAD_S = 80.0  # beyond any common gyro's range
 STEP_S = 0.25
 LEAST_STEPS = 20
 WRONG_RATIO = 10.0  # deg/s and rad/s are 57 apart
@@ -44,7 +44,7 @@ def check_match(model: Model, log: Log) -> None:
         return
 
     rate = np.abs(log.gyro[:MOST_ROWS:16]) * gyro_si
-    if np.mean(rate > FASTEST_RAD_S) > 0.01 and np.sum(rate > FASTEST_RAD_S) > 3:
+    if np.sum(rate > FASTEST_RAD_S) > 3 + rate.size / 1000:  # more than damage explains
         _refuse("gyro", f"reads up to {np.degrees(rate.max()):,.0f} °/s", "gx (deg/s)")
     for name, sensor, values, scale in _witnesses(model, log, accel_si, mag_si):
         rows = np.flatnonzero(np.isfinite(values[:MOST_ROWS, 0]))

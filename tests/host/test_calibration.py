@@ -111,6 +111,19 @@ def test_a_wrongly_stated_unit_is_overruled():
     assert "not in the unit that the log states" in found.findings[0]
 
 
+@pytest.mark.parametrize(("motion", "seed"), [("robot", 0), ("quadrotor", 1)])
+@pytest.mark.parametrize("unit", [1.0, np.pi / 180])
+def test_six_axes_that_hardly_show_the_gyros_unit(motion, seed, unit):
+    flaws = Flaws(mag_rate_hz=None, vibration_m_s2=1, units=Units(unit, 1.0), units_stated=False)
+    assert calibrate([simulate(motion, flaws, seconds=40, rate_hz=50, seed=seed).log]).gyro.unit == pytest.approx(unit)
+
+
+def test_a_gyro_that_could_be_in_either_unit_is_asked_about():
+    flaws = Flaws(mag_rate_hz=None, vibration_m_s2=1, units=Units(np.pi / 180, 1.0), units_stated=False)
+    with pytest.raises(HebbfuseError, match="does not state the gyro's unit"):
+        calibrate([simulate("hover", flaws, seconds=40, rate_hz=50).log])
+
+
 def test_the_hemisphere_is_asked_for_and_not_guessed():
     flaws = Flaws(mag_mounting=mounting("y, x, z"), dip_deg=-50)
     log = log_of(flaws=flaws)

@@ -13,6 +13,7 @@ GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
 SEARCH_S = 60.0  # how much of the log the search for the gyro's unit looks at
 LIVELY_RATE_RANGE_RAD_S = (0.03, 15.0)
+BRISK_RAD_S_BELOW, BRISK_DEG_S_ABOVE = 4.0, 15.0  # between these, brisk values could be in either unit
 # Scores and their differences are logarithms of the unexplained share of variance.
 PLAINLY_RIGHT = -1.7  # for each sensor
 EXPLAINS = -1.2
@@ -58,10 +59,9 @@ def gyro_unit(samples: Samples, bias: Floats, stated: float | None) -> tuple[flo
     lively = float(np.quantile(look.activity, 0.8)) + 1e-300
     slowest, fastest = (rate / lively for rate in LIVELY_RATE_RANGE_RAD_S)
     best, score, pinned = _search(look, slowest, fastest)
-    usual = [] if are_counts(samples.gyro) else [unit for unit in GYRO_UNITS.values() if slowest / 5 < unit < fastest]
-    expected = [stated] if stated else usual
-    if expected:
-        expected_score, unit = min((look.score(unit, DRAG_LAGS_S), unit) for unit in expected)
+    usual = [] if are_counts(samples.gyro) else [unit for unit in GYRO_UNITS.values() if unit < fastest]
+    if unit := stated or _likelier(look, usual):
+        expected_score = look.score(unit, DRAG_LAGS_S)
         if look.score(-unit) < min(expected_score - CLEARLY_WORSE, score - SHARP, EXPLAINS):
             raise HebbfuseError(
                 "the gyro turns the wrong way against the other sensors, so its axes are left-handed. "
@@ -75,6 +75,25 @@ def gyro_unit(samples: Samples, bias: Floats, stated: float | None) -> tuple[flo
             'titles, as in "gx (deg/s)", or record some slow half turns about each axis'
         )
     return next(((unit, False) for unit in usual if abs(np.log(best / unit)) < 0.1), (best, True))
+
+
+def _likelier(look: Look, usual: list[float]) -> float | None:
+    """Which of the usual units the motion shows, or else the size of the values suggests.
+
+    A small lead in score means nothing: where the accelerometer hardly follows the turns, as in flight or on a floor,
+    the unit under which nothing turns always fits a little better.
+    """
+    if len(usual) < 2:
+        return next(iter(usual), None)
+    (score, unit), (other_score, _) = sorted((look.score(unit, DRAG_LAGS_S), unit) for unit in usual)
+    # On a floor, turns that are many times too fast also fit, by averaging the accelerations away.
+    believable = look.has_compass or unit == min(usual) or look.score(unit * 1.6, DRAG_LAGS_S) > score + SHARP
+    if believable and score < other_score - CLEARLY_WORSE:
+        return unit
+    brisk = np.quantile(look.activity, 0.98)
+    if brisk < BRISK_RAD_S_BELOW:
+        return GYRO_UNITS["rad/s"]
+    return GYRO_UNITS["deg/s"] if brisk > BRISK_DEG_S_ABOVE else None
 
 
 def _search(look: Look, slowest: float, fastest: float) -> tuple[float, float, bool]:
