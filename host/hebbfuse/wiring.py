@@ -34,25 +34,33 @@ PRESETS = {
 
 
 def choose(
-    board_name: str, preset: str | None = None, i2c: str | None = None, spi: str | None = None, adc: str | None = None
+    board_name: str,
+    preset: str | None = None,
+    i2c: str | None = None,
+    spi: str | None = None,
+    adc: str | None = None,
+    stored: Wiring | None = None,
 ) -> Wiring:
     """The wiring for a board.
 
     Args:
-        board_name: the board's `sys.implementation._machine`, which picks the preset unless `preset` names one.
+        board_name: the board's `os.uname().machine`, which picks the preset unless `preset` names one.
         i2c: "ID,SCL,SDA" in place of the preset's, or "none".
-        spi: "ID,SCK,MOSI,MISO,CS" of an IMU on SPI, or "preset".
-        adc: the pin that measures throttle or current.
+        spi: "ID,SCK,MOSI,MISO,CS" of an IMU on SPI, "preset" or "none".
+        adc: the pin that measures throttle or current, or "none".
+        stored: the board's present wiring. What no option names stays, unless `preset` starts afresh.
     """
     pins = _preset(board_name, preset)
-    if i2c is None and pins:
+    kept = stored if stored and preset is None else {}
+    if i2c is None and pins and not kept:
         i2c = pins.i2c
     if spi is not None and spi.lower() == "preset":
         if not (pins and pins.spi):
             raise HebbfuseError("this board has no preset SPI pins; give --spi ID,SCK,MOSI,MISO,CS")
         spi = pins.spi
     options = {"i2c": i2c, "spi": spi, "adc": adc}
-    lists = {bus: _parse(bus, text) for bus, text in options.items() if text is not None and text.lower() != "none"}
+    lists = {bus: [kept[bus]] if bus == "adc" else kept[bus] for bus in kept if options.get(bus) is None}
+    lists |= {bus: _parse(bus, text) for bus, text in options.items() if text is not None and text.lower() != "none"}
     if not lists.keys() & {"i2c", "spi"}:
         raise HebbfuseError(
             f"no sensor pins are known for {board_name!r}. Give --i2c ID,SCL,SDA or --spi ID,SCK,MOSI,MISO,CS, "

@@ -30,6 +30,14 @@ def test_pins_may_be_typed_as_they_are_printed(text):
     assert choose(PICO, i2c=text) == {"i2c": [1, 7, 6]}
 
 
+def test_stored_pins_stay_until_an_option_or_a_preset_replaces_them():
+    stored = {"spi": [1, 10, 11, 12, 13], "adc": 26}
+    assert choose("unknown", stored=stored) == choose(PICO, stored=stored) == stored
+    assert choose(PICO, adc="27", stored=stored) == stored | {"adc": 27}
+    assert choose(PICO, i2c="1,7,6", spi="none", adc="none", stored=stored) == {"i2c": [1, 7, 6]}
+    assert choose(PICO, "pico", stored=stored) == {"i2c": [0, 5, 4]}
+
+
 def test_options_add_to_the_preset():
     wiring = choose("", "Pico", spi="preset", adc="26")
     assert describe(wiring) == "I2C 0 (SCL 5, SDA 4); SPI 0 (SCK 18, MOSI 19, MISO 16, CS 17); throttle on pin 26"

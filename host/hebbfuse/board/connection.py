@@ -1,8 +1,10 @@
 """Requests and streams over a serial port."""
 
+import errno
 import os
 import random
 import re
+import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +15,13 @@ import serial
 from hebbfuse.board.messages import Decoder, Message, encode
 from hebbfuse.errors import HebbfuseError
 from hebbfuse_protocol import wire
+
+if sys.platform == "win32":
+    PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+else:
+    import termios
+
+    PORT_ERRORS = (OSError, termios.error)  # pyserial lets the second through if a device goes while it is set up
 
 BAUD = 115200  # MicroPython's console; USB ignores it
 RESEND_S = 0.25
@@ -46,9 +55,7 @@ def is_terminal_window(name: str) -> bool:
     """Whether a pseudo-terminal's name, which the system hands out again, now belongs to somebody's shell."""
     if not re.fullmatch(r"/dev/(pts/|ttys)\d+", name):
         return False
-    import termios
-
-    with suppress(OSError, termios.error), open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)) as terminal:
+    with suppress(*PORT_ERRORS), open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)) as terminal:
         return bool(termios.tcgetattr(terminal)[1] & termios.OPOST)
     return False
 
@@ -57,11 +64,28 @@ def open_port(name: str) -> serial.SerialBase:
     """Open a port for this program alone. Reads do not wait."""
     try:
         return serial.serial_for_url(name, BAUD, timeout=0, write_timeout=PATIENCE_S, exclusive=True)
-    except (OSError, ValueError) as error:
-        raise LinkLost(
-            f"cannot open {name} ({error}). Check its name and cable, close other programs that use it, and on "
-            "Linux join the group that owns it"
-        ) from error
+    except (*PORT_ERRORS, ValueError) as error:
+        raise LinkLost(f"cannot open {name}: {_hindrance(error)}") from error
+
+
+def _hindrance(error: Exception) -> str:
+    """On Windows, pyserial gives the cause only as text, and a port in use is one to which access is denied."""
+    code = getattr(error, "errno", None)
+    if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
+        return "another program has it; close Thonny, mpremote or the other hebbfuse command"
+    if code == errno.EACCES:
+        return "you have no permission; join the group that owns it (often dialout) and log in again"
+    if code == errno.ENOENT or "FileNotFoundError" in str(error):
+        return "there is no such port; check its name and the cable"
+    return f"it does not work as a serial port ({error}); check its name and the cable"
+
+
+def close_port(port: serial.SerialBase) -> None:
+    """Release a port. RTS falls before DTR, or an ESP32 resets or enters its bootloader."""
+    with suppress(OSError):
+        port.rts = False
+        port.dtr = False
+    port.close()
 
 
 class Connection:
@@ -75,9 +99,7 @@ class Connection:
 
     def close(self) -> None:
         """Release the port."""
-        with suppress(OSError):
-            self.port.rts = False  # before DTR falls, or an ESP32 resets
-        self.port.close()
+        close_port(self.port)
 
     def request(self, kind: int, tail: bytes = b"", **words: Any) -> Message:
         """Send a request until it is answered."""

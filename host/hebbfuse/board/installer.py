@@ -4,6 +4,7 @@ import ast
 import hashlib
 import io
 import json
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
 from hebbfuse import wiring
-from hebbfuse.board.connection import PATIENCE_S, find_port, open_port
+from hebbfuse.board.connection import PATIENCE_S, PORT_ERRORS, close_port, find_port, open_port
 from hebbfuse.board.flashing import Progress
 from hebbfuse.errors import HebbfuseError
 from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
@@ -21,11 +22,13 @@ from hebbfuse_protocol.image import IMAGE_WORDS
 from hebbfuse_protocol.wire import LABEL_BYTES
 
 MAIN_FILE = "main.py"
+PART_FILE = "hebbfuse.part"  # a file gets its name once it is whole: MicroPython hangs, deaf to Ctrl-C, on a cut .mpy
 MAIN_PY = b"from hebbfuse_firmware.main import run\n\nrun()\n"
 MPY_VERSION = (6, 3)  # what mpy-cross makes, and MicroPython loads from 1.23 on
 ARCH_BY_CODE = {4: "armv6m", 5: "armv7m", 6: "armv7em", 7: "armv7emsp", 8: "armv7emdp", 10: "xtensawin", 11: "rv32imc"}
 NOT_NEEDED = ("hebbfuse_firmware/playback.mpy", "hebbfuse_protocol/fields.mpy")
 CHUNK_BYTES = 1024
+_FAILURES = (TransportError, struct.error, *PORT_ERRORS)  # the second is mpremote's, on a reply that is cut short
 
 _SURVEY = """
 import os, sys
@@ -92,7 +95,7 @@ def install(
     """Build the firmware for a board, copy it and reset the board. Stored tables stay.
 
     Args:
-        preset, i2c, spi, adc: as `hebbfuse.wiring.choose` takes them. With none, pins already on the board stay.
+        preset, i2c, spi, adc: as `hebbfuse.wiring.choose` takes them. Other pins already on the board stay.
         replace_main: is asked if the board has a main.py of the user's own. A copy of it is then kept.
     """
     port = find_port(port)
@@ -101,21 +104,22 @@ def install(
         arch = architecture(mpy, release)
         if lack:
             raise HebbfuseError(f"this build of MicroPython lacks something ({lack}); use a standard build")
-        kept = None if any((preset, i2c, spi, adc)) else _stored_wiring(board)
-        pins = kept or wiring.choose(name, preset, i2c, spi, adc)
+        pins = wiring.choose(name, preset, i2c, spi, adc, _stored_wiring(board))
         files = firmware_files(arch) | settings_file(pins)
         main = _contents(board, MAIN_FILE)
         foreign = main is not None and main != MAIN_PY and _has_code(main)
         if autostart := not foreign or replace_main():
             files[MAIN_FILE] = MAIN_PY  # last, so that half an install does not start
         present = dict(entry for top in {path.split("/")[0] for path in files} for entry in _walk(board, top))
-        _check_space(board, files, present, space)
-        notes = []
-        for path in present:
-            if path.endswith(".mpy") and path not in files:
-                board.fs_rmfile(path)
-            elif path.removesuffix("py") + "mpy" in files or (path == MAIN_FILE and autostart and main != MAIN_PY):
-                notes.append(f"the board's {path} is kept as {_set_aside(board, path)}")
+        present.update(_walk(board, PART_FILE))
+        in_the_way = [path for path in present if path.removesuffix("py") + "mpy" in files]
+        in_the_way += [MAIN_FILE] * (MAIN_FILE in present and main != MAIN_PY)
+        stale = [path for path in present if path.endswith((".mpy", PART_FILE))]  # so versions never mix
+        freed = [size for path, size in present.items() if path in stale or (path in files and path not in in_the_way)]
+        _check_space(board, files, freed, space)
+        notes = [f"the board's {path} is kept as {_set_aside(board, path)}" for path in in_the_way]
+        for path in stale:
+            board.fs_rmfile(path)
         _copy(board, files, progress)
     return Installed(port, name, arch, pins, sum(map(len, files.values())), autostart, tuple(notes))
 
@@ -123,10 +127,9 @@ def install(
 @contextmanager
 def _raw_repl(port: str) -> Iterator[SerialTransport]:
     """mpremote's way into a board, which is reset afterwards so that its main.py runs again."""
-    open_port(port).close()  # for its reason, which mpremote does not pass on
     board = None
     try:
-        board = SerialTransport(port)
+        board = _transport(port)
         board.serial.timeout = board.serial.write_timeout = PATIENCE_S
         with redirect_stdout(io.StringIO()):
             try:
@@ -135,18 +138,29 @@ def _raw_repl(port: str) -> Iterator[SerialTransport]:
                 board.enter_raw_repl(timeout_overall=PATIENCE_S)
         try:
             yield board
+        except KeyboardInterrupt:
+            with suppress(*_FAILURES), redirect_stdout(io.StringIO()):  # the board may be in the middle of a command
+                board.enter_raw_repl(timeout_overall=PATIENCE_S)
+            raise
         finally:
-            with suppress(TransportError, OSError):
+            with suppress(*_FAILURES):
                 board.exec_raw_no_follow("import time, machine; time.sleep_ms(100); machine.reset()")
-    except (TransportError, OSError) as error:
+    except _FAILURES as error:
         reason = str(getattr(error, "error_output", error)).strip().rpartition("\n")[2]
         raise HebbfuseError(
             f"the install on {port} failed ({reason}). Check that the board runs MicroPython, reset it and try again"
         ) from error
     finally:
         if board:
-            with suppress(OSError):
-                board.close()
+            close_port(board.serial)
+
+
+def _transport(port: str) -> SerialTransport:
+    try:
+        return SerialTransport(port)
+    except (*_FAILURES, ValueError):
+        close_port(open_port(port))  # raises the reason, which mpremote does not pass on
+        return SerialTransport(port)
 
 
 def _contents(board: SerialTransport, path: str) -> bytes | None:
@@ -175,11 +189,12 @@ def _walk(board: SerialTransport, path: str) -> Iterator[tuple[str, int]]:
         yield path, board.fs_stat(path).st_size
 
 
-def _check_space(board: SerialTransport, files: dict[str, bytes], present: dict[str, int], space: tuple) -> None:
+def _check_space(board: SerialTransport, files: dict[str, bytes], freed: list[int], space: tuple) -> None:
     block_bytes, free_blocks = space[1], space[4]
     new = [len(data) for data in files.values()]
+    new += [1 for folder in _folders(files) if not board.fs_isdir(folder)]
     new += [4 * IMAGE_WORDS + LABEL_BYTES for slot in SLOTS if not board.fs_exists(slot)]
-    short = sum(-(-size // block_bytes) for size in new) - sum(-(-size // block_bytes) for size in present.values())
+    short = sum(-(-size // block_bytes) for size in new) - sum(-(-size // block_bytes) for size in freed)
     if short > free_blocks:
         raise HebbfuseError(
             f"the board's filesystem is {(short - free_blocks) * block_bytes / 1024:.0f} KiB too small for the "
@@ -195,15 +210,20 @@ def _set_aside(board: SerialTransport, path: str) -> str:
     return backup
 
 
+def _folders(files: dict[str, bytes]) -> list[str]:
+    return sorted({dirname(path) for path in files} - {""})
+
+
 def _copy(board: SerialTransport, files: dict[str, bytes], progress: Progress | None) -> None:
-    for folder in sorted({dirname(path) for path in files} - {""}):
+    for folder in _folders(files):
         if not board.fs_isdir(folder):
             board.fs_mkdir(folder)
     done, total = 0, sum(map(len, files.values()))
     for path, data in files.items():
-        board.fs_writefile(path, data, CHUNK_BYTES)
-        if board.fs_hashfile(path, "sha256") != hashlib.sha256(data).digest():
+        board.fs_writefile(PART_FILE, data, CHUNK_BYTES)
+        if board.fs_hashfile(PART_FILE, "sha256") != hashlib.sha256(data).digest():
             raise TransportError(f"{path} arrived damaged")
+        board.exec(f"os.rename({PART_FILE!r}, {path!r})")
         done += len(data)
         if progress:
             progress(done, total)

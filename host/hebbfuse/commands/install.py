@@ -7,16 +7,16 @@ from hebbfuse import wiring
 from hebbfuse.commands import board_options
 from hebbfuse.console import note, say
 
-RESTART_S = 15.0
+RESTART_S = 40.0  # on a bus that is held low, every probe runs to its time-out
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     board_options.add(parser)
-    pins = parser.add_argument_group("wiring", "Without these, pins already on the board stay, or its preset is used.")
-    pins.add_argument("--preset", metavar="BOARD", help=f"one of {', '.join(wiring.PRESETS)}")
+    pins = parser.add_argument_group("wiring", "Pins not named stay as they are; a new board gets its preset.")
+    pins.add_argument("--preset", metavar="BOARD", help=f"start afresh from one of {', '.join(wiring.PRESETS)}")
     pins.add_argument("--i2c", metavar="ID,SCL,SDA", help='the I2C bus and its pins, or "none"')
-    pins.add_argument("--spi", metavar="ID,SCK,MOSI,MISO,CS", help='the pins of an IMU on SPI, or "preset"')
-    pins.add_argument("--adc", metavar="PIN", help="the pin that measures throttle or current")
+    pins.add_argument("--spi", metavar="ID,SCK,MOSI,MISO,CS", help='the pins of an IMU on SPI, "preset" or "none"')
+    pins.add_argument("--adc", metavar="PIN", help='the pin that measures throttle or current, or "none"')
     parser.add_argument("--replace-main", action="store_true", help="replace your own main.py; a copy is kept")
 
 

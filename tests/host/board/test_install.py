@@ -1,11 +1,15 @@
+import errno
 import json
+import sys
 from importlib.metadata import version
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
+from mpremote.transport_serial import SerialTransport
 
-from hebbfuse.board import Board, installer
-from hebbfuse.board.connection import find_port
+from hebbfuse.board import Board, LinkLost, installer
+from hebbfuse.board.connection import close_port, find_port, open_port
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.sim.scene import Chips
 from hebbfuse.sim.virtual import VirtualBoard
@@ -41,18 +45,47 @@ def test_install_keeps_the_users_files_and_the_pins(interpreter, tmp_path):
         assert not done.autostart and all((tmp_path / name).read_text() == text for name, text in own.items())
         assert not any((tmp_path / name).exists() for name in stale)
         assert (tmp_path / "hebbfuse_firmware/link.py.bak").exists()
-        done = installer.install(virtual.port, replace_main=lambda: True)
-        assert done.wiring == {"i2c": [1, 7, 6]} and (tmp_path / "main.py.bak").read_text() == own["main.py"]
+        done = installer.install(virtual.port, adc="26", replace_main=lambda: True)
+        assert done.wiring == {"i2c": [1, 7, 6], "adc": 26}
+        assert (tmp_path / "main.py.bak").read_text() == own["main.py"]
         with Board.after_restart(virtual.port, 20) as board:
             assert (board.info().sensors, board.info().firmware) == (SENSORS, version("hebbfuse"))
 
 
-def test_a_full_filesystem_is_refused_before_anything_changes(tmp_path):
-    (tmp_path / "data").write_bytes(bytes(1400 * 1024))
+@both_interpreters
+def test_an_interrupted_install_leaves_no_cut_file_and_can_be_repeated(interpreter, tmp_path, monkeypatch):
+    send = SerialTransport.raw_paste_write
+    chunks = []
+
+    def interrupted(board, code):
+        if code.startswith(b"w(") and len(code) > installer.CHUNK_BYTES:
+            chunks.append(code)
+            if len(chunks) == 12:
+                board.serial.write(code[:100])
+                raise KeyboardInterrupt
+        send(board, code)
+
+    with VirtualBoard(Chips(flight()), tmp_path, interpreter=interpreter, bare=True) as virtual:
+        whole = installer.firmware_files(installer.install(virtual.port).arch)
+        Board.after_restart(virtual.port, 20).close()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(SerialTransport, "raw_paste_write", interrupted)
+            installer.install(virtual.port)
+        left = {path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in tmp_path.rglob("*.mpy")}
+        assert left and left.items() < whole.items()
+        installer.install(virtual.port)
+        with Board.after_restart(virtual.port, 20) as board:
+            assert board.info().sensors == SENSORS and not (tmp_path / installer.PART_FILE).exists()
+
+
+@pytest.mark.parametrize("name", ["data", "main.py"])
+def test_a_full_filesystem_is_refused_before_anything_changes(tmp_path, name, monkeypatch):
+    (tmp_path / name).write_bytes(bytes(1400 * 1024))
+    monkeypatch.setattr(installer, "_contents", lambda _, path: b"mine()" if path == name else None)  # for speed
     virtual = VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython", bare=True)
     with virtual, pytest.raises(HebbfuseError, match="too small"):
-        installer.install(virtual.port)
-    assert [path.name for path in tmp_path.iterdir()] == ["data"]
+        installer.install(virtual.port, replace_main=lambda: True)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 @pytest.mark.parametrize(
@@ -88,4 +121,43 @@ def test_the_only_usb_port_is_taken(monkeypatch):
 
 @pytest.mark.parametrize("name", ["install", "info", "monitor"])
 def test_a_missing_port_is_one_clear_error(name, tmp_path):
-    assert "cannot open" in command(name, "--port", tmp_path / "absent", status=1).stderr
+    assert "no such port" in command(name, "--port", tmp_path / "absent", status=1).stderr
+
+
+def test_a_port_in_use_is_named_as_such():
+    with VirtualBoard(Chips(flight()), interpreter="cpython", bare=True) as virtual, open_port(virtual.port):
+        if virtual.port.startswith("socket"):
+            pytest.skip("a socket cannot be locked")
+        with pytest.raises(LinkLost, match="another program has it"):
+            installer.install(virtual.port)
+
+
+def refusals():
+    yield OSError(errno.EACCES, "Permission denied"), "join the group"
+    yield OSError("could not open port 'COM3': PermissionError(13, 'Access is denied.', None, 5)"), "another program"
+    if sys.platform != "win32":
+        import termios
+
+        yield termios.error(errno.EIO, "Input/output error"), "the cable"
+
+
+@pytest.mark.parametrize(("error", "advice"), list(refusals()))
+def test_each_systems_refusal_of_a_port_gets_its_remedy(monkeypatch, error, advice):
+    monkeypatch.setattr("serial.serial_for_url", Mock(side_effect=error))
+    for use in (Board, installer.install):
+        with pytest.raises(HebbfuseError, match=advice):
+            use("port")
+
+
+def test_rts_falls_before_dtr():
+    calls = []
+
+    class Port:
+        def __setattr__(self, name, value):
+            calls.append((name, value))
+
+        def close(self):
+            calls.append("close")
+
+    close_port(Port())
+    assert calls == [("rts", False), ("dtr", False), "close"]
