@@ -125,5 +125,7 @@ class Board:
 
     @staticmethod
     def _check_sampling(info: Info) -> None:
+        if info.fault and info.playback:
+            raise HebbfuseError(f"the log does not suit {info.model or 'the blank model'}: {info.fault}")
         if info.fault:
             raise HebbfuseError(f"the board has no working sensors: {info.fault}. Check the wiring and reset it")

@@ -9,7 +9,7 @@ from hebbfuse.board.connection import Connection, LinkLost
 from hebbfuse.board.info import Info, read_bytes, read_info
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.model import Model
-from hebbfuse_protocol import image, wire
+from hebbfuse_protocol import image, layout, wire
 
 Progress = Callable[[int, int], object]  # bytes done, bytes in all
 NAME_CHARS = 40
@@ -24,9 +24,11 @@ REFUSALS = {
 }
 
 
-def slot_body(model: Model, name: str) -> bytes:
-    """The image, and a label that says how values become its counts."""
-    label = {"name": name[:NAME_CHARS], "quantiser": asdict(model.quantiser)}
+def slot_body(model: Model, name: str, playback: bool = False) -> bytes:
+    """The image, and a label that says how values become its counts and, for playback, which logs it suits."""
+    label: dict[str, object] = {"name": name[:NAME_CHARS], "quantiser": asdict(model.quantiser)}
+    if playback:
+        label |= {"sensors": model.sensors, "compass": bool(model.image[layout.HAS_COMPASS])}
     text = json.dumps(label, separators=(",", ":")).encode()
     if len(text) > wire.LABEL_BYTES:
         raise HebbfuseError("the model's name and column titles are too long for the board; shorten them")
@@ -60,7 +62,7 @@ def flash(connection: Connection, model: Model, name: str, progress: Progress | 
     """Upload, activate and read back a model's tables. False if the board already ran them."""
     info = read_info(connection)
     check_fit(model, info)
-    body = slot_body(model, name)
+    body = slot_body(model, name, info.playback)
     if info.label == json.loads(body[info.image_bytes :]) and read_bytes(connection, wire.TABLES) == body:
         return False  # writing them again would cost the tables that a rollback returns to
     try:

@@ -24,7 +24,7 @@ class Info:
 
     Attributes:
         sensors: the chips and their ranges; "" when there are none, or the user's program supplies the samples.
-        fault: why no sensors were found, or "".
+        fault: why no sensors were found, or why the log to be played does not suit the model; else "".
         notes: where the chips were found, and other remarks.
         model: the name that the active tables were flashed under; "" for the blank model.
         label: all that was stored beside those tables.

@@ -41,7 +41,9 @@ def progress(title: str) -> Iterator[Callable[[int, int], object]]:
 
 def say_sensors(info: "Info") -> None:
     """Name the chips, or say why there are none."""
-    absent = "a log, played back" if info.playback else f"none: {info.fault}" if info.fault else "the program's own"
+    absent = f"none: {info.fault}" if info.fault else "the program's own"
+    if info.playback:
+        absent = f"a log that does not suit the model: {info.fault}" if info.fault else "a log, played back"
     say(f"sensors    {info.sensors or absent}")
     for text in info.notes:
         say(f"           {text}")

@@ -1,14 +1,17 @@
 """What the virtual board senses: a simulated flight through chip models, or a log played back."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hebbfuse.board.info import parse_label
+from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import atomic_path
-from hebbfuse.log import Log
+from hebbfuse.log import Log, Units
+from hebbfuse.matching import check_match
+from hebbfuse.model import Model
 from hebbfuse.quantiser import Quantiser
 from hebbfuse_protocol import wire
 
@@ -64,14 +67,36 @@ class Playback:
 
     def prepare(self, scratch: Path) -> dict[str, Any]:
         """The settings of the board's process."""
-        return {"flight": "", "program": "from hebbfuse_firmware.playback import run\nrun(open_rows)"}
+        return {"flight": "", "program": "play()"}
+
+    def write_fault(self, label: bytes, path: Path) -> None:
+        """Write why replay would refuse the log for the tables that carry this label, or nothing."""
+        fault = ""
+        try:
+            self._check(parse_label(label))
+        except HebbfuseError as error:
+            fault = str(error)
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(fault.replace("\n", " ").encode())
+
+    def _check(self, label: dict[str, Any]) -> None:
+        """A label has no calibration, so the log is judged in SI units, as for the blank model."""
+        log, quantiser = self.log, _quantiser(label)
+        gyro_si, accel_si, mag_si = np.multiply(quantiser.gains(log), quantiser.count_si)
+        mag = log.mag * mag_si if log.mag is not None and label.get("compass", True) else None
+        units = Units(*(unit and 1.0 for unit in astuple(log.units)))
+        blank = replace(Model.blank(), quantiser=Quantiser(misstated_si=quantiser.misstated_si))
+        in_si = replace(log, gyro=log.gyro * gyro_si, accel=log.accel * accel_si, mag=mag, units=units)
+        check_match(replace(blank, sensors=label.get("sensors", "")), in_si)
 
     def write_rows(self, label: bytes, path: Path) -> None:
         """Write a stamp and a record a row, quantised as replay would for the tables that carry this label."""
-        stored = parse_label(label).get("quantiser")
-        quantiser = Quantiser.from_dict(stored) if stored else Quantiser()
         stamps = np.zeros((len(self.log), wire.STAMP_WORDS), np.int64)
         stamps[:, wire.INDEX] = np.arange(len(self.log))
         stamps[:, wire.SECONDS], stamps[:, wire.MICROS] = np.divmod(np.rint(self.log.t_s * 1e6), 1e6)
         with atomic_path(path) as scratch:
-            np.c_[stamps, quantiser.records(self.log)].astype("<i4").tofile(scratch)
+            np.c_[stamps, _quantiser(parse_label(label)).records(self.log)].astype("<i4").tofile(scratch)
+
+
+def _quantiser(label: dict[str, Any]) -> Quantiser:
+    return Quantiser.from_dict(label["quantiser"]) if "quantiser" in label else Quantiser()

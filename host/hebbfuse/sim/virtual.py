@@ -23,7 +23,7 @@ from hebbfuse.toolchain.interpreter import find_micropython
 Interpreter = Literal["auto", "cpython", "micropython"]
 ARCH = "armv7emsp"
 CTRL_C = b"\x03"
-WIRING = {"preset": "pico", "adc": "26"}
+WIRING = wiring.choose("", "pico", adc="26")
 PACKAGE = "virtual_board"  # what `device` and `chips` are parts of on MicroPython
 _NOT_SOURCE = shutil.ignore_patterns("__pycache__")
 
@@ -95,7 +95,7 @@ class VirtualBoard:
         if self._bare:
             settings["program"] = ""
         else:
-            own = {installer.MAIN_FILE: installer.MAIN_PY} | installer.settings_file(wiring.choose("", **WIRING))
+            own = {installer.MAIN_FILE: installer.MAIN_PY} | installer.settings_file(WIRING)
             write_files(self.folder, {name: data for name, data in own.items() if not (self.folder / name).exists()})
         path = self._scratch / "settings.json"
         path.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
@@ -146,15 +146,18 @@ class VirtualBoard:
                     process.interruptible = value == "1"
                 elif event == events.MARK + events.RESET:
                     self._restart(value, only=process)
-                elif event == events.MARK + events.ROWS and isinstance(self.scene, Playback):
-                    label = bytes.fromhex(value)
-                    if not (path := self._scratch / events.rows_name(label)).exists():
-                        self.scene.write_rows(label, path)
+                elif event in (events.MARK + events.ROWS, events.MARK + events.FAULT):
+                    self._answer(event.removeprefix(events.MARK), bytes.fromhex(value))
                 else:
                     complaint = f"{event} {value}"
         if not process.ended:
             self._failure = complaint
             self._stopped.set()
+
+    def _answer(self, event: str, label: bytes) -> None:
+        path = self._scratch / events.answer_name(event, label)
+        if isinstance(self.scene, Playback) and not path.exists():
+            (self.scene.write_rows if event == events.ROWS else self.scene.write_fault)(label, path)
 
 
 class _Process:

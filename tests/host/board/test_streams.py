@@ -11,6 +11,7 @@ import pytest
 from hebbfuse.board import selftest
 from hebbfuse.board.watching import follow
 from hebbfuse.errors import HebbfuseError
+from hebbfuse.log import Units
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
 from hebbfuse.quantiser import Quantiser
@@ -48,6 +49,23 @@ def test_playback_gives_replays_words_in_the_flashed_models_counts(interpreter):
             assert np.array_equal([each.words for each in attitudes], expected)
             assert np.abs([each.t_s for each in attitudes] - log.t_s).max() < 1e-6
             assert {each.frame for each in attitudes} == {tables.frame}
+
+
+@both_interpreters
+def test_playback_refuses_a_log_that_replay_would_refuse(interpreter):
+    log = flight(seconds=6).log
+    in_g = replace(log, accel=log.accel / 9.81, units=Units(), sensors="one chip")
+    for_g = replace(model(1), quantiser=Quantiser(value_si=(1.0, 9.81, 1.0)))
+    with connected(Playback(in_g), interpreter=interpreter) as (_, board):
+        with pytest.raises(HebbfuseError, match=r"does not suit the blank model.*accelerometer reads"):
+            board.telemetry()
+        board.flash(for_g)
+        assert len(list(board.telemetry())) == len(log)
+        board.flash(replace(for_g, sensors="another chip"), "other")
+        with pytest.raises(HebbfuseError, match=r"does not suit other.*another chip"):
+            board.samples()
+        board.rollback()
+        assert not board.info().fault
 
 
 @pytest.mark.full

@@ -2,8 +2,6 @@
 
 import json
 import sys
-import time
-from binascii import hexlify
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +9,7 @@ from ..chips import bench
 from ..chips.source import Recording
 from . import events
 from .clock import PacedClock, RealClock, SimulatedClock
+from .player import play
 from .repl import Repl
 
 BOARD_NAME = "hebbfuse virtual board, wired as a Raspberry Pi Pico"
@@ -52,7 +51,7 @@ def boot(enter: Callable[[str], Any], real_us: Callable[[], int], micropython: A
     sys.modules.update(modules)
     repl = Repl()
     if mode == events.BOOT:
-        repl.names["open_rows"] = lambda label: _open_rows(host_open, settings["scratch"], label)
+        repl.names["play"] = lambda: play(host_open, settings["scratch"])
         _run_file(repl, "boot.py")
         if settings["program"]:
             repl.run(settings["program"])
@@ -69,13 +68,3 @@ def _run_file(repl: Repl, name: str) -> None:
     except OSError:
         return
     repl.run(source, name)
-
-
-def _open_rows(host_open: Callable[..., Any], scratch: str, label: bytes) -> Any:
-    """Ask the supervisor for the log in the counts that a label describes, and wait for its file."""
-    events.tell(events.ROWS, hexlify(label).decode())
-    while True:
-        try:
-            return host_open(scratch + "/" + events.rows_name(label), "rb")
-        except OSError:
-            time.sleep(0.005)

@@ -8,6 +8,7 @@ MARK = "\x1e"
 INTERRUPT = "interrupt"  # 1 or 0: whether Ctrl-C stops the running program
 RESET = "reset"  # into which of the modes below
 ROWS = "rows"  # a table label in hex, for which the log is to be quantised
+FAULT = "fault"  # such a label, against which the log is to be checked
 
 BOOT = "boot"
 FRIENDLY = "friendly"
@@ -21,9 +22,9 @@ def tell(event: str, value: object) -> None:
     _stderr.write(f"{MARK}{event} {value}\n")
 
 
-def rows_name(label: bytes) -> str:
-    """The file in the scratch folder that answers ROWS."""
-    return f"rows-{crc32(label)}"
+def answer_name(event: str, label: bytes) -> str:
+    """The file in the scratch folder that answers ROWS or FAULT."""
+    return f"{event}-{crc32(label)}"
 
 
 def reset(mode: str = BOOT) -> None:

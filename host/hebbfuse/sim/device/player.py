@@ -1,0 +1,35 @@
+"""The firmware's playback, joined to the supervisor, which holds the log."""
+
+import time
+from binascii import hexlify
+from collections.abc import Callable
+from typing import Any
+
+from hebbfuse_protocol.wire import LABEL_BYTES
+
+from . import events
+
+
+def play(host_open: Callable[..., Any], scratch: str) -> None:
+    """Serve the host until somebody asks for the REPL. The board's modules must be in place by now."""
+    from hebbfuse_firmware.main import serve
+    from hebbfuse_firmware.playback import Playback
+    from hebbfuse_firmware.store import IMAGE_BYTES
+
+    def ask(event: str, label: bytes) -> Any:
+        """The supervisor's answer, as an open file."""
+        events.tell(event, hexlify(label).decode())
+        while True:
+            try:
+                return host_open(scratch + "/" + events.answer_name(event, label), "rb")
+            except OSError:
+                time.sleep(0.002)
+
+    class Player(Playback):
+        @property
+        def fault(self) -> str:  # type: ignore[override]
+            """Why the log does not suit the active tables."""
+            with ask(events.FAULT, self.store.read(IMAGE_BYTES, LABEL_BYTES)) as file:
+                return file.read().decode()
+
+    serve(Player(lambda label: ask(events.ROWS, label)).loop)
