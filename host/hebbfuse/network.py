@@ -1,7 +1,9 @@
 """A network of learned relations among any signals: inferring what is missing, and reconciling what is present."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -84,13 +86,17 @@ class Network:
         if not ordered:
             series = {name: np.random.default_rng(0).permutation(values) for name, values in series.items()}
         links = find_links(series, max_lag if ordered else 0, periods)
-        relations = {}
-        for link in links:
-            pair = {link.a: series[link.a], link.b: _shifted(series[link.b], link.lag)}
-            for a, b in ((link.a, link.b), (link.b, link.a)):
-                relations[a, b] = Relation.learn(
-                    pair[a], pair[b], neurons, input_period=periods.get(a, 0.0), output_period=periods.get(b, 0.0)
-                )
+        lags = {pair: lag for k in links for pair, lag in (((k.a, k.b), k.lag), ((k.b, k.a), -k.lag))}
+
+        def learn_relation(pair: tuple[str, str]) -> Relation:
+            (a, b), lag = pair, lags[pair]
+            inputs, outputs = _shifted(series[a], max(-lag, 0)), _shifted(series[b], max(lag, 0))
+            return Relation.learn(
+                inputs, outputs, neurons, input_period=periods.get(a, 0.0), output_period=periods.get(b, 0.0)
+            )
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            relations = dict(zip(lags, pool.map(learn_relation, lags), strict=True))
         return cls(list(series), links, relations)
 
     def direction(self, link: Link) -> tuple[str, str]:

@@ -155,7 +155,7 @@ def _shape(network: Network, link: Link) -> str:
     source, target = network.direction(link)
     relation = network.relations[source, target]
     mean, spread, _ = relation.decode(relation.source.preferred)
-    steps = np.diff(np.unwrap(mean, period=relation.target.period) if relation.target.period else mean)
-    rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
+    curve = np.unwrap(mean, period=relation.target.period) if relation.target.period else mean
+    rise, fall = (curve - np.minimum.accumulate(curve)).max(), (np.maximum.accumulate(curve) - curve).max()
     verb = "rises" if fall < 0.2 * rise else "falls" if rise < 0.2 * fall else "rises and falls"
     return f"{target} {verb} with {source}, to within ±{np.median(spread):.2g}"

@@ -38,6 +38,16 @@ def test_json_gives_the_link_whichever_way_time_runs(channels, saved, capsys, st
     assert result["unlinked"] == ["t", "u"]
 
 
+def test_a_step_only_rises(channels, saved, capsys):
+    assert main(["relate", saved({"x": channels["x"], "on": 1.0 * (channels["x"] > 1)})]) == 0
+    assert "on rises with x" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("scale", "status"), [(1e300, 1), (1e-300, 1), (1e60, 0), (1e-60, 0)])
+def test_extreme_values_work_or_are_refused(channels, saved, scale, status):
+    assert main(["relate", saved({"x": channels["x"] * scale, "y": channels["y"]})]) == status
+
+
 def test_the_page_stands_alone_and_names_stay_text(channels, saved, tmp_path):
     name = r"<i>$\bad$&磁"
     report = tmp_path / "report.html"

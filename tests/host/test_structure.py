@@ -5,7 +5,7 @@ import pytest
 
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.structure import emc_distance, entropy, find_driver, find_links, mutual_information
-from hebbfuse.structure.planted import precision_and_recall, random_network, unrelated, wander
+from hebbfuse.structure.planted import FAMILIES, family_network, precision_and_recall, random_network, unrelated, wander
 
 N = 2000
 
@@ -41,6 +41,19 @@ def test_a_direct_link_shows_beside_a_stronger_path(rng):
     y = np.roll(x, 4) + noise[0]
     channels = {"x": x, "y": y, "z": np.roll(y, 6) + 0.5 * np.roll(x, 2) + noise[1]}
     assert lags(channels) == {("x", "y"): 4, ("y", "z"): 6, ("x", "z"): 2}
+
+
+def test_a_cause_is_not_explained_away_by_its_own_near_copy(rng):
+    x, noise = rng.uniform(-2, 2, N), rng.normal(size=(3, N))
+    y, z = np.roll(x, 4) + 0.1 * noise[0], np.roll(x, 1) + 0.02 * noise[1]
+    channels = {"x": x, "y": y, "z": z, "w": np.roll(y, 2) + 0.7 * np.roll(z, 10) + 0.3 * noise[2]}
+    assert lags(channels) == {("x", "y"): 4, ("x", "z"): 1, ("y", "w"): 2, ("z", "w"): 10}
+
+
+def test_a_noisy_sensor_in_a_chain_leaves_no_shortcut(rng):
+    x, noise = wander(rng, N, [0.8]), rng.normal(0, 0.2, (3, N))
+    y = np.roll(x, 3) + noise[0]
+    assert lags({"x": x, "y": y + 0.6 * noise[1], "z": np.roll(y, 5) + noise[2]}) == {("x", "y"): 3, ("y", "z"): 5}
 
 
 def test_a_circle_is_a_link_though_neither_side_is_a_function(rng):
@@ -86,5 +99,13 @@ def test_bad_channels_are_refused(channels, message):
 @pytest.mark.full
 def test_precision_and_recall_on_random_networks():
     networks = [random_network(seed) for seed in range(100)]
+    found = [set(map(frozenset, lags(network.channels))) for network in networks]
+    assert min(precision_and_recall(found, networks)) >= 0.95
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("family", ["smooth, little noise", "noisy sensors too"])
+def test_precision_and_recall_on_other_families(family):
+    networks = [family_network(seed, FAMILIES[family]) for seed in range(30)]
     found = [set(map(frozenset, lags(network.channels))) for network in networks]
     assert min(precision_and_recall(found, networks)) >= 0.95

@@ -1,6 +1,6 @@
 """Accuracy and speed of structure inference, relations and the floating-point filter, each beside a baseline.
 
-python tools/bench/methods.py [structure] [relations] [filter] [relate]
+python tools/bench/methods.py [structure] [families] [relations] [filter] [relate]
 """
 
 import subprocess
@@ -40,11 +40,10 @@ def cpu_s(job: Callable[[], object], repeats: int = 5) -> float:
     return min(times[1:])
 
 
-def structure() -> None:
-    networks = [planted.random_network(seed) for seed in range(NETWORKS)]
+def score_links(name: str, networks: list[planted.Planted]) -> None:
     start = time.process_time()
     found = [find_links(network.channels) for network in networks]
-    each_s = (time.process_time() - start) / NETWORKS
+    each_s = (time.process_time() - start) / len(networks)
     pairs = [{frozenset((link.a, link.b)) for link in links} for links in found]
     precision, recall = planted.precision_and_recall(pairs, networks)
     exact = [
@@ -53,7 +52,7 @@ def structure() -> None:
         for link in links
         if (link.a, link.b) in network.lags or (link.b, link.a) in network.lags
     ]
-    print(f"{NETWORKS} networks: precision {precision:.3f}, recall {recall:.3f}, exact lags {np.mean(exact):.3f}")
+    print(f"{name}: precision {precision:.3f}, recall {recall:.3f}, exact lags {np.mean(exact):.3f}")
     print(f"  {each_s:.2f} s a network")
     sizes = [planted.correlations(network.channels) for network in networks]
     scores = {
@@ -63,6 +62,14 @@ def structure() -> None:
     level = max(scores, key=lambda level: np.prod(scores[level]) / max(sum(scores[level]), 1e-9))
     print(f"  best correlation threshold, {level:.2f}: precision {scores[level][0]:.3f}, recall {scores[level][1]:.3f}")
 
+
+def families() -> None:
+    for name, family in planted.FAMILIES.items():
+        score_links(name, [planted.family_network(seed, family) for seed in range(NETWORKS // 2)])
+
+
+def structure() -> None:
+    score_links(f"{NETWORKS} networks", [planted.random_network(seed) for seed in range(NETWORKS)])
     rng = np.random.default_rng(0)
     false = sum(bool(find_links({str(k): planted.unrelated(rng, 3000) for k in range(8)})) for _ in range(NETWORKS))
     print(f"  sets of 8 unrelated, mostly drifting channels with any link: {false} of {NETWORKS}")
@@ -121,6 +128,12 @@ def relate() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"structure": structure, "relations": relations, "filter": causal_filter, "relate": relate}
+    parts = {
+        "structure": structure,
+        "families": families,
+        "relations": relations,
+        "filter": causal_filter,
+        "relate": relate,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -4,13 +4,16 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from hebbfuse.slam import Odometry, build_map, experiments
+import numpy as np
+
+from hebbfuse.slam import Matches, Odometry, build_map, causal, experiments
 from hebbfuse.slam.metrics import score
+from hebbfuse.slam.route import claims, lay_route
 from hebbfuse.slam.streets import Drive, simulate_drive
 
 # Measured once on kitti00, untuned, and not rerun here.
@@ -18,12 +21,7 @@ PEERS = "OpenRatSLAM 45.3 m at 2.3 ms a frame, of which pose cells 1150 µs; rat
 
 
 def best_wall_s(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return float(least_us([work], 3)[0]) / 1e6
 
 
 def compare_filters(run: experiments.Run) -> None:
@@ -46,11 +44,29 @@ def time_video(folder: Path, frames: int) -> None:
     print(f"kitti00, peers: {PEERS}")
 
 
-def time_a_frame_us(drive: Drive, share: float) -> float:
-    """Filter and graph together, for a map of the first part of the drive."""
-    frames = round(share * len(drive.odometry.t_s))
-    odometry = Odometry(drive.odometry.t_s[:frames], drive.odometry.poses[:frames])
-    return 1e6 * experiments.best_time_s(partial(build_map, odometry, drive.matches.until(odometry.t_s[-1]))) / frames
+def times_a_frame_us(drive: Drive, place_m: float) -> dict[str, tuple[float, float]]:
+    """At a tenth of the way and at the end. The graph is solved only once, so its time is shared by all the frames."""
+    count = len(drive.odometry.t_s)
+
+    def part(share: float) -> tuple[Odometry, Matches]:
+        odometry = Odometry(drive.odometry.t_s[: round(share * count)], drive.odometry.poses[: round(share * count)])
+        return odometry, drive.matches.until(odometry.t_s[-1])
+
+    def filtering(share: float) -> Callable[[], object]:
+        route = lay_route(part(share)[0], place_m)
+        return partial(causal.choose, route, claims(route, *part(share)))
+
+    before, after, most, whole = least_us([filtering(share) for share in (0.05, 0.15, 0.9, 1)], 60) / count
+    early, late = least_us([partial(build_map, *part(share)) for share in (0.1, 1)], 7) / count
+    return {
+        "one more frame in the filter": ((after - before) / 0.1, (whole - most) / 0.1),
+        "filter and graph, over the frames so far": (early / 0.1, late),
+    }
+
+
+def least_us(jobs: list[Callable[[], object]], rounds: int) -> np.ndarray:
+    """Each job's least time. They take turns, so that a busy spell does not favour one."""
+    return 1e6 * np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
 def main() -> None:
@@ -67,12 +83,12 @@ def main() -> None:
     for seed in range(3):
         drive = simulate_drive(seed=seed)
         result = build_map(drive.odometry, drive.matches)
-        early_us, late_us = time_a_frame_us(drive, 0.1), time_a_frame_us(drive, 1)
         print(
             f"simulated 66 km, seed {seed}: {score(result, drive.truth)}, {drive.closed_share(result):.1%} of "
-            f"{len(drive.revisits)} revisits closed; a frame takes {early_us:.1f} µs at a tenth of the way and "
-            f"{late_us:.1f} µs at the end, ratio {late_us / early_us:.2f}"
+            f"{len(drive.revisits)} revisits closed"
         )
+        for name, (early, late) in times_a_frame_us(drive, result.place_m).items():
+            print(f"  {name}: {early:.2f} µs at a tenth of the way, {late:.2f} at the end, ratio {late / early:.2f}")
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def _deviate(k: int, neurons: Indices, levels: Floats, average: Floats, deviatio
         deviation[i] *= 1 - beta
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _covariance(
     pre: Indices, pre_levels: Floats, rows: int, post: Indices, post_levels: Floats, columns: int, rates: Floats
 ) -> Floats:

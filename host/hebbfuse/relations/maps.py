@@ -172,7 +172,7 @@ def _stimuli(ordered: Floats, count: int, period: float) -> tuple[Floats, float]
     return np.sort(np.append(evoked, np.linspace(low, high, spontaneous))), high - low or max(abs(low), 1.0) * 1e-6
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _organise(stimuli: Floats, preferred: Floats, variances: Floats, period: float) -> None:
     size = len(preferred)
     for k in range(len(stimuli)):
@@ -199,7 +199,7 @@ def _offset(value: float, origin: float, period: float) -> float:
     return value - origin - period * np.rint((value - origin) / period) if period else value - origin
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _encode(samples: Floats, preferred: Floats, widths: Floats, period: float) -> tuple[Indices, Floats]:
     size, count = len(preferred), 2 * REACH
     neurons, levels = np.empty((len(samples), count), np.int64), np.empty((len(samples), count))

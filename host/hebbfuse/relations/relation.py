@@ -15,6 +15,7 @@ from hebbfuse.relations.branches import Branch, split
 from hebbfuse.relations.maps import MIN_NEURONS, Activity, SelfOrganisingMap, coordinates, difference, scattered
 
 MIN_SAMPLES = 16
+EXTREME = 1e70  # the fourth power of a value must fit in a float
 MAX_SAMPLES = 50_000  # a longer record is thinned evenly
 PAPER_NEURONS = 100
 MAX_NEURONS = 1000
@@ -220,6 +221,9 @@ def _usable(inputs: ArrayLike, outputs: ArrayLike, weights: ArrayLike | None) ->
     kept = np.isfinite(x) & np.isfinite(y) & np.isfinite(trust) & (trust > 0)
     if kept.sum() < MIN_SAMPLES:
         raise HebbfuseError(f"a relation needs at least {MIN_SAMPLES} complete pairs of samples, and got {kept.sum()}")
+    for values in (x[kept], y[kept]):
+        if (size := np.abs(values).max()) and not 1 / EXTREME < size < EXTREME:
+            raise HebbfuseError(f"values of size {size:.3g} are beyond use; rescale them, or leave marks of gaps empty")
     return x[kept], y[kept], trust[kept]
 
 

@@ -66,7 +66,8 @@ def _read(path: PathLike, report: Report) -> Table:
     table = read_table(path)
     if report:
         for remark in table.notes:
-            report(f"{table.name}: {remark}")
+            if not remark.endswith("text: frame"):  # an attitude file's frame is used, not left out
+                report(f"{table.name}: {remark}")
     # Our titles carry their units, so a row of units under them adds nothing.
     short = {title: title.partition(" ")[0] for title in table.columns}
     columns = {short[t] if short[t].casefold() in TITLES else t: values for t, values in table.columns.items()}
@@ -74,14 +75,15 @@ def _read(path: PathLike, report: Report) -> Table:
 
 
 def _optional(table: Table, title: str) -> Array:
-    return table.column(title) if table.find(title) else np.zeros(len(table))
+    filled = table.find(title) and not np.isnan(table.column(title)).all()
+    return table.column(title) if filled else np.zeros(len(table))
 
 
 def _whole_rows(table: Table, columns: list[Array]) -> Array:
     rows = np.column_stack(columns)
-    whole = ~np.isnan(rows).any(axis=1)
+    whole = np.isfinite(rows).all(axis=1)
     if (~whole).sum() > TOLERATED_GAPS * len(rows):
-        raise HebbfuseError(f"{table.name}: {(~whole).sum()} of {len(rows)} rows have an empty cell; fill or drop them")
+        raise HebbfuseError(f"{table.name}: {(~whole).sum()} of {len(rows)} rows lack a number; fill or drop them")
     return rows[whole]
 
 

@@ -21,7 +21,7 @@ from hebbfuse.structure.signals import Signal, spread_rows
 SHAPES = {1: 1.1, 3: 1.6, 6: 2.4}
 SCALE_STEP = 4
 MIN_BLOCKS = 40
-STRETCHES, STRETCH_BLOCKS = 4, 4096  # a longer series is sampled
+STRETCHES, STRETCH_BLOCKS = 4, 2048  # a longer series is sampled
 MEMORY = 4  # blocks from which the next is predicted
 # A clean, smooth channel predicts itself so well that its innovations no longer resemble those of a noisy follower.
 # So averages are also predicted as if this share of their variance were noise.
@@ -49,7 +49,7 @@ class Coincidence(NamedTuple):
 
 def innovations(signal: Signal, max_lag: int) -> list[Scale]:
     """What `coincidence` needs of one channel."""
-    shapes = np.cos(math.pi * np.arange(1, max(SHAPES) + 1)[:, None] * signal.ranks)
+    shapes = np.polynomial.chebyshev.chebvander(np.cos(math.pi * signal.ranks), max(SHAPES)).T[1:]  # cos(k π rank)
     shapes[0] = signal.values if not signal.period else shapes[0]  # keeps a sum of two drivers a sum
     known, block, scales = signal.known, 1, []
     while len(known) >= MIN_BLOCKS:
@@ -58,8 +58,8 @@ def innovations(signal: Signal, max_lag: int) -> list[Scale]:
             size = fft.next_fast_len(fresh.shape[1] + max_lag // block + 2, real=True)
             scales.append(Scale(block, size, fft.rfft(fresh, size), fft.rfft(fresh**2, size)))
         whole = len(known) - len(known) % SCALE_STEP
-        shapes = shapes[:, :whole].reshape(len(shapes), -1, SCALE_STEP).mean(axis=2)
-        known = known[:whole].reshape(-1, SCALE_STEP).any(axis=1)
+        shapes = np.add.reduce([shapes[:, start:whole:SCALE_STEP] for start in range(SCALE_STEP)]) / SCALE_STEP
+        known = np.any([known[start:whole:SCALE_STEP] for start in range(SCALE_STEP)], axis=0)
         block *= SCALE_STEP
     return scales
 

@@ -1,7 +1,9 @@
 """Which channels are directly related: section 2.2 of Axenie et al. (2016)."""
 
 import math
+import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -18,7 +20,9 @@ MAX_CHANNELS = 64
 USUAL_MAX_LAG = 200
 FALSE_ALARM = 0.01  # bounds the chance that unrelated channels give any link at all
 LEAST_REDUCTION = 0.01  # T of equation 12, in nats: a direct link explains 2 % of what the others leave
+LEAST_KEPT = 0.1  # and keeps this share of what it told alone: a noisy go-between never explains everything
 IDLE_CHANCE = 1e-4
+SEARCH_ROWS = 3000  # on which lags are compared
 MAX_GIVEN = 4
 MAX_NEIGHBOURS = 8
 
@@ -54,17 +58,9 @@ def find_links(
     """
     signals, reach = _prepare(channels, max_lag, periods or {})
     fresh = {name: innovations(signal, reach) for name, signal in signals.items()}
-    pairs = list(combinations(signals, 2))
-    gains: dict[Link, float] = {}
-    for a, b in pairs:
-        match = coincidence(fresh[a], fresh[b], -reach, reach)
-        if match.chance < FALSE_ALARM / len(pairs):
-            lag, forward, backward = _settle_lag(signals[a], signals[b], match, -reach, reach)
-            distance = _distance(signals[a], signals[b], lag)
-            turned = lag < 0 or (lag == 0 and backward > forward)
-            gains[Link(b, a, -lag, distance) if turned else Link(a, b, lag, distance)] = max(forward, backward)
-    links = _direct(sorted(gains, key=gains.__getitem__), signals)
-    if masked := _masked(links, [link for link in gains if link not in links], signals, fresh, reach):
+    related = _related(signals, fresh, reach)
+    links = _direct(related, signals)
+    if masked := _masked(links, [link for link in related if link not in links], signals, fresh, reach):
         links = _direct(links + masked, signals)
     return sorted(links, key=lambda link: link.distance)
 
@@ -122,6 +118,21 @@ def _prepare(
     return {name: signal for name, signal in signals.items() if signal.usable}, reach
 
 
+def _related(signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int) -> list[Link]:
+    """Every pair that matches better than chance, directly or not, weakest first."""
+    pairs = list(combinations(signals, 2))
+    gains: dict[Link, float] = {}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        matches = list(pool.map(lambda pair: coincidence(fresh[pair[0]], fresh[pair[1]], -reach, reach), pairs))
+    for (a, b), match in zip(pairs, matches, strict=True):
+        if match.chance < FALSE_ALARM / len(pairs):
+            lag, forward, backward = _settle_lag(signals[a], signals[b], match, -reach, reach)
+            distance = _distance(signals[a], signals[b], lag)
+            turned = lag < 0 or (lag == 0 and backward > forward)
+            gains[Link(b, a, -lag, distance) if turned else Link(a, b, lag, distance)] = max(forward, backward)
+    return sorted(gains, key=gains.__getitem__)
+
+
 def _distance(a: Signal, b: Signal, lag: int) -> float:
     return math.exp(-shared_information(a, b, np.array([lag]))[0])
 
@@ -136,7 +147,7 @@ def _settle_lag(a: Signal, b: Signal, match: Coincidence, least: int, most: int)
 
     def gain(lag: int) -> float:
         if lag not in gains:
-            remainders = Remainders([(a, 0), (b, lag)])
+            remainders = Remainders([(a, 0), (b, lag)], SEARCH_ROWS)
             gains[lag] = remainders.reduction(1, 0).nats, remainders.reduction(0, 1).nats
         return max(gains[lag])
 
@@ -161,7 +172,7 @@ def _masked(
     links: list[Link], dropped: list[Link], signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int
 ) -> list[Link]:
     """Direct links whose lag was hidden by a stronger indirect path. They show in what known causes leave over."""
-    found: dict[frozenset[str], Link] = {}
+    found: dict[frozenset[str], tuple[float, Link]] = {}
     for name, signal in signals.items():
         causes = [(signals[other], lag) for other, lag in _neighbours(name, links) if lag <= 0]
         suspects = [other for other, _ in _neighbours(name, dropped) if frozenset((name, other)) not in found]
@@ -170,12 +181,17 @@ def _masked(
         left_fresh = innovations(left, reach)
         for suspect in suspects:
             match = coincidence(fresh[suspect], left_fresh, 0, reach)
-            if match.chance < FALSE_ALARM / len(dropped):
-                lag = _settle_lag(signals[suspect], left, match, 0, reach)[0]
+            if match.chance < FALSE_ALARM / len(dropped) and _promising(signals[suspect], left, match.lag):
+                lag, gain, _ = _settle_lag(signals[suspect], left, match, 0, reach)
                 link = Link(suspect, name, lag, _distance(signals[suspect], signal, lag))
-                if not _is_indirect(link, links, signals):
-                    found[frozenset((name, suspect))] = link
-    return list(found.values())
+                if gain > LEAST_REDUCTION and not _is_indirect(link, links, signals):
+                    found[frozenset((name, suspect))] = gain, link
+    return [link for _, link in sorted(found.values(), key=lambda entry: entry[0])]
+
+
+def _promising(source: Signal, target: Signal, lag: int) -> bool:
+    """In a long record even the maps' own errors beat chance; they are not worth a search for the lag."""
+    return Remainders([(source, 0), (target, lag)], SEARCH_ROWS).reduction(1, 0).nats > LEAST_REDUCTION / 2
 
 
 def _neighbours(name: str, links: list[Link]) -> list[tuple[str, int]]:
@@ -184,33 +200,46 @@ def _neighbours(name: str, links: list[Link]) -> list[tuple[str, int]]:
 
 
 def _is_indirect(link: Link, links: list[Link], signals: Mapping[str, Signal]) -> bool:
-    """Equation 12: given some of their neighbours, neither end lowers the other's entropy by the threshold."""
-    others = [other for other in links if other != link]
-    terms = [(link.a, 0), (link.b, link.lag)]
-    for other in reversed(others):
-        for (end, offset), goal in zip(terms[:2], (link.b, link.a), strict=True):
-            for name, lag in _neighbours(end, [other]):
-                term = (name, offset + lag)  # what comes after both ends cannot carry anything between them
-                if term[1] <= link.lag and term not in terms and _reaches(name, goal, end, others):
-                    terms.append(term)
-    terms = terms[: 2 + MAX_NEIGHBOURS]
-    if len(terms) == 2:
+    """Equation 12: another path joins the ends, and given some of their neighbours, a tells too little about b."""
+    others = [other for other in reversed(links) if other != link]
+    if not _reaches(link.a, link.b, others):
         return False
+    # What comes after both ends cannot carry anything between them.
+    near_b = [(name, link.lag + lag) for name, lag in _neighbours(link.b, others) if lag <= 0][:MAX_NEIGHBOURS]
+    near_a = [(name, lag) for name, lag in _neighbours(link.a, others) if lag <= link.lag]
+    near_a = [term for term in near_a if term not in near_b and _reaches(term[0], link.b, others, link.a)][:MAX_GIVEN]
+    if not near_a + near_b:
+        return False
+    terms = [(link.a, 0), (link.b, link.lag), *near_b, *near_a]
     remainders = Remainders([(signals[name], offset) for name, offset in terms])
+    # The cause of a can stand in for a, and so seem to explain its links. It counts only if it tells more about b.
+    suspects = list(range(2, 2 + len(near_b)))
+    told = {
+        term: remainders.reduction(1, term, suspects[:MAX_GIVEN]).nats
+        for term in [0, *range(2 + len(near_b), len(terms))]
+    }
+    return _is_explained(remainders, suspects + [term for term in told if told[term] > told[0]])
+
+
+def _is_explained(remainders: Remainders, suspects: list[int]) -> bool:
+    """Whether some of the suspects, taken greedily, account for the link from term 0 to term 1."""
+    forward, backward = remainders.reduction(1, 0).nats, remainders.reduction(0, 1).nats
+    ways = [(1, 0), (0, 1)] if backward > 2 * forward else [(1, 0)]  # as from x² to x, which is no function
+    least = LEAST_REDUCTION + LEAST_KEPT * max(backward if len(ways) > 1 else forward, 0.0)
     given: list[int] = []
-    while len(given) < min(MAX_GIVEN, len(terms) - 2):
+    while len(given) < min(MAX_GIVEN, len(suspects)):
         trials = {
-            term: max(remainders.reduction(0, 1, [*given, term]), remainders.reduction(1, 0, [*given, term]))
-            for term in range(2, len(terms))
+            term: max(remainders.reduction(*way, [*given, term]) for way in ways)
+            for term in suspects
             if term not in given
         }
         given.append(min(trials, key=trials.__getitem__))
-        if trials[given[-1]].nats < LEAST_REDUCTION or trials[given[-1]].chance > IDLE_CHANCE:
+        if trials[given[-1]].nats < least or trials[given[-1]].chance > IDLE_CHANCE:
             return True
     return False
 
 
-def _reaches(start: str, goal: str, avoided: str, links: list[Link]) -> bool:
+def _reaches(start: str, goal: str, links: list[Link], avoided: str | None = None) -> bool:
     """Whether links lead from start to goal without passing through `avoided`."""
     reached, count = {start}, 0
     while count < len(reached):

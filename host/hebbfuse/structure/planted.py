@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 from hebbfuse.log import Floats
@@ -78,13 +79,73 @@ def random_network(seed: int, samples: int = 3000) -> Planted:
         total = np.zeros(length)
         for parent in (names[earlier] for earlier in parents):
             lag = lags[parent, name] = int(rng.integers(MAX_LAG + 1)) if rng.random() < 0.7 else 0
-            shape = SHAPES[rng.integers(len(SHAPES))]
-            total += rng.choice([-1, 1]) * standard(shape(np.roll(np.clip(series[parent], -3, 3), lag)))
+            total += _effect(rng, series[parent], lag)
         series[name] = standard(
             standard(total) + rng.uniform(0.1, 0.5) * wander(rng, length, [rng.choice([0, 0, 0.7])])
         )
     series |= {name: unrelated(rng, length) for name in names[related:]}
     return Planted({name: series[name][-samples:] for name in sorted(series)}, lags)
+
+
+class Family(NamedTuple):
+    """Another kind of network: its sources, the noise of a link, the share of links with a lag, and sensors' noise."""
+
+    source: Callable[[np.random.Generator, int], Floats]
+    noise: tuple[float, float]
+    lagged: float = 1.0
+    sensor_noise: tuple[float, float] = (0.0, 0.0)
+
+
+def _white(rng: np.random.Generator, samples: int) -> Floats:
+    return rng.uniform(-1, 1, samples)
+
+
+def _coloured(rng: np.random.Generator, samples: int) -> Floats:
+    return wander(rng, samples, [rng.uniform(0.5, 0.98)])
+
+
+def _smooth(rng: np.random.Generator, samples: int) -> Floats:
+    return gaussian_filter1d(rng.normal(size=samples), rng.uniform(3, 15))
+
+
+def _waves(rng: np.random.Generator, samples: int) -> Floats:
+    return np.sin(np.arange(samples)[:, None] * rng.uniform(0.01, 0.2, 5) + rng.uniform(0, 6, 5)).sum(axis=1)
+
+
+FAMILIES = {
+    "white sources": Family(_white, (0.05, 0.3)),
+    "few lags": Family(_coloured, (0.05, 0.3), lagged=0.3),
+    "smooth, little noise": Family(_smooth, (0.02, 0.05)),
+    "sums of waves": Family(_waves, (0.05, 0.2)),
+    "noisy sensors too": Family(_coloured, (0.1, 0.3), sensor_noise=(0.02, 0.1)),
+    "noise in sensors only": Family(_coloured, (0.0, 0.0), sensor_noise=(0.05, 0.2)),
+}
+
+
+def family_network(seed: int, family: Family) -> Planted:
+    """5 to 12 channels of 1,500 to 5,000 samples in chains, forks and colliders, with one or two unrelated ones."""
+    rng = np.random.default_rng(seed)
+    count, samples = int(rng.integers(5, 13)), int(rng.choice([1500, 3000, 5000]))
+    names, length = [f"v{index}" for index in rng.permutation(count)], samples + count * MAX_LAG
+    related = count - int(rng.integers(1, 3))
+    series: dict[str, Floats] = {}
+    lags = {}
+    for index, name in enumerate(names[:related]):
+        parents = rng.choice(3, p=[0.15, 0.68, 0.17]) if index > 1 else index
+        total = np.zeros(length) if parents else family.source(rng, length)
+        for parent in (names[earlier] for earlier in rng.permutation(index)[:parents]):
+            lags[parent, name] = int(rng.integers(11)) if rng.random() < family.lagged else 0
+            total += _effect(rng, series[parent], lags[parent, name])
+        series[name] = standard(total) + bool(parents) * rng.normal(0, rng.uniform(*family.noise), length)
+    for name in names[related:]:
+        series[name] = standard(family.source(rng, length)) if rng.random() < 0.5 else unrelated(rng, length)
+    errors = {name: rng.normal(0, rng.uniform(*family.sensor_noise), samples) for name in names}
+    return Planted({name: series[name][-samples:] + errors[name] for name in sorted(series)}, lags)
+
+
+def _effect(rng: np.random.Generator, cause: Floats, lag: int) -> Floats:
+    shape = SHAPES[rng.integers(len(SHAPES))]
+    return rng.choice([-1, 1]) * standard(shape(np.roll(np.clip(cause, -3, 3), lag)))
 
 
 def correlations(channels: dict[str, Floats]) -> dict[Pair, float]:

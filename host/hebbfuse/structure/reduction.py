@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 from scipy.special import chdtrc
 
 from hebbfuse.log import Floats
@@ -33,24 +34,22 @@ class Reduction(NamedTuple):
 class Remainders:
     """Conditional entropies among a few channels, which are named by their position in `terms`."""
 
-    def __init__(self, terms: Terms) -> None:
-        rows = _complete_rows(terms, MAX_ROWS)
+    def __init__(self, terms: Terms, most_rows: int = MAX_ROWS) -> None:
+        rows = _complete_rows(terms, most_rows)
         self.rows = len(rows)
         self._signals = [signal for signal, _ in terms]
         self._neurons = terms[0][0].neurons
-        self._entropies: dict[tuple[int, ...], Floats] = {}
+        self._remainders: dict[tuple[int, ...], Floats] = {}
         if self.rows < MIN_SAMPLES // 2:
             return
         # One table holds the rows and the rows before them, which are mostly the same.
-        both, index = np.unique(np.append(rows, rows - 1), return_inverse=True)
-        table = np.hstack(
-            [signal.activity(both + offset).dense() for signal, offset in terms]
-            + [signal.coordinates(both + offset) for signal, offset in terms]
-        )
-        table -= table.mean(axis=0)
-        now, before = table[index[: self.rows]], table[index[self.rows :]]
-        steps = now - before
-        self._level, self._step = now.T @ now / self.rows, steps.T @ steps / self.rows
+        starts = np.flatnonzero(np.diff(rows, prepend=rows[0] - 2) > 1)
+        both, extra = np.insert(rows, starts, rows[starts] - 1), starts + np.arange(len(starts))
+        table = np.hstack([signal.features(both + offset) for signal, offset in terms])
+        steps = table[1:] - table[:-1]
+        steps[extra[1:] - 1] = table[extra] = 0.0
+        mean = np.ones(len(table)) @ table / self.rows
+        self._level, self._step = table.T @ table / self.rows - np.outer(mean, mean), steps.T @ steps / self.rows
 
     def reduction(self, target: int, candidate: int, given: Sequence[int] = ()) -> Reduction:
         """H(target | given) - H(target | given, candidate).
@@ -61,19 +60,20 @@ class Remainders:
         spare = self.rows - self._neurons * (len(given) + 1)
         if spare < MIN_SAMPLES // 2:
             return Reduction(0.0, 1.0)
-        both = self._entropy(target, given) - self._entropy(target, [*given, candidate])
+        before, after = self._left(target, given), self._left(target, [*given, candidate])
+        both = 0.5 * np.log(before / after)
         nats = both.mean() if self._signals[target].period else both.min()
         return Reduction(nats - self._neurons / (2 * spare), chdtrc(self._neurons, 2 * spare * max(nats, 0.0)))
 
-    def _entropy(self, target: int, given: Sequence[int]) -> Floats:
-        """H(target | given) for both of its coordinates, up to a constant."""
+    def _left(self, target: int, given: Sequence[int]) -> Floats:
+        """The variance that `given` leaves in both of the target's coordinates."""
         key = (target, *sorted(given))
-        if key not in self._entropies:
-            inputs = (self._neurons * np.array(given, int)[:, None] + np.arange(self._neurons)).ravel()
-            outputs = self._neurons * len(self._signals) + 2 * target + np.arange(2)
-            chosen = [np.ix_(*[np.append(inputs, output)] * 2) for output in outputs]
-            self._entropies[key] = 0.5 * np.log([_remainder(self._level[part], self._step[part]) for part in chosen])
-        return self._entropies[key]
+        if key not in self._remainders:
+            width = self._neurons + 2
+            inputs = (width * np.array(given, np.int64)[:, None] + np.arange(self._neurons)).ravel()
+            columns = [np.append(inputs, width * (target + 1) - back) for back in (2, 1)]
+            self._remainders[key] = np.array([_remainder(self._level, self._step, part) for part in columns])
+        return self._remainders[key]
 
 
 def unexplained(target: Signal, given: Terms) -> Signal:
@@ -81,7 +81,7 @@ def unexplained(target: Signal, given: Terms) -> Signal:
     terms, left = [(target, 0), *given], np.full(len(target), np.nan)
     sample, rows = _complete_rows(terms, MAX_ROWS), _complete_rows(terms, len(target))
     if len(sample) >= MIN_SAMPLES:
-        table = np.hstack([signal.activity(sample + offset).dense() for signal, offset in given])
+        table = np.hstack([signal.features(sample + offset)[:, :-2] for signal, offset in given])
         gram = table.T @ table + 1e-6 * np.eye(table.shape[1])
         curves: Floats = np.linalg.solve(gram, table.T @ target.coordinates(sample)[:, 0]).astype(float)
         left[rows] = target.coordinates(rows)[:, 0]
@@ -100,16 +100,18 @@ def _complete_rows(terms: Terms, most: int) -> Indices:
     return rows
 
 
-def _remainder(level: Floats, step: Floats) -> float:
+def _remainder(level: Floats, step: Floats, columns: Indices) -> float:
     """The variance of the last column that neither the others nor its own last error predict.
 
-    The arguments are the covariances of the columns and of their steps. This is Cochrane and Orcutt's iteration.
+    `level` and `step` are the covariances of all columns and of their steps. This is Cochrane and Orcutt's iteration.
     """
-    ridge, least = 1e-9 * np.eye(len(level) - 1), math.inf
+    level, step = level.take(columns, 0).take(columns, 1), step.take(columns, 0).take(columns, 1)
+    ridge, least, mix = 1e-9 * np.eye(len(level)), math.inf, np.ones(len(level))
     for carry in (0.0, 0.99):  # from both ends: it has local minima
         for _ in range(2):
-            moments = (1 - carry) ** 2 * level + carry * step
-            mix = np.append(-np.linalg.solve(moments[:-1, :-1] + ridge, moments[:-1, -1]), 1.0)
+            moments = (1 - carry) ** 2 * level + carry * step + ridge
+            if len(level) > 1:
+                mix[:-1] = -dposv(moments[:-1, :-1], moments[:-1, -1])[1]
             left, moved = mix @ level @ mix, mix @ step @ mix
             carry = min(max(1 - moved / (2 * left), 0.0), 1.0) if left > 0 else 0.0
         least = min(least, (1 - carry) ** 2 * left + carry * moved)

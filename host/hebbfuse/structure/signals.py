@@ -10,7 +10,7 @@ from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap, coordi
 
 MIN_SAMPLES = 50
 NEURONS = (8, 20)  # least and most in the map whose activity stands for any smooth function of the channel
-KEPT_ROWS = 20_000  # up to this length, the map's activity is worked out once and kept
+KEPT_ROWS = 40_000  # up to this length, the map's activity is worked out once and kept
 FAR = 3.0  # values this many times the bulk's range beyond the bulk are glitches
 
 
@@ -56,13 +56,18 @@ class Signal:
 
     def activity(self, rows: Indices) -> Activity:
         """What the channel offers as a predictor."""
-        if len(self) > KEPT_ROWS:
-            return self._map.encode(self.values[rows])
-        return Activity(self._activity.neurons[rows], self._activity.levels[rows], self.neurons)
+        return self._map.encode(self.values[rows])
+
+    def features(self, rows: Indices) -> Floats:
+        """(rows, neurons + 2) the activity of every neuron, then the coordinates."""
+        return self._describe(rows) if len(self) > KEPT_ROWS else self._features.take(rows, axis=0)
 
     @cached_property
-    def _activity(self) -> Activity:
-        return self._map.encode(self.values)
+    def _features(self) -> Floats:
+        return self._describe(np.arange(len(self)))
+
+    def _describe(self, rows: Indices) -> Floats:
+        return np.hstack([self.activity(rows).dense(), self.coordinates(rows)])
 
     def coordinates(self, rows: Indices) -> Floats:
         """(rows, 2) what is predicted of the channel: its value and its rank, or its cosine and sine."""

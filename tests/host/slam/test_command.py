@@ -119,6 +119,12 @@ def test_a_heading_means_the_same_in_every_frame(frame):
     )
 
 
+def test_an_empty_optional_column_and_a_stray_infinity_are_left_out():
+    rows = "".join(f"{t},{'inf' if t == 7 else 1},,0\n" for t in range(20))
+    Path("odometry.csv").write_text("t_s,vx_m_s,vy_m_s,yaw_rate_rad_s\n" + rows)
+    assert np.allclose(slam.read_odometry("odometry.csv").poses[-1], [19, 0, 0])
+
+
 def test_odometry_may_be_poses_as_a_spreadsheet_saves_them():
     Path("poses.csv").write_text("Run 3\nT_S;X_M;Y_M;Yaw_rad\n0;0;0;3,1\n\n0,5;1,5;0;-3,1\n0,5;1,5;0;-3,1\n")
     odometry = slam.read_odometry("poses.csv")
