@@ -1,7 +1,7 @@
 """Where the kernel's instructions and bytes go, by source function and line.
 
-The kernel is built with a mark before each statement, and the marks' own cost is left out. A value that is used
-once moves to its use and is counted there.
+The kernel is built with a mark before each statement, which tightening then removes. A value that is used once
+moves to its use and is counted there.
 """
 
 import argparse
@@ -16,30 +16,33 @@ from hebbfuse.toolchain.build import build_kernel, compile_source
 from hebbfuse.toolchain.emitting import MARK, emit
 from hebbfuse.toolchain.emulator import CORES, ENTRY_CHARGE, Emulator
 from hebbfuse.toolchain.flattening import flatten
+from hebbfuse.toolchain.mpy import read_mpy, write_mpy
 from hebbfuse.toolchain.native import Words, kernel_sizes
 from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import KERNEL, Origin, Sources
+from hebbfuse.toolchain.thumb import tighten
 
 MARK_CODE = re.compile(b"".join(bytes([value]) + b"\x20.\x90" for value in MARK), re.DOTALL)  # movs r0; str r0, [sp]
-MARK_BYTES = 8
 
 
 def profile(image: Words, records: Words, arch: str, refresh: bool) -> tuple[Counter[Origin], Counter[Origin]]:
     """The instructions run and the bytes of code, for each statement's origin."""
     program, marks = optimise(flatten(Sources()), arch), dict[str, list[Origin]]()
-    emulator = Emulator(compile_source(emit(program, marks), KERNEL, arch), arch, kernel_sizes())
-    found = [match.start() for match in MARK_CODE.finditer(emulator.code)]
-    owners = dict(zip(found, (origin for origins in marks.values() for origin in origins), strict=True))
-    owners |= {start: program.routines[name].origin for name, start in emulator.starts.items()}
-    starts, marking = sorted(owners), {start + step for start in found for step in range(MARK_BYTES)}
-    sizes, runs = Counter[Origin](), Counter[Origin]()
+    machine = read_mpy(compile_source(emit(program, marks), KERNEL, arch))
+    tight = {name: tighten(code, arch) for name, code in machine.functions.items()}
+    mpy = write_mpy(machine._replace(functions={name: each.code for name, each in tight.items()}))
+    emulator, owners = Emulator(mpy, arch, kernel_sizes()), dict[int, Origin]()
+    for name, code in machine.functions.items():
+        found = [match.start() for match in MARK_CODE.finditer(code)]
+        origins = [program.routines[name].origin, *marks[name]]
+        assert len(found) == len(marks[name])
+        for offset, before in tight[name].origins.items():
+            owners[emulator.starts[name] + offset] = origins[bisect.bisect(found, before)]
+    starts, sizes, runs = sorted(owners), Counter[Origin](), Counter[Origin]()
     for start, end in zip(starts, [*starts[1:], len(emulator.code)], strict=True):
-        sizes[owners[start]] += end - start - MARK_BYTES * (start in marking)
+        sizes[owners[start]] += end - start
     for (offset, size, charge), times in emulator.run(image, records, refresh).blocks.items():
-        for at, count in [
-            (offset, charge),
-            *((at, at not in marking) for at in emulator.instructions_in(offset, size)),
-        ]:
+        for at, count in [(offset, charge), *((at, 1) for at in emulator.instructions_in(offset, size))]:
             runs[owners[starts[bisect.bisect(starts, at) - 1]]] += count * times
     return runs, sizes
 

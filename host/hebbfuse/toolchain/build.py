@@ -13,9 +13,11 @@ from hebbfuse.errors import HebbfuseError
 from hebbfuse.toolchain.cache import cached
 from hebbfuse.toolchain.emitting import emit
 from hebbfuse.toolchain.flattening import flatten
+from hebbfuse.toolchain.mpy import read_mpy, write_mpy
 from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import KERNEL, Sources, package_files
 from hebbfuse.toolchain.stripping import strip
+from hebbfuse.toolchain.thumb import tighten
 
 ARCHITECTURES = ("armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp", "xtensawin", "rv32imc")
 
@@ -38,11 +40,16 @@ def build_modules(paths: Iterable[Path], arch: str) -> dict[str, bytes]:
 def build_kernel(arch: str, sources: Sources | None = None, name: str = KERNEL) -> bytes:
     """The kernel package, flattened and optimised, as one module."""
     sources = sources or Sources()
-    return cached(
-        f"kernel {name} {arch} {_compiler()}",
-        sources.files.values(),
-        lambda: compile_source(emit(optimise(flatten(sources, name), arch)), name, arch),
-    )
+
+    def make() -> bytes:
+        mpy = compile_source(emit(optimise(flatten(sources, name), arch)), name, arch)
+        if not arch.startswith("arm"):
+            return mpy
+        machine = read_mpy(mpy)
+        functions = {function: tighten(code, arch).code for function, code in machine.functions.items()}
+        return write_mpy(machine._replace(functions=functions))
+
+    return cached(f"kernel {name} {arch} {_compiler()}", sources.files.values(), make)
 
 
 def compile_source(source: str, name: str, arch: str) -> bytes:

@@ -16,7 +16,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 def cached(settings: str, files: Iterable[Path], make: Callable[[], bytes]) -> bytes:
     """What `make` gives for these settings and files. A damaged or unwritable cache costs only time."""
     key = hashlib.sha256(settings.encode())
-    for file in [*sorted(Path(__file__).parent.glob("*.py")), *files]:
+    for file in [*sorted(Path(__file__).parent.rglob("*.py")), *files]:
         key.update(hashlib.sha256(file.read_bytes()).digest())
     path = user_cache_path("hebbfuse") / "build" / key.hexdigest()[:32]
     with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""Reading the machine code out of a `.mpy` file of format 6 (MicroPython's py/persistentcode.c)."""
+"""Reading and replacing the machine code in a `.mpy` file of format 6 (MicroPython's py/persistentcode.c)."""
 
 import io
 from typing import NamedTuple
@@ -13,6 +13,8 @@ class Machine(NamedTuple):
 
     functions: dict[str, bytes]
     names: list[str]
+    head: bytes  # the file up to its first function
+    flags: list[bytes]  # what follows each function
 
 
 def read_mpy(data: bytes) -> Machine:
@@ -37,11 +39,23 @@ def read_mpy(data: bytes) -> Machine:
         if number():  # not the table of runtime helpers, so an integer too large for the bytecode
             stream.read(number())
     stream.read(number() >> 3)  # the module's own bytecode
-    functions = []
-    for _ in range(number()):
+    count, functions, flags = number(), [], []
+    head = data[: stream.tell()]
+    for _ in range(count):
         header = number()
         if header & 7 != _VIPER:
             raise ValueError("the module holds more than plain viper functions")
         functions.append(stream.read(header >> 3))
-        number()  # scope flags
-    return Machine(dict(zip(names[2:], functions, strict=False)), names)  # after those of the file and the module
+        flags.append(_number(number()))
+    own_names = names[2:]  # after those of the file and the module
+    return Machine(dict(zip(own_names, functions, strict=False)), names, head, flags)
+
+
+def write_mpy(machine: Machine) -> bytes:
+    """The file of a module that `read_mpy` parsed, whose functions may have changed."""
+    pairs = zip(machine.functions.values(), machine.flags, strict=True)
+    return machine.head + b"".join(_number(len(code) << 3 | _VIPER) + code + flags for code, flags in pairs)
+
+
+def _number(value: int, more: int = 0) -> bytes:
+    return (_number(value >> 7, 0x80) if value >> 7 else b"") + bytes([value & 0x7F | more])
