@@ -52,11 +52,13 @@ def installed_sensors() -> Any:
 
 def _measure(lockstep: bool) -> None:
     sensors, store, fault = None, Store(), ""
+    micropython.kbd_intr(3)  # nothing polls the link while probing, which on a stuck bus takes many seconds
     try:
         sensors = installed_sensors()
         store = Store(sensors.description, sensors.scales)
     except Exception as error:  # whatever is wrong with the wiring, the host must be able to ask
         fault = str(error) or repr(error)
+    micropython.kbd_intr(-1)
     # Imported only now, into the heap that probing has given back.
     from hebbfuse_firmware.estimator import Estimator
     from hebbfuse_firmware.link import Link

@@ -7,7 +7,7 @@ from typing import Any
 from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_firmware.framing import advance
 from hebbfuse_firmware.link import Link
-from hebbfuse_firmware.main import IDLE_MS, serve
+from hebbfuse_firmware.main import IDLE_MS
 from hebbfuse_firmware.store import IMAGE_BYTES, Store
 from hebbfuse_protocol.wire import END, INDEX, LABEL_BYTES, MICROS, SECONDS, STAMP_WORDS
 
@@ -53,8 +53,3 @@ class Playback(Link):
         if self.rows:
             self.rows.close()
         self.rows = None
-
-
-def run(open_rows: Callable[[bytes], Any]) -> None:
-    """Serve the host until somebody asks for the REPL."""
-    serve(Playback(open_rows).loop)
