@@ -5,16 +5,12 @@ import struct
 from array import array
 
 from hebbfuse_firmware import kernel
-from hebbfuse_protocol.image import fault
+from hebbfuse_protocol.image import fault, zeros
 from hebbfuse_protocol.layout import COUNTS_PER_VALUE, FRAME, GYRO_TRIAD, TRIAD_WORDS
 from hebbfuse_protocol.output import ANGLE_ONE, OUTPUT_WORDS, QUATERNION_ONE
 from hebbfuse_protocol.record import ABSENT, ACCEL, DT_US, FRESH, GYRO, MAG, RECORD_WORDS, TEMPERATURE, THROTTLE
 
 DEGREE = math.pi / 180 * ANGLE_ONE
-
-
-def _words(count: int) -> array:
-    return array("i", bytes(4 * count))
 
 
 class Estimator:
@@ -25,9 +21,9 @@ class Estimator:
     """
 
     def __init__(self, image: array) -> None:
-        self.state = _words(kernel.STATE_WORDS)
-        self.record = _words(RECORD_WORDS)
-        self.output = _words(OUTPUT_WORDS)
+        self.state = zeros(kernel.STATE_WORDS)
+        self.record = zeros(RECORD_WORDS)
+        self.output = zeros(OUTPUT_WORDS)
         self.record[THROTTLE] = self.record[TEMPERATURE] = ABSENT
         self.nose = "x"
         self.restart(image)

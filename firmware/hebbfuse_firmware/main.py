@@ -16,6 +16,7 @@ from hebbfuse_protocol.record import DT_US
 TICKS_MASK = 0x3FFFFFFF  # ticks_us wraps here; unlike ticks_diff, masking is right for the whole period
 IDLE_MS = 100
 CREEP = 30
+STARTING_GARBAGE_BYTES = 1024
 
 
 def run(lockstep: bool = False) -> None:
@@ -51,6 +52,8 @@ def installed_sensors() -> Any:
 
 
 def _measure(lockstep: bool) -> None:
+    # Nothing moves on this heap. Collecting often packs what lasts, and so leaves whole blocks for a flash.
+    gc.threshold(STARTING_GARBAGE_BYTES)
     sensors, store, fault = None, Store(), ""
     micropython.kbd_intr(3)  # nothing polls the link while probing, which on a stuck bus takes many seconds
     try:
@@ -66,6 +69,7 @@ def _measure(lockstep: bool) -> None:
     estimator = Estimator(store.load())
     link = Link(estimator, store, sensors)
     link.fault = fault
+    gc.threshold(-1)
     while sensors is None:
         link.poll()
         sleep_us(1000)

@@ -7,11 +7,19 @@ from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import BLANK_GAINS, BLANK_TRUST, LOOK_AHEAD
 from hebbfuse_protocol.layout import CRC, FRAME, IMAGE_WORDS, MAGIC, SENSORS, VERSION
 
-__all__ = ["CRC", "FRAME", "IMAGE_WORDS", "SENSORS", "VERSION", "blank", "fault", "seal", "sensors_id"]
+__all__ = ["CRC", "FRAME", "IMAGE_WORDS", "SENSORS", "VERSION", "blank", "fault", "seal", "sensors_id", "zeros"]
 
 MAGIC_WORD = 0x31544648  # "HFT1"
 FORMAT_VERSION = 1
 CLIP_COUNTS = 32000
+
+
+def zeros(count: int) -> array:
+    """So many words. Unlike an array made from `bytes`, they are never on a board's heap twice."""
+    words = array("i", range(count))
+    for i in range(count):
+        words[i] = 0
+    return words
 
 
 def sensors_id(description: str) -> int:
@@ -44,7 +52,7 @@ def fault(image: array) -> str:
 
 def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int) -> array:
     """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass."""
-    image = array("i", bytes(4 * IMAGE_WORDS))
+    image = zeros(IMAGE_WORDS)
     image[layout.HAS_COMPASS] = int(mag_pt > 0)
     _scale(image, layout.GYRO_TRIAD, gyro_nrad_s * layout.RATE_UNIT, 10**9)
     _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)
