@@ -154,6 +154,7 @@ def enter(root: str) -> tuple[Any, Callable[..., IO[Any]]]:
         (sys, "dont_write_bytecode", True),
         (sys.implementation, "_mpy", MPY_ARMV7EMSP),
         (gc, "mem_free", lambda: -1),
+        (gc, "threshold", lambda _bytes: None),
         (builtins, "open", filesystem.open),
     ]
     for owner, name, value in patches:
