@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +22,7 @@ PEERS = "OpenRatSLAM 45.3 m at 2.3 ms a frame, of which pose cells 1150 µs; rat
 
 
 def best_wall_s(work: Callable[[], object]) -> float:
-    return float(least_us([work], 3)[0]) / 1e6
+    return min(timeit.repeat(work, number=1, repeat=3))
 
 
 def compare_filters(run: experiments.Run) -> None:
@@ -56,17 +57,20 @@ def times_a_frame_us(drive: Drive, place_m: float) -> dict[str, tuple[float, flo
         route = lay_route(part(share)[0], place_m)
         return partial(causal.choose, route, claims(route, *part(share)))
 
-    before, after, most, whole = least_us([filtering(share) for share in (0.05, 0.15, 0.9, 1)], 60) / count
-    early, late = least_us([partial(build_map, *part(share)) for share in (0.1, 1)], 7) / count
+    first, most, whole = rounds_us([filtering(share) for share in (0.2, 0.8, 1)], 60) / count
+    early, late = rounds_us([partial(build_map, *part(share)) for share in (0.1, 1)], 5) / count
     return {
-        "one more frame in the filter": ((after - before) / 0.1, (whole - most) / 0.1),
-        "filter and graph, over the frames so far": (early / 0.1, late),
+        "filter, first fifth and last fifth": (np.median(first) / 0.2, np.median(whole - most) / 0.2),
+        "filter and graph, over the frames so far": (np.median(early) / 0.1, np.median(late)),
     }
 
 
-def least_us(jobs: list[Callable[[], object]], rounds: int) -> np.ndarray:
-    """Each job's least time. They take turns, so that a busy spell does not favour one."""
-    return 1e6 * np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(rounds)], axis=0)
+def rounds_us(jobs: list[Callable[[], object]], rounds: int) -> np.ndarray:
+    """(jobs, rounds) processor times. The jobs take turns, so that a busy spell does not favour one."""
+    return (
+        1e6
+        * np.array([[timeit.timeit(job, timer=time.thread_time, number=1) for job in jobs] for _ in range(rounds)]).T
+    )
 
 
 def main() -> None:

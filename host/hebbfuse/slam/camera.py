@@ -1,9 +1,12 @@
 """From a video to a map. Frames pass through once; only a motion and a template stay for each key frame."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from hebbfuse.slam.poses import Array
 from hebbfuse.slam.route import SMALLEST_PLACE_M
 from hebbfuse.slam.scanline import Image
 from hebbfuse.slam.tracker import Motion, Tracker
-from hebbfuse.slam.video import Frame, Video
+from hebbfuse.slam.video import BATCH, Frame, Video
 
 FOV_RANGE_DEG = (10, 160)
 PLACE_DEPTHS = 0.2  # a view changes once the camera has covered this share of the scene's depth
@@ -56,24 +59,53 @@ class Footage:
         return templates.recognise(self.templates, self.key_s, places, self.fov_rad)
 
 
+class _Key(NamedTuple):
+    """A key frame, with the one before it and the motion from there. The first has no motion."""
+
+    t_s: float
+    before: Image
+    image: Image
+    motion: Motion | None
+
+
 def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
     """Track the camera through pairs of a time and a grey picture."""
     if not FOV_RANGE_DEG[0] <= fov_deg <= FOV_RANGE_DEG[1]:
         raise HebbfuseError(
             f"the horizontal field of view must be from {FOV_RANGE_DEG[0]} to {FOV_RANGE_DEG[1]} degrees"
         )
-    fov_rad, tracker = np.radians(fov_deg), None
-    times, key_times, views, motions = [], [], [], []
-    for t_s, image in frames:
-        times.append(t_s)
-        if tracker is None:
-            tracker = Tracker(image, image.shape[1] / 2 / np.tan(fov_rad / 2))
-        elif motion := tracker.advance(image):
-            motions.append(motion)
-        else:
-            continue
-        key_times.append(t_s)
-        views.append(templates.template(image))
+    fov_rad, times = np.radians(fov_deg), []
+
+    def focal_px(image: Image) -> float:
+        return image.shape[1] / 2 / np.tan(fov_rad / 2)
+
+    def track() -> Iterator[_Key]:
+        tracker, key = None, None
+        for t_s, image in frames:
+            times.append(t_s)
+            if tracker is None or key is None:
+                tracker, key = Tracker(image, focal_px(image)), _Key(t_s, image, image, None)
+                yield key
+            elif motion := tracker.advance(image):
+                key = _Key(t_s, key.image, image, motion)
+                yield key
+
+    def digest(keys: list[_Key]) -> None:
+        for t_s, before, image, motion in keys:
+            key_times.append(t_s)
+            views.append(templates.template(image))
+            if motion:
+                motions.append(motion.with_ground(before, image, focal_px(image)))
+
+    key_times: list[float] = []
+    views: list[Image] = []
+    motions: list[Motion] = []
+    with ThreadPoolExecutor(1) as worker:  # it digests one batch while the next is tracked
+        keys, busy = track(), worker.submit(digest, [])
+        while batch := list(islice(keys, BATCH)):
+            busy.result()
+            busy = worker.submit(digest, batch)
+        busy.result()
     check_times("the video", np.array(times))
     return Footage(fov_rad, np.array(times), np.array(key_times), views, motions)
 

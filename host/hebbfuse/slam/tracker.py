@@ -1,6 +1,6 @@
 """Follows corners from key frame to key frame, and measures the motion between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +21,7 @@ GOOD_SHARE = 0.5  # of the corners must agree with a motion, or another guess is
 LOST_SHARE = 0.15
 SWERVE_COST = 0.2  # a turn and a sidestep look alike, so a new direction must fit better by this much
 POOR_MISFIT = 0.3
+NO_GROUND = np.zeros((2, egomotion.GROUND_PATCHES))
 FORWARD = np.array([0.0, 0.0, 1.0])
 ASIDE = [np.array([np.sin(angle), 0, np.cos(angle)]) for angle in np.radians([-30, 30, 90])]
 
@@ -34,7 +35,14 @@ class Motion:
     parallax: float  # the step's length over the scene's median depth
     growth: float  # log of the step's length over the previous step's
     growth_sd: float
-    ground: Array  # from `egomotion.measure_ground`
+    ground: Array  # zeros, until `with_ground` measures it
+
+    def with_ground(self, before: Image, after: Image, focal_px: float) -> "Motion":
+        """Measure the step against the ground. Tracking does not wait for this, so another thread can do it."""
+        if np.isnan(self.parallax):
+            return self
+        ground = egomotion.measure_ground(before, after, focal_px, self.rotation, self.direction, self.parallax)
+        return replace(self, ground=ground)
 
 
 class _Fit(NamedTuple):
@@ -85,7 +93,7 @@ class Tracker:
         if best and len(best.rows) >= max(FEWEST_CORNERS, LOST_SHARE * len(self._points)):
             return self._accept(image, best)
         self._set_key(image, self._points[:0], self._nearness[:0])
-        return Motion(turn, self._direction, np.nan, np.nan, np.nan, np.zeros((2, egomotion.GROUND_PATCHES)))
+        return Motion(turn, self._direction, np.nan, np.nan, np.nan, NO_GROUND)
 
     def _rays(self, points: Array) -> Array:
         return (points - self._centre) / self._focal_px
@@ -139,9 +147,8 @@ class Tracker:
             growth = _median(ratios)
             growth_sd = 2 * _median(abs(ratios - growth)) / np.sqrt(len(ratios))
 
-        ground = egomotion.measure_ground(self._image, image, self._focal_px, *fit[:2], self._parallax)
         self._set_key(image, fit.seen, fit.after)
-        return Motion(fit.rotation, fit.direction, self._parallax, growth, growth_sd, ground)
+        return Motion(fit.rotation, fit.direction, self._parallax, growth, growth_sd, NO_GROUND)
 
     def _set_key(self, image: Image, points: Array, nearness: Array) -> None:
         """Keep the corners that have not run together, and find new ones in the gaps once there are too few."""

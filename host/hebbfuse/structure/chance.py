@@ -49,7 +49,8 @@ class Coincidence(NamedTuple):
 
 def innovations(signal: Signal, max_lag: int) -> list[Scale]:
     """What `coincidence` needs of one channel."""
-    shapes = np.polynomial.chebyshev.chebvander(np.cos(math.pi * signal.ranks), max(SHAPES)).T[1:]  # cos(k π rank)
+    cosines = np.polynomial.chebyshev.chebvander(np.cos(math.pi * signal.ranks), max(SHAPES))  # cos(k π rank)
+    shapes = np.asarray(cosines.T[1:], float)
     shapes[0] = signal.values if not signal.period else shapes[0]  # keeps a sum of two drivers a sum
     known, block, scales = signal.known, 1, []
     while len(known) >= MIN_BLOCKS:

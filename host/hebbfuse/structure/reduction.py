@@ -112,7 +112,7 @@ def _remainder(level: Floats, step: Floats, columns: Indices) -> float:
             moments = (1 - carry) ** 2 * level + carry * step + ridge
             if len(level) > 1:
                 mix[:-1] = -dposv(moments[:-1, :-1], moments[:-1, -1])[1]
-            left, moved = mix @ level @ mix, mix @ step @ mix
+            left, moved = float(mix @ level @ mix), float(mix @ step @ mix)
             carry = min(max(1 - moved / (2 * left), 0.0), 1.0) if left > 0 else 0.0
         least = min(least, (1 - carry) ** 2 * left + carry * moved)
     return max(least, 0.0) + RESOLUTION * step[-1, -1] / 2 + 1e-300
