@@ -10,7 +10,7 @@ from hebbfuse_firmware.store import Store
 
 ADDRESS = 0x68
 
-i2c = I2C(0, scl=Pin(5), sda=Pin(4))
+i2c = I2C(0, scl=Pin(5), sda=Pin(4))  # a Pico's pins; on a pyboard, I2C(1)
 for register, value in ((0x6B, 0x01), (0x1A, 0x02), (0x1B, 0x18), (0x1C, 0x18)):  # wake, filter, ranges
     time.sleep_ms(100)
     i2c.writeto_mem(ADDRESS, register, bytes([value]))

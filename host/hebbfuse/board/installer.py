@@ -134,8 +134,8 @@ def _raw_repl(port: str) -> Iterator[SerialTransport]:
         with redirect_stdout(io.StringIO()):
             try:
                 board.enter_raw_repl(timeout_overall=PATIENCE_S)
-            except TransportError:  # some boards restart when their port is opened, and miss the first try
-                board.enter_raw_repl(timeout_overall=PATIENCE_S)
+            except TransportError:  # some boards restart when their port is opened, and some boot.py files are slow
+                board.enter_raw_repl()
         try:
             yield board
         except KeyboardInterrupt:
@@ -145,6 +145,10 @@ def _raw_repl(port: str) -> Iterator[SerialTransport]:
         finally:
             with suppress(*_FAILURES):
                 board.exec_raw_no_follow("import time, machine; time.sleep_ms(100); machine.reset()")
+    except (SyntaxError, ValueError) as error:  # from reading the board's answers
+        raise HebbfuseError(
+            f"the board on {port} prints other text among its answers; stop what its boot.py starts, and try again"
+        ) from error
     except _FAILURES as error:
         reason = str(getattr(error, "error_output", error)).strip().rpartition("\n")[2]
         raise HebbfuseError(

@@ -69,7 +69,7 @@ def test_a_cut_upload_and_a_failing_filesystem_leave_the_old_tables(tmp_path):
 def test_a_repeated_commit_or_rollback_acts_once():
     with connected(Playback(flight().log)) as (_, board):
         board.flash(model(1), "one"), board.flash(model(2), "two")
-        crc = crc32(flashing.slot_body(model(2), "two"), 2) & wire.COUNT_MASK
+        crc = crc32(flashing.slot_body(model(2), "two", True), 2) & wire.COUNT_MASK
         assert board.connection.request(wire.COMMIT, generation=2, crc=crc).code == wire.OK
         for _ in range(2):
             assert board.connection.request(wire.ROLLBACK, generation=3).code == wire.OK
@@ -86,7 +86,7 @@ def test_flashes_over_a_noisy_line_never_end_in_wrong_tables(interpreter, flashe
     with connected(Playback(flight().log), interpreter=interpreter) as (_, board):
         old = b""
         for seed in range(flashes):
-            new, noisy = flashing.slot_body(model(seed), "noisy"), NoisyPort(board.connection.port, seed)
+            new, noisy = flashing.slot_body(model(seed), "noisy", True), NoisyPort(board.connection.port, seed)
             try:
                 verified += flashing.flash(Connection(noisy, resend_s=0.03), model(seed), "noisy")
                 allowed = [new]

@@ -78,6 +78,15 @@ def test_an_interrupted_install_leaves_no_cut_file_and_can_be_repeated(interpret
             assert board.info().sensors == SENSORS and not (tmp_path / installer.PART_FILE).exists()
 
 
+def test_a_slow_boot_py_is_waited_for_and_a_talkative_one_is_named(tmp_path, monkeypatch):
+    (tmp_path / "boot.py").write_text("import time\ntime.sleep(1.5)\n")
+    monkeypatch.setattr(installer, "PATIENCE_S", 1)
+    monkeypatch.setattr(installer, "_SURVEY", "print('wifi: connected')" + installer._SURVEY)
+    virtual = VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython", bare=True)
+    with virtual, pytest.raises(HebbfuseError, match="prints other text"):
+        installer.install(virtual.port)
+
+
 @pytest.mark.parametrize("name", ["data", "main.py"])
 def test_a_full_filesystem_is_refused_before_anything_changes(tmp_path, name, monkeypatch):
     (tmp_path / name).write_bytes(bytes(1400 * 1024))

@@ -50,9 +50,10 @@ def boot(enter: Callable[[str], Any], real_us: Callable[[], int], micropython: A
     }
     sys.modules.update(modules)
     repl = Repl()
+    if mode != events.FRIENDLY:  # a soft reset into the raw REPL skips only main.py
+        _run_file(repl, "boot.py")
     if mode == events.BOOT:
         repl.names["play"] = lambda: play(host_open, settings["scratch"])
-        _run_file(repl, "boot.py")
         if settings["program"]:
             repl.run(settings["program"])
         else:
