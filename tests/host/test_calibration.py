@@ -124,6 +124,12 @@ def test_a_gyro_that_could_be_in_either_unit_is_asked_about():
         calibrate([simulate("hover", flaws, seconds=40, rate_hz=50).log])
 
 
+def test_an_accelerometer_that_counts_from_mid_scale_is_refused():
+    log = log_of(flaws=Flaws())
+    with pytest.raises(HebbfuseError, match="stands for 0 g"):
+        calibrate([replace(log, accel=(10 * log.accel + 512).round(), units=Units())])
+
+
 def test_the_hemisphere_is_asked_for_and_not_guessed():
     flaws = Flaws(mag_mounting=mounting("y, x, z"), dip_deg=-50)
     log = log_of(flaws=flaws)

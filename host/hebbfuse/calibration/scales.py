@@ -48,7 +48,15 @@ def accel_unit(samples: Samples, stated: float | None) -> float:
     measured = GRAVITY_M_S2 / gravity
     if stated and abs(np.log(measured / stated)) < 0.3:
         return stated
-    return next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
+    unit = next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
+    middles = np.median(force, axis=0)
+    in_counts = unit in (measured, ACCEL_UNITS["mg"])  # three times 512 passes for 1000 mg
+    if in_counts and force.min() > 0 and middles.max() < 1.5 * middles.min():
+        raise HebbfuseError(
+            f"the accelerometer's three axes all stay near {middles.min():.4g}, as an analogue sensor's do. "
+            "Subtract from its columns the value that stands for 0 g, which is half of the converter's range"
+        )
+    return unit
 
 
 def gyro_unit(samples: Samples, bias: Floats, stated: float | None) -> tuple[float, bool]:
