@@ -3,6 +3,7 @@
 import math
 import struct
 from array import array
+from typing import Any
 
 from hebbfuse_firmware import kernel
 from hebbfuse_protocol.image import fault, zeros
@@ -16,12 +17,15 @@ DEGREE = math.pi / 180 * ANGLE_ONE
 class Estimator:
     """Call `update` once a sample, or fill `record` and call `step`; then read `output`. None of these allocates.
 
+    Args:
+        room: spare words that may hold the state, in place of new ones.
+
     Attributes:
         nose: the gyro axis that points forward for `euler_deg`: "x", "y", "-x" or "-y".
     """
 
-    def __init__(self, image: array) -> None:
-        self.state = zeros(kernel.STATE_WORDS)
+    def __init__(self, image: array, room: Any = ()) -> None:
+        self.state = zeros(kernel.STATE_WORDS, room)
         self.record = zeros(RECORD_WORDS)
         self.output = zeros(OUTPUT_WORDS)
         self.record[THROTTLE] = self.record[TEMPERATURE] = ABSENT

@@ -20,7 +20,7 @@ from hebbfuse_firmware.framing import (
     copy,
 )
 from hebbfuse_firmware.port import Port
-from hebbfuse_firmware.store import IMAGE_BYTES, Store, allocate, checksum
+from hebbfuse_firmware.store import IMAGE_BYTES, Store, checksum
 from hebbfuse_protocol.image import FORMAT_VERSION, FRAME
 from hebbfuse_protocol.output import OUTPUT_WORDS
 from hebbfuse_protocol.record import RECORD_WORDS
@@ -77,7 +77,7 @@ class Link:
         self.schedule[INDEX] = -1
         self.schedule[SECONDS], self.schedule[MICROS] = divmod(ticks_us(), SECOND_US)
         self.listener = self.grant_bytes = self.credit_bytes = 0
-        self.staged: array | None = None
+        self.staged: array | None = None  # this and the trial take turns in the store's spare words
         self.trial: Estimator | None = None
         self.trial_index = self.trial_us = 0
 
@@ -174,8 +174,7 @@ class Link:
         if total_bytes & 3 or not 0 <= offset < end <= total_bytes <= IMAGE_BYTES + LABEL_BYTES:
             return BAD_REQUEST
         if self.staged is None or 4 * len(self.staged) != total_bytes:
-            self.staged = None
-            self.staged = allocate(total_bytes)
+            self.staged, self.trial = self.store.spare[: total_bytes >> 2], None
         copy(self.staged, offset, port.inbox, port.tail, port.end)
         return OK
 
@@ -183,7 +182,7 @@ class Link:
         store = self.store
         if generation != store.generation + 1:  # a repeat finds its work done
             return OK if generation == store.generation else BAD_REQUEST
-        body, self.staged = self.staged, None
+        body, self.staged, self.trial = self.staged, None, None
         if kind == ROLLBACK:
             body = store.previous()
         elif body is None or checksum(body, generation) != crc:
@@ -191,18 +190,15 @@ class Link:
         code = store.save(body)
         if code:
             return code
-        body = None
-        tables = store.load()  # what runs is what flash really holds
-        if store.generation != generation:
-            return STORAGE_FAILED
-        self.estimator.restart(tables)
-        return OK
+        self.estimator.restart(store.load())  # what runs is what flash really holds
+        return OK if store.generation == generation else STORAGE_FAILED
 
     def _step(self, words: array) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
         index = words[1]
         if index <= 0:
-            self.trial = None if index else Estimator(self.estimator.image)
+            self.staged = None
+            self.trial = None if index else Estimator(self.estimator.image, self.store.spare)
             self.trial_index = 0
         trial = self.trial
         if trial is None:

@@ -52,13 +52,13 @@ def installed_sensors() -> Any:
 
 
 def _measure(lockstep: bool) -> None:
-    # Nothing moves on this heap. Collecting often packs what lasts, and so leaves whole blocks for a flash.
+    # Nothing moves on this heap. Collecting often packs what lasts, and so leaves the large blocks whole.
     gc.threshold(STARTING_GARBAGE_BYTES)
     sensors, store, fault = None, Store(), ""
     micropython.kbd_intr(3)  # nothing polls the link while probing, which on a stuck bus takes many seconds
     try:
         sensors = installed_sensors()
-        store = Store(sensors.description, sensors.scales)
+        store.description, store.scales = sensors.description, sensors.scales
     except Exception as error:  # whatever is wrong with the wiring, the host must be able to ask
         fault = str(error) or repr(error)
     micropython.kbd_intr(-1)

@@ -4,12 +4,11 @@ A slot is a header and a body, which is a table image followed by a JSON label. 
 model. The sound slot of the highest generation runs, and only the other one is ever written.
 """
 
-import gc
 from array import array
 from binascii import crc32
 from typing import Any
 
-from hebbfuse_protocol.image import FORMAT_VERSION, IMAGE_WORDS, SENSORS, VERSION, blank, fault, sensors_id
+from hebbfuse_protocol.image import FORMAT_VERSION, IMAGE_WORDS, SENSORS, VERSION, blank, fault, sensors_id, zeros
 from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
 from hebbfuse_protocol.wire import (
     COUNT_MASK,
@@ -30,12 +29,6 @@ SLOT_HEADER_BYTES = 16  # version, generation, body bytes, checksum
 IMAGE_BYTES = 4 * IMAGE_WORDS
 
 
-def allocate(size_bytes: int) -> array:
-    """Words that are about to be filled. Unlike zeros from `bytes`, they are never on the heap twice."""
-    gc.collect()
-    return array("i", range(size_bytes >> 2))
-
-
 def checksum(body: array, generation: int) -> int:
     """Covers the generation too, so that a damaged header cannot promote old tables."""
     return crc32(body, generation) & COUNT_MASK
@@ -48,6 +41,10 @@ class Store:
         description: names the chips and ranges whose raw counts the estimator gets. Leave it empty for samples that
             your program supplies in the form of another system's log. None accepts any tables.
         scales: nrad/s, µm/s² and pT in one count, for the blank model.
+
+    Attributes:
+        spare: room for one body, taken once because a used heap may have no block so large. `load` and `previous`
+            overwrite it.
     """
 
     def __init__(
@@ -57,13 +54,19 @@ class Store:
     ) -> None:
         self.description = description
         self.scales = scales
+        self.image = zeros(IMAGE_WORDS)
+        self.spare: Any = memoryview(zeros(IMAGE_WORDS + LABEL_BYTES // 4))
         self.slot = 1  # the one in use; the other is spare
         self.generation = 0  # the highest of any sound slot
         self.stored_bytes = 0  # of the body in use; 0 for the blank model
         self.skipped = OK  # why tables in a slot were passed over
 
-    def load(self) -> Any:
-        """The newest table image that is sound and suits the sensors, or else the blank one."""
+    def load(self) -> array:
+        """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones."""
+        memoryview(self.image)[:] = self._newest()
+        return self.image
+
+    def _newest(self) -> Any:
         self.skipped = OK
         generations = [self._read(slot)[0] for slot in (0, 1)]
         self.generation = max(generations)
@@ -81,8 +84,9 @@ class Store:
             if not body:
                 break
             self.stored_bytes = 4 * len(body)
-            return memoryview(body)[:IMAGE_WORDS]
-        return blank(*self.scales)
+            return body[:IMAGE_WORDS]
+        gyro, accel, mag = self.scales
+        return blank(gyro, accel, mag, self.spare)
 
     def refusal(self, body: array) -> int:
         """Why a body must not run here, or OK."""
@@ -125,13 +129,13 @@ class Store:
 
     def _read(self, slot: int) -> tuple[int, array | None]:
         """A slot's generation and body, or 0 and None."""
-        header = allocate(SLOT_HEADER_BYTES)
+        header = zeros(SLOT_HEADER_BYTES // 4)
         try:
             with open(SLOTS[slot], "rb") as file:
                 file.readinto(header)
                 version, generation, size_bytes, crc = header
                 if version == SLOT_VERSION and generation > 0 and 0 <= size_bytes <= IMAGE_BYTES + LABEL_BYTES:
-                    body = allocate(size_bytes)
+                    body = self.spare[: size_bytes >> 2]
                     if file.readinto(body) == size_bytes and checksum(body, generation) == crc:
                         return generation, body
                 self.skipped = DAMAGED

@@ -2,6 +2,7 @@
 
 from array import array
 from binascii import crc32
+from typing import Any
 
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import BLANK_GAINS, BLANK_TRUST, LOOK_AHEAD
@@ -14,9 +15,9 @@ FORMAT_VERSION = 1
 CLIP_COUNTS = 32000
 
 
-def zeros(count: int) -> array:
-    """So many words. Unlike an array made from `bytes`, they are never on a board's heap twice."""
-    words = array("i", range(count))
+def zeros(count: int, room: Any = ()) -> array:
+    """So many words, in `room` if they fit. Unlike zeros from `bytes`, they are never on a board's heap twice."""
+    words: Any = memoryview(room)[:count] if len(room) >= count else array("i", range(count))
     for i in range(count):
         words[i] = 0
     return words
@@ -50,9 +51,9 @@ def fault(image: array) -> str:
     return ""
 
 
-def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int) -> array:
+def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: Any = ()) -> array:
     """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass."""
-    image = zeros(IMAGE_WORDS)
+    image = zeros(IMAGE_WORDS, room)
     image[layout.HAS_COMPASS] = int(mag_pt > 0)
     _scale(image, layout.GYRO_TRIAD, gyro_nrad_s * layout.RATE_UNIT, 10**9)
     _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)
