@@ -10,6 +10,7 @@ from hebbfuse.learning.cycles import Flight, block_means, channel
 from hebbfuse.log import Floats
 from hebbfuse.quantiser import Channel
 from hebbfuse.structure import Link, find_driver, find_links
+from hebbfuse.trajectory.series import block_starts
 
 GYROS = ("gyro x", "gyro y", "gyro z")
 CUES = ("roll cue", "pitch cue", "heading cue")
@@ -32,7 +33,7 @@ def infer_network(flights: Sequence[Flight], extras: Mapping[str, Channel]) -> t
 
 def _series(flight: Flight, extras: Mapping[str, Channel]) -> dict[str, Floats]:
     log = flight.log
-    edges = np.unique(np.searchsorted(log.t_s, np.arange(log.t_s[0], log.t_s[-1], STEP_S)[:MOST_STEPS]))
+    edges = block_starts(log.t_s, STEP_S)[:MOST_STEPS]
     rate, force = (block_means(values, edges) for values in (log.gyro, log.accel))
     field = np.full_like(rate, np.nan) if log.mag is None else block_means(log.mag, edges)
     up = rotations.unrotate(flight.smoothed.attitude[edges[1:]], (0.0, 0.0, 1.0))

@@ -21,6 +21,7 @@ from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.sockets import Sockets
 from hebbfuse.log import Log
 from hebbfuse.logs import check_learnable
+from hebbfuse.matching import check_match
 from hebbfuse.model import Model
 from hebbfuse.quantiser import Words
 from hebbfuse_protocol import layout
@@ -43,6 +44,7 @@ def learn(
     _check(logs)
     progress("calibrating the sensors against each other")
     calibration = calibrate(logs, hemisphere)
+    logs = [log for log in logs if len(log) > 2 and log.t_s[-1] - log.t_s[0] > 0.5]  # the others hold nothing to learn
     quantiser = choose_scales(logs, calibration)
     records = [quantiser.records(log) for log in logs]
     start = {
@@ -50,6 +52,9 @@ def learn(
         layout.BIAS_START: (BIAS_REPEATS_RAD_S * layout.BIAS_SPREAD) ** 2,
     }
     image = with_gains(calibrated_image(calibration, quantiser), start | clip_levels(records, quantiser))
+
+    if len(logs) > 1:
+        _check_one_form(logs, Model(image, quantiser, learned={"calibration": calibration.to_dict()}))
 
     progress("smoothing the attitude over the whole log")
     flights = [Flight.of(log, calibration, image, words) for log, words in zip(logs, records, strict=True)]
@@ -103,6 +108,14 @@ def _check(logs: Sequence[Log]) -> None:
         raise HebbfuseError("these logs differ in their sensors or units; pool only logs of one vehicle, in one form")
     for log in logs:
         check_learnable(log)
+
+
+def _check_one_form(logs: Sequence[Log], model: Model) -> None:
+    for number, log in enumerate(logs, 1):
+        try:
+            check_match(model, log)
+        except HebbfuseError:
+            raise HebbfuseError(f"log {number} differs from the others in its units; pool logs in one form") from None
 
 
 def _up_axis(flight: Flight) -> str:

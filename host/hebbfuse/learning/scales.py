@@ -1,34 +1,43 @@
 """Choosing the quantiser's fixed scales for a set of sensors."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 
 from hebbfuse.calibration import Calibration
+from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.log import Floats, Log
 from hebbfuse.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser, Words
 from hebbfuse_protocol import layout, record
 
 COARSEST_COUNT = (2.2, 2.2, 40.0)  # times the standard one: beyond any common chip's range
+USUAL_UNITS = (list(GYRO_UNITS.values()), list(ACCEL_UNITS.values()), [])
 SMALLEST_RANGE = (4.0, 19.0)  # just under 250 °/s and 2 g
 
 
 def choose_scales(logs: Sequence[Log], calibration: Calibration) -> Quantiser:
     """Raw counts pass as they are, so that a driver can supply them. Other values get the standard counts."""
-    first = logs[0]
-    stated = (first.units.gyro_rad_s, first.units.accel_m_s2, first.units.mag_ut)
-    value_si, count_si = [], []
+    value_si, count_si, misstated_si, measured = [], [], [], []
     for index, name in enumerate(("gyro", "accel", "mag")):
-        sensor, values, standard = getattr(calibration, name), getattr(first, name), STANDARD_COUNT_SI[index]
-        unit = stated[index] or (sensor.unit if sensor else 1.0)
-        count = standard
-        if first.sensors or (sensor and unit < COARSEST_COUNT[index] * standard and _are_counts(values)):
+        sensor, standard = getattr(calibration, name), STANDARD_COUNT_SI[index]
+        having = [log for log in logs if getattr(log, name) is not None]
+        stated = astuple((having or logs)[0].units)[index]
+        unit, count = stated or 1.0, standard
+        if logs[0].sensors:
             count = unit
-        elif name == "mag" and sensor:  # room for an offset far beyond the earth's field
-            count = max(standard, 1.5 * float(np.nanmax(np.abs(values))) * unit / FULL_SCALE)
+        elif sensor:
+            unit = stated if stated and np.isclose(sensor.unit, stated, atol=0) else sensor.unit
+            values = [getattr(log, name) for log in having]
+            if unit < COARSEST_COUNT[index] * standard and all(map(_are_counts, values)):
+                count = unit
+            elif name == "mag":  # room for an offset far beyond the earth's field
+                count = max(standard, 1.5 * (np.abs(sensor.offset).max() * unit + calibration.field_ut) / FULL_SCALE)
         value_si.append(unit)
-        count_si.append(count)
-    return Quantiser(tuple(value_si), tuple(count_si))
+        count_si.append(float(count))
+        misstated_si.append(stated if stated and stated != unit else 0.0)
+        measured.append(bool(sensor) and unit != stated and not np.isclose(unit, USUAL_UNITS[index], atol=0).any())
+    return Quantiser(tuple(value_si), tuple(count_si), misstated_si=tuple(misstated_si), measured=tuple(measured))
 
 
 def power_channel(logs: Sequence[Log], channel: Channel) -> Channel:
@@ -53,4 +62,4 @@ def clip_levels(records: Sequence[Words], quantiser: Quantiser) -> dict[int, flo
 
 def _are_counts(values: Floats) -> bool:
     values = values[np.isfinite(values)]
-    return bool(np.abs(values).max() <= FULL_SCALE + 1 and (values == np.rint(values)).all())
+    return bool(np.abs(values).max(initial=0) <= FULL_SCALE + 1 and (values == np.rint(values)).all())
