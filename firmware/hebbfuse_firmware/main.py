@@ -51,9 +51,8 @@ def installed_sensors() -> Any:
     return sensors
 
 
-def _measure(lockstep: bool) -> None:
-    # Nothing moves on this heap. Collecting often packs what lasts, and so leaves the large blocks whole.
-    gc.threshold(STARTING_GARBAGE_BYTES)
+def _start() -> Any:
+    """The link, which holds the estimator and the sensors, if there are any."""
     sensors, store, fault = None, Store(), ""
     micropython.kbd_intr(3)  # nothing polls the link while probing, which on a stuck bus takes many seconds
     try:
@@ -66,10 +65,19 @@ def _measure(lockstep: bool) -> None:
     from hebbfuse_firmware.estimator import Estimator
     from hebbfuse_firmware.link import Link
 
-    estimator = Estimator(store.load())
-    link = Link(estimator, store, sensors)
+    link = Link(Estimator(store.load()), store, sensors)
     link.fault = fault
-    gc.threshold(-1)
+    return link
+
+
+def _measure(lockstep: bool) -> None:
+    # Nothing moves on this heap. Collecting often packs what lasts, and so leaves the large blocks whole.
+    gc.threshold(STARTING_GARBAGE_BYTES)  # type: ignore[attr-defined]
+    try:
+        link = _start()
+    finally:
+        gc.threshold(-1)  # type: ignore[attr-defined]
+    estimator, sensors = link.estimator, link.sensors
     while sensors is None:
         link.poll()
         sleep_us(1000)
