@@ -1,5 +1,6 @@
 """Building the firmware into the `.mpy` files of one architecture."""
 
+import ast
 import marshal
 import re
 import subprocess
@@ -40,16 +41,26 @@ def build_modules(paths: Iterable[Path], arch: str) -> dict[str, bytes]:
 def build_kernel(arch: str, sources: Sources | None = None, name: str = KERNEL) -> bytes:
     """The kernel package, flattened and optimised, as one module."""
     sources = sources or Sources()
+    return cached(
+        f"kernel {name} {arch} {_compiler()}",
+        sources.files.values(),
+        lambda: _tightened(compile_source(emit(optimise(flatten(sources, name), arch)), name, arch), arch),
+    )
 
-    def make() -> bytes:
-        mpy = compile_source(emit(optimise(flatten(sources, name), arch)), name, arch)
-        if not arch.startswith("arm"):
-            return mpy
-        machine = read_mpy(mpy)
-        functions = {function: tighten(code, arch).code for function, code in machine.functions.items()}
-        return write_mpy(machine._replace(functions=functions))
 
-    return cached(f"kernel {name} {arch} {_compiler()}", sources.files.values(), make)
+def compile_module(source: str, name: str, arch: str) -> bytes:
+    """Compile a stripped module, and tighten it if it holds only viper functions."""
+    mpy, nodes = compile_source(source, name, arch), ast.parse(source).body
+    marks = [list(map(ast.unparse, node.decorator_list)) if isinstance(node, ast.FunctionDef) else [] for node in nodes]
+    return _tightened(mpy, arch) if marks and all(mark == ["micropython.viper"] for mark in marks) else mpy
+
+
+def _tightened(mpy: bytes, arch: str) -> bytes:
+    if not arch.startswith("arm"):
+        return mpy
+    machine = read_mpy(mpy)
+    functions = {function: tighten(code, arch).code for function, code in machine.functions.items()}
+    return write_mpy(machine._replace(functions=functions))
 
 
 def compile_source(source: str, name: str, arch: str) -> bytes:
@@ -74,7 +85,7 @@ def _build(sources: Sources, names: list[str], arch: str) -> dict[str, bytes]:
         for name in names:
             is_package = sources.module(name).is_package
             if (source := strip(sources, name)) or is_package:
-                files[name.replace(".", "/") + "/__init__" * is_package + ".mpy"] = compile_source(source, name, arch)
+                files[name.replace(".", "/") + "/__init__" * is_package + ".mpy"] = compile_module(source, name, arch)
         return marshal.dumps(files)
 
     return marshal.loads(cached(f"modules {names} {arch} {_compiler()}", sources.files.values(), make))

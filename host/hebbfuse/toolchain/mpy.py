@@ -18,7 +18,7 @@ class Machine(NamedTuple):
 
 
 def read_mpy(data: bytes) -> Machine:
-    """Parse a module that holds only viper functions, then integer constants. The kernel is built so."""
+    """Parse a module that holds only viper functions, then integer constants. The kernel is one."""
     stream = io.BytesIO(data)
 
     def number() -> int:
@@ -34,7 +34,8 @@ def read_mpy(data: bytes) -> Machine:
     if stream.read(4)[:2] != bytes([ord("M"), _VERSION]):
         raise ValueError(f"not a .mpy file of format {_VERSION}")
     name_count, constant_count = number(), number()
-    names = [_BUILT_IN.get(code >> 1, "") if (code := number()) & 1 else text(code >> 1) for _ in range(name_count)]
+    codes = (number() for _ in range(name_count))
+    names = [_BUILT_IN.get(code >> 1, f"#{code >> 1}") if code & 1 else text(code >> 1) for code in codes]
     for _ in range(constant_count):
         if number():  # not the table of runtime helpers, so an integer too large for the bytecode
             stream.read(number())

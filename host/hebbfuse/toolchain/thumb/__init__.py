@@ -11,7 +11,7 @@ from hebbfuse.toolchain.thumb.reducing import reduce
 
 
 def tighten(code: bytes, arch: str) -> Encoded:
-    """A kernel function that does the same in less. Code that is not wholly understood is left as it is."""
+    """A viper function that does the same in less. Code that is not wholly understood is left as it is."""
     try:
         function = decode(code, wide=arch != "armv6m")
     except UnknownCode:

@@ -8,6 +8,7 @@ from hebbfuse.toolchain.thumb.graph import (
     COMMUTATIVE,
     NLR_PUSH,
     REGISTERS,
+    SHIFTS,
     Block,
     Function,
     Step,
@@ -76,7 +77,7 @@ def _best_shared(step: Step) -> tuple[int, ...]:
     """The sources that spare an instruction by having the target's register."""
     if step.op == "mov" or (step.op == "add" and len(step.sources) == 1 and abs(step.number) > 7):
         return step.sources
-    if len(step.sources) == 2 and step.op not in ("add", "sub", "ldr", "ldrh", "call"):
+    if len(step.sources) == 2 and step.op != "add" and step.op in (*COMMUTATIVE, *SHIFTS):
         return step.sources if step.op in COMMUTATIVE else step.sources[:1]
     return ()
 

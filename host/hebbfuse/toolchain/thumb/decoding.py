@@ -1,10 +1,28 @@
-"""Reading the instructions that viper emits for a kernel (ARMv7-M Architecture Reference Manual, A5.2 and A5.3)."""
+"""Reading the instructions that viper emits for integer code (ARMv7-M Architecture Reference Manual, A5.2 and A5.3)."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from hebbfuse.toolchain.ir import wrap
-from hebbfuse.toolchain.thumb.graph import REGISTERS, SCRATCH, SHIFTS, Block, Function, Step
+from hebbfuse.toolchain.thumb.graph import REGISTERS, SCRATCH, SHIFTS, STORES, Block, Function, Step
 
+
+class Access(NamedTuple):
+    """A load or store: its bytes, and its instruction with a short offset, with a register and with a long offset."""
+
+    size: int
+    short: int
+    indexed: int
+    long: int
+
+
+ACCESSES = {
+    "ldr": Access(4, 0x6800, 0x5800, 0xF8D0),
+    "ldrh": Access(2, 0x8800, 0x5A00, 0xF8B0),
+    "ldrb": Access(1, 0x7800, 0x5C00, 0xF890),
+    "str": Access(4, 0x6000, 0x5000, 0xF8C0),
+    "strb": Access(1, 0x7000, 0x5400, 0xF880),
+}
 ALU = {0: "and", 1: "eor", 2: "lsl", 3: "lsr", 4: "asr", 9: "neg", 12: "orr", 13: "mul", 15: "mvn"}
 
 # How many arguments each runtime helper takes, by its place in mp_fun_table (py/nativeglue.h).
@@ -19,7 +37,7 @@ _Decoded = tuple[list[Step], list[int]]  # an instruction's steps, and the offse
 
 
 class UnknownCode(Exception):
-    """An instruction or a call that viper is not known to emit for a kernel."""
+    """An instruction or a call that viper is not known to emit for integer code."""
 
 
 def decode(code: bytes, wide: bool) -> Function:
@@ -166,17 +184,25 @@ class _Reader:
                 top = self.wide(at + 4, self.half(at + 4) ^ 0x80, self.half(at + 6))[0][0].number
                 return [Step(at, "const", target, (), wrap(top << 16 | number))], [at + 8]
             return [Step(at, "const", target, (), number)], [at + 4]
-        if code & 0xFFF8 in (0xF8D0, 0xF8B0) and not second >> 15:
-            return [Step(at, "ldr" if code & 0x40 else "ldrh", moved, (base,), second & 0xFFF)], [at + 4]
-        if code & 0xFFF8 == 0xF8C0 and not second >> 15:
-            return [Step(at, "str", None, (moved, base), second & 0xFFF)], [at + 4]
+        for op, access in ACCESSES.items():
+            if code & 0xFFF8 == access.long and not second >> 15:
+                return [_access(at, op, moved, (base,), second & 0xFFF)], [at + 4]
         raise UnknownCode
+
+
+def _access(at: int, op: str, moved: int, address: tuple[int, ...], offset: int) -> Step:
+    return Step(at, op, None, (moved, *address), offset) if op in STORES else Step(at, op, moved, address, offset)
 
 
 def _narrow(at: int, code: int) -> Step:
     """A 16-bit instruction that goes on to the next."""
     low, middle, high, upper = (_R + (code >> shift & 7) for shift in (0, 3, 6, 8))
     five, byte = code >> 6 & 31, code & 255
+    for op, access in ACCESSES.items():
+        if code & 0xF800 == access.short:
+            return _access(at, op, low, (middle,), access.size * five)
+        if code & 0xFE00 == access.indexed:
+            return _access(at, op, low, (middle, high), 0)
     match code >> 11:
         case 0 | 1 | 2 as kind if five or not kind:
             return Step(at, SHIFTS[kind], low, (middle,), five)
@@ -195,16 +221,6 @@ def _narrow(at: int, code: int) -> Step:
             return Step(at, "mov", low, (middle,))
         case 8 if code & 0xFFC7 == 0x4780:
             return Step(at, "call", None, (middle,))
-        case 10 if not code & 0x600:
-            return Step(at, "str", None, (low, middle, high))
-        case 11 if code & 0x600 in (0, 0x200):
-            return Step(at, "ldrh" if code & 0x200 else "ldr", low, (middle, high))
-        case 12:
-            return Step(at, "str", None, (low, middle), 4 * five)
-        case 13:
-            return Step(at, "ldr", low, (middle,), 4 * five)
-        case 17:
-            return Step(at, "ldrh", low, (middle,), 2 * five)
         case 18:
             return Step(at, "save", None, (upper,), 4 * byte)
         case 19:

@@ -6,17 +6,12 @@ import struct
 from typing import NamedTuple
 
 from hebbfuse.toolchain.ir import wrap
-from hebbfuse.toolchain.thumb.decoding import ALU
-from hebbfuse.toolchain.thumb.graph import COMMUTATIVE, EQUAL, SHIFTS, UNEQUAL, Block, Function, Step
+from hebbfuse.toolchain.thumb.decoding import ACCESSES, ALU
+from hebbfuse.toolchain.thumb.graph import COMMUTATIVE, EQUAL, SHIFTS, STORES, UNEQUAL, Block, Function, Step
 
 _PUSH, _POP = 0xB5F0, 0xBDF0  # r4 to r7, and the return address
 _ALU = {op: 0x4000 | code << 6 for code, op in ALU.items()}
 _WIDE_OPERATORS = {"and": 0, "orr": 2, "eor": 4, "add": 8, "sub": 13}
-_ACCESSES = {  # bytes, then the instruction with a short offset, a register and a long offset
-    "ldr": (4, 0x6800, 0x5800, 0xF8D0),
-    "ldrh": (2, 0x8800, 0x5A00, 0xF8B0),
-    "str": (4, 0x6000, 0x5000, 0xF8C0),
-}
 _STACK = {"save": 0x9000, "fetch": 0x9800, "address": 0xA800}
 _SETS_FLAGS = ("sub", "neg", "mvn", *COMMUTATIVE, *SHIFTS)  # in their 16-bit forms
 _ALWAYS = 14
@@ -42,8 +37,8 @@ def takes_number(op: str, number: int, wide: bool) -> bool:
     """Whether this constant is better in the instruction than in a register."""
     if op in SHIFTS:
         return 0 <= number < 32
-    if op in _ACCESSES:
-        size = _ACCESSES[op][0]
+    if op in ACCESSES:
+        size = ACCESSES[op].size
         return number % size == 0 and 0 <= number < (4096 if wide else 32 * size)
     if op == "add":
         return abs(number) < (4096 if wide else 256) or (wide and abs(number) in _PATTERNS)
@@ -139,9 +134,9 @@ def _step(step: Step, wide: bool) -> list[int]:
     if op in _STACK:
         assert number < 1024, "the frame is too large"
         return [_STACK[op] | (sources[0] if sources else target) << 8 | number // 4]
-    if op in _ACCESSES:
-        size, short, indexed, long = _ACCESSES[op]
-        moved, base, *offset = sources if op == "str" else (target, *sources)
+    if op in ACCESSES:
+        size, short, indexed, long = ACCESSES[op]
+        moved, base, *offset = sources if op in STORES else (target, *sources)
         if offset:
             return [indexed | offset[0] << 6 | base << 3 | moved]
         if number < 32 * size:

@@ -11,7 +11,8 @@ NLR_PUSH = 32  # the runtime helper that returns a second time if anything later
 COMMUTATIVE = ("add", "and", "orr", "eor", "mul")
 SHIFTS = ("lsl", "lsr", "asr")
 EQUAL, UNEQUAL = 0, 1  # ARM's condition codes; flipping bit 0 of any gives its opposite
-_EFFECTS = ("str", "save", "call", "branch", "jump", "return")
+STORES = ("str", "strb")
+_EFFECTS = (*STORES, "save", "call", "branch", "jump", "return")
 
 
 @dataclass(eq=False, slots=True)
@@ -22,8 +23,8 @@ class Step:
     | const                    | yes    |                     | the value           |
     | mov, neg, mvn            | yes    | a                   |                     |
     | sub, COMMUTATIVE, SHIFTS | yes    | a, b                |                     |
-    | ldr, ldrh                | yes    | base, offset        |                     |
-    | str                      |        | value, base, offset |                     |
+    | ldr, ldrh, ldrb          | yes    | base, offset        |                     |
+    | STORES                   |        | value, base, offset |                     |
     | fetch, address           | yes    |                     | offset in the stack |
     | save                     |        | value               | offset in the stack |
     | call                     | 0      | helper, arguments   | the helper's place  |

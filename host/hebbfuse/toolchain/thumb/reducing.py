@@ -9,6 +9,7 @@ from hebbfuse.toolchain.thumb.graph import (
     COMMUTATIVE,
     EQUAL,
     REGISTERS,
+    STORES,
     UNEQUAL,
     Block,
     Function,
@@ -123,7 +124,7 @@ def _fold(step: Step, constants: dict[int, int], wide: bool) -> None:
             step.sources = step.sources[::-1]
         elif step.op == "branch" and step.condition in _MIRRORED:
             step.sources, step.condition = step.sources[::-1], _MIRRORED[step.condition]
-    if len(step.sources) == 2 + (step.op == "str") and step.sources[-1] in constants:
+    if len(step.sources) == 2 + (step.op in STORES) and step.sources[-1] in constants:
         op, number = step.op, constants[step.sources[-1]]
         if op == "sub":
             op, number = "add", wrap(-number)
