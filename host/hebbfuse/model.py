@@ -132,7 +132,7 @@ class Model:
 def relation_verdict(stored: dict[str, Any]) -> str:
     """Whether one of `learned["relations"]` is in the tables, and how it did on stretches not learned from."""
     gain = f"removes {stored['held_out']:.0%} of the squared error" if stored["held_out"] >= 0.005 else "gains nothing"
-    return f"{'used' if stored['kept'] else 'not used'}; {gain} on unseen stretches"
+    return f"{stored['use']}; {gain} on unseen stretches"
 
 
 def is_model(path: PathLike) -> bool:

@@ -1,6 +1,7 @@
 """A multirotor's drag tables, speed against force, and the gate that says when the vehicle is in flight."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -112,6 +113,7 @@ def _whole_drag(one: Learned, slope: float, doubt: float) -> Learned:
     inputs = np.linspace(-reach, reach, layout.CELLS + 1)
     departure = one.table.decode(inputs)[0]
     if one.held_out < CLEAR_GAIN:
+        one = replace(one, use="only the straight line is used")
         departure[:] = np.average(one.table.mean, weights=one.support)
     spread = doubt * np.hypot(_scatter(one), GAIN_SPREAD * slope * inputs)
     mean = slope * inputs + departure

@@ -71,6 +71,7 @@ class Learned:
         held_out: the share of the rival prediction's squared error that it removed on unseen stretches; no more
             than 0 unless most of the folds gained.
         support: how many samples stand behind each knot.
+        use: for people: how much of the relation is in the table, if that is kept.
     """
 
     pairs: Pairs
@@ -78,6 +79,7 @@ class Learned:
     table: Table
     held_out: float
     support: Floats
+    use: str = "used"
 
     def changed(self, **fields: Any) -> "Learned":
         """With some fields of the table replaced."""
@@ -101,6 +103,7 @@ class Learned:
             "input": source,
             "input_per_unit": source_per_unit,
             "kept": kept,
+            "use": self.use if kept else "not used",
             "held_out": round(self.held_out, 4),
             "support": self.support.round(1).tolist(),
             "arrays": {name: values.tolist() for name, values in arrays.items()},

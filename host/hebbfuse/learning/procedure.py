@@ -1,6 +1,6 @@
 """The steps of learning, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.sockets import Sockets
 from hebbfuse.log import Log
 from hebbfuse.logs import check_learnable
-from hebbfuse.matching import check_match
+from hebbfuse.matching import check_match, require
 from hebbfuse.model import Model
 from hebbfuse.quantiser import Words
 from hebbfuse_protocol import layout
@@ -40,7 +40,7 @@ def learn(
         hemisphere: "north" or "south", for a compass whose sign the motion cannot settle. An error asks if needed.
         progress: is told of each step as it begins.
     """
-    logs = [logs] if isinstance(logs, Log) else list(logs)
+    logs = list(logs) if isinstance(logs, Iterable) else [logs]
     _check(logs)
     progress("calibrating the sensors against each other")
     calibration = calibrate(logs, hemisphere)
@@ -103,6 +103,8 @@ def learn(
 def _check(logs: Sequence[Log]) -> None:
     if not logs:
         raise HebbfuseError("there is no log to learn from; give at least one")
+    for log in logs:
+        require(log, Log)
     forms = {(log.sensors, log.units.gyro_rad_s, log.units.accel_m_s2) for log in logs}
     if len(forms) > 1 or len({log.units.mag_ut for log in logs if log.mag is not None}) > 1:
         raise HebbfuseError("these logs differ in their sensors or units; pool only logs of one vehicle, in one form")

@@ -42,3 +42,8 @@ def test_pooled_logs_in_different_unstated_units_are_refused():
     log = replace(LOG, units=Units())
     with pytest.raises(HebbfuseError, match="differ"):
         learn([log, replace(log, gyro=np.degrees(log.gyro))])
+
+
+def test_a_path_in_place_of_a_log_is_named():
+    with pytest.raises(HebbfuseError, match="read_log"):
+        learn("flight.csv")
