@@ -56,6 +56,11 @@ def test_a_noisy_sensor_in_a_chain_leaves_no_shortcut(rng):
     assert lags({"x": x, "y": y + 0.6 * noise[1], "z": np.roll(y, 5) + noise[2]}) == {("x", "y"): 3, ("y", "z"): 5}
 
 
+def test_three_sensors_of_one_quantity_form_a_ring(rng):
+    x = rng.uniform(0, 1, N)
+    assert len(lags({str(k): x ** (1 + k / 3) + rng.normal(0, 0.02, N) for k in range(3)})) == 3
+
+
 def test_a_circle_is_a_link_though_neither_side_is_a_function(rng):
     angle = rng.uniform(0, math.tau, N)
     assert list(lags({"x": np.cos(angle), "y": np.sin(angle)}).values()) == [0]
@@ -104,7 +109,7 @@ def test_precision_and_recall_on_random_networks():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("family", ["smooth, little noise", "noisy sensors too"])
+@pytest.mark.parametrize("family", ["white sources", "noisy sensors too"])
 def test_precision_and_recall_on_other_families(family):
     networks = [family_network(seed, FAMILIES[family]) for seed in range(30)]
     found = [set(map(frozenset, lags(network.channels))) for network in networks]

@@ -20,7 +20,7 @@ MAX_CHANNELS = 64
 USUAL_MAX_LAG = 200
 FALSE_ALARM = 0.01  # bounds the chance that unrelated channels give any link at all
 LEAST_REDUCTION = 0.01  # T of equation 12, in nats: a direct link explains 2 % of what the others leave
-LEAST_KEPT = 0.1  # and keeps this share of what it told alone: a noisy go-between never explains everything
+LEAST_KEPT = 0.1  # a lagged one also keeps this share of what it told alone: a noisy go-between leaves some over
 IDLE_CHANCE = 1e-4
 SEARCH_ROWS = 3000  # on which lags are compared
 MAX_GIVEN = 4
@@ -218,14 +218,16 @@ def _is_indirect(link: Link, links: list[Link], signals: Mapping[str, Signal]) -
         term: remainders.reduction(1, term, suspects[:MAX_GIVEN]).nats
         for term in [0, *range(2 + len(near_b), len(terms))]
     }
-    return _is_explained(remainders, suspects + [term for term in told if told[term] > told[0]])
+    suspects += [term for term in told if told[term] > told[0]]
+    # Simultaneous sensors of one quantity keep their whole ring: no one of them is the go-between.
+    return _is_explained(remainders, suspects, LEAST_KEPT if link.lag else 0.0)
 
 
-def _is_explained(remainders: Remainders, suspects: list[int]) -> bool:
+def _is_explained(remainders: Remainders, suspects: list[int], kept: float) -> bool:
     """Whether some of the suspects, taken greedily, account for the link from term 0 to term 1."""
     forward, backward = remainders.reduction(1, 0).nats, remainders.reduction(0, 1).nats
     ways = [(1, 0), (0, 1)] if backward > 2 * forward else [(1, 0)]  # as from x² to x, which is no function
-    least = LEAST_REDUCTION + LEAST_KEPT * max(backward if len(ways) > 1 else forward, 0.0)
+    least = LEAST_REDUCTION + kept * max(backward if len(ways) > 1 else forward, 0.0)
     given: list[int] = []
     while len(given) < min(MAX_GIVEN, len(suspects)):
         trials = {
