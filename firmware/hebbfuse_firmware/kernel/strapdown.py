@@ -22,7 +22,7 @@ def time_step(s: ptr32, r: ptr32) -> tuple[int, int, int]:
         _doubt(s, (s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096) >> 5)
         dt_us = min(dt_us, LONGEST_STEP_US)
     jobs = 1 + (min(dt_us, s[at.LAST_DT]) * JOBS_PER_S >> 20)
-    s[at.LAST_DT] = dt_us
+    s[at.LAST_DT] = max(dt_us, s[at.LAST_DT] - dt_us)  # outlasts a burst of samples that were stamped on arrival
     extra = dt_us * 12734 + s[at.FINE_CARRY]  # 2^20 / 10^6 = 1 + 12734 / 2^18
     s[at.FINE_CARRY] = extra & (1 << 18) - 1
     fine = dt_us + (extra >> 18)
