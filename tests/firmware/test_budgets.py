@@ -17,14 +17,18 @@ TURN_SAMPLES, TURN_AXIS = 800, np.array([1, 2, 2]) / 3  # the rig's motion
 
 
 @pytest.fixture(scope="module")
-def rig(micropython, tmp_path_factory):
-    bench = runpy.run_path(str(Path(__file__).parents[2] / "tools/bench/board.py"))
-    return bench["Rig"](micropython, tmp_path_factory.mktemp("rig"), "armv7emsp")
+def bench():
+    return runpy.run_path(str(Path(__file__).parents[2] / "tools/bench/board.py"))
+
+
+@pytest.fixture(scope="module", params=["armv7emsp", "armv6m"])
+def rig(bench, micropython, tmp_path_factory, request):
+    return bench["Rig"](micropython, tmp_path_factory.mktemp("rig"), request.param)
 
 
 def test_the_firmware_and_both_slots_fit_80_kib_of_filesystem_and_64_kib_of_heap(rig):
     assert rig.filesystem_bytes() <= 80 * 1024
-    assert rig.heap_bytes() <= 64 * 1024
+    assert rig.heap_bytes() < rig.least_heap_bytes() <= 64 * 1024
 
 
 def test_the_loop_with_telemetry_takes_at_most_30000_instructions_a_sample(rig):

@@ -1,7 +1,8 @@
 """The whole firmware on 32-bit MicroPython under qemu-arm: instructions a sample, filesystem and heap.
 
-The loop is the installed one: read an ICM-42688-P, a QMC5883L and an ADC, estimate, and send telemetry at 50 Hz to a
-host that renews its credit four times a second. The stand-ins for the bus and the clock are counted too.
+The loop is the installed one: read an ICM-42688-P, a QMC5883L and an ADC, estimate with a learned model, and send
+telemetry at 50 Hz to a host that renews its credit four times a second. The stand-ins for the bus and the clock are
+counted too.
 """
 
 import ast
@@ -15,7 +16,8 @@ from binascii import crc32
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -28,24 +30,29 @@ from hebbfuse.board.connection import CREDIT_BYTES
 from hebbfuse.board.flashing import slot_body
 from hebbfuse.board.messages import Decoder, encode
 from hebbfuse.board.selftest import vectors
+from hebbfuse.image import Table, read_table, with_gains, with_tables
+from hebbfuse.learning.procedure import learn
+from hebbfuse.log import Units
 from hebbfuse.model import Model
 from hebbfuse.sim.flight import simulate
+from hebbfuse.sim.flight_flaws import Flaws
 from hebbfuse.sim.scene import Playback
 from hebbfuse.sim.virtual import VirtualBoard, write_files, write_harness
-from hebbfuse.toolchain.build import build_kernel, build_modules, compile_source
+from hebbfuse.toolchain.build import build_kernel, build_modules, compile_module
 from hebbfuse.toolchain.interpreter import find_micropython
 from hebbfuse.toolchain.sources import KERNEL, Sources
 from hebbfuse.toolchain.stripping import strip
-from hebbfuse_protocol import image, wire
+from hebbfuse_protocol import image, layout, record, wire
 
 SENSORS = "ICM-42688-P (2000 deg/s, 16 g) + QMC5883L (800 uT)"
+COUNTS = Units(record.STANDARD_GYRO_NRAD_S * 1e-9, record.STANDARD_ACCEL_UM_S2 * 1e-6, 0.033333)  # of those chips
 CLUSTER_BYTES = 512  # of the FAT filesystem on an STM32, the smallest that the firmware must fit
 COUNTED_SAMPLES = 100
 PEER_INSTRUCTIONS = {"armv7emsp": 163_800, "armv6m": 253_800}  # micropython-fusion's update alone
 
 
 class Rig:
-    """An installed board in a folder, with a tape of its sensors."""
+    """An installed board in a folder, with a learned model in both slots and a tape of its sensors."""
 
     def __init__(self, command: list[str], folder: Path, arch: str) -> None:
         self.command, self.folder, self.arch = command, folder, arch
@@ -57,6 +64,7 @@ class Rig:
             said = process.communicate()[1].decode()
         if process.returncode:
             raise RuntimeError(said)
+        assert self.serves_with(1 << 20, roll_back=False) and self.serves_with(1 << 20), "the rig cannot flash"
 
     @contextmanager
     def _running(self, call: str, options: list[str] | None = None, typed: bytes = b"", **more: Any) -> Iterator[Any]:
@@ -95,8 +103,8 @@ class Rig:
         start, end = re.findall(r"(?:before|after) (\d+)", said)
         return int(end) - int(start)
 
-    def serves_with(self, heap_bytes: int) -> int | None:
-        """Start, take a flash, and answer `info` and `selftest`. Gives the rig's own heap, or None on failure."""
+    def serves_with(self, heap_bytes: int, roll_back: bool = True) -> int | None:
+        """Start, and serve `flash`, `info`, `selftest` and a rollback. Gives the rig's own heap, or None on failure."""
         slots = [array("i", slot.read_bytes()[:8]) for slot in self.folder.glob("hebbfuse.[ab]")]
         generation = 1 + max((header[1] for header in slots), default=0)
         body = slot_body(_model(), "a model with a name of a usual length")
@@ -109,7 +117,8 @@ class Rig:
             encode(wire.ASK, tag=1),
             encode(wire.READ, tag=1, source=wire.TEXT, offset=0),
             encode(wire.READ, tag=1, source=wire.TABLES, offset=0),
-            encode(wire.STEP, tag=1, index=0, record=next(vectors())),
+            *(encode(wire.STEP, tag=1, index=i, record=row) for i, row in enumerate(islice(vectors(), 20))),
+            *[encode(wire.ROLLBACK, tag=1, generation=generation + 1)] * roll_back,
         ]
         limited = [*self.command, "-X", f"heapsize={heap_bytes}"]
         with self._running("Player(800).play()", limited, b"".join(requests), stdout=subprocess.PIPE) as process:
@@ -118,9 +127,7 @@ class Rig:
         return int(said.split()[1]) if not process.returncode and codes == [wire.OK] * len(requests) else None
 
     def filesystem_bytes(self) -> int:
-        """Every file and folder in whole clusters, with both slots full."""
-        for _slot in range(2):
-            assert self.serves_with(1 << 20), "the rig cannot flash"
+        """Every file and folder in whole clusters."""
         sizes = [*map(len, self.files.values()), *(slot.stat().st_size for slot in self.folder.glob("hebbfuse.[ab]"))]
         folders = {Path(name).parent for name in self.files}
         sizes += [64 * sum(Path(name).parent == folder for name in self.files) + 64 for folder in folders]
@@ -169,14 +176,21 @@ def _machine_code_bytes(arch: str) -> int:
         if not name.startswith(KERNEL) and "micropython.viper" in (source := strip(sources, name)):
             hollow = ast.parse(source)
             hollow.body = [node for node in hollow.body if not getattr(node, "decorator_list", None)]
-            total += len(compile_source(source, name, arch)) - len(compile_source(ast.unparse(hollow), name, arch))
+            total += len(compile_module(source, name, arch)) - len(compile_module(ast.unparse(hollow), name, arch))
     return total
 
 
+@cache
 def _model() -> Model:
-    words = array("i", Model.blank().image.tobytes())
-    words[image.SENSORS] = image.sensors_id(SENSORS)
-    return replace(Model.blank(), image=np.array(image.seal(words), np.int32), sensors=SENSORS)
+    """Learned from a simulated flight, with drag tables. Slight gyro curves are added, since they cost the most."""
+    flaws = Flaws(units=COUNTS, counts=True, motor_field_ut=(6, -4, 8), vibration_m_s2=1, warm_up_c=15)
+    flaws = replace(flaws, gyro_bias_per_c=(2e-4, 2e-4, 2e-4), accel_delay_s=0.002, mag_delay_s=0.01)
+    model = learn(simulate(flaws=flaws, seconds=100, tumble_s=40).log, "north")
+    assert read_table(model.image, layout.DRAG).mean.any()
+    bend = np.linspace(-1, 1, layout.CELLS + 1) ** 3
+    curve = Table(0, -4 * layout.CURVE_RATE_UNIT, 4 * layout.CURVE_RATE_UNIT, 50 * bend, 0 * bend)
+    words = with_tables(model.image, {layout.GYRO_CURVE + axis: curve for axis in range(3)})
+    return replace(model, image=with_gains(words, {image.SENSORS: image.sensors_id(SENSORS)}), sensors=SENSORS)
 
 
 def time_commands() -> None:
@@ -201,7 +215,7 @@ def main() -> None:
                 f"{arch}: {rig.instructions(wire.SAMPLES):.0f} while recording, {rig.instructions(0):.0f} when silent"
             )
             print(f"{arch}: {rig.filesystem_bytes()} bytes of filesystem, {rig.heap_bytes()} bytes of heap")
-            print(f"{arch}: {rig.least_heap_bytes()} bytes of heap to start, take a flash and run the self-test")
+            print(f"{arch}: {rig.least_heap_bytes()} bytes of heap to start, flash, self-test and roll back")
 
 
 if __name__ == "__main__":
