@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.log import Floats
 
@@ -176,7 +176,7 @@ class CausalUpdateFilter:
         return Hypothesis(mean, covariance, float(self.weights[index]), self.identities[index], self.tags[index])
 
 
-@njit(cache=True)
+@cached_jit()
 def _wrap(vector: Floats, wraps: Flags) -> Floats:
     for k in range(len(vector)):
         if wraps[k]:
@@ -184,12 +184,12 @@ def _wrap(vector: Floats, wraps: Flags) -> Floats:
     return vector
 
 
-@njit(cache=True)
+@cached_jit()
 def _finite(values: Floats) -> bool:
     return math.isfinite(values.sum())
 
 
-@njit(cache=True)
+@cached_jit()
 def _product(left: Floats, right: Floats) -> Floats:
     """left · right, for matrices too small to repay a call to BLAS."""
     result = np.zeros((left.shape[0], right.shape[1]))
@@ -200,7 +200,7 @@ def _product(left: Floats, right: Floats) -> Floats:
     return result
 
 
-@njit(cache=True)
+@cached_jit()
 def _inverse(covariance: Floats) -> Floats:
     """Invert in place by Gauss-Jordan steps; a positive definite matrix needs no pivoting."""
     size = len(covariance)
@@ -219,7 +219,7 @@ def _inverse(covariance: Floats) -> Floats:
     return covariance
 
 
-@njit(cache=True)
+@cached_jit()
 def _predict(
     means: Floats, covariances: Floats, shifts: Floats, noises: Floats, jacobians: Floats, wraps: Flags
 ) -> None:
@@ -238,7 +238,7 @@ def _predict(
         _wrap(means[i], wraps)
 
 
-@njit(cache=True)
+@cached_jit()
 def _consent(mean: Floats, covariance: Floats, other: Floats, its: Floats, wraps: Flags, threshold: float) -> bool:
     """CONSENT: the Mahalanobis-like distance of section 3 is within the threshold."""
     for k in range(len(mean)):  # most pairs already disagree along a single axis
@@ -253,7 +253,7 @@ def _consent(mean: Floats, covariance: Floats, other: Floats, its: Floats, wraps
     return squared <= threshold**2
 
 
-@njit(cache=True)
+@cached_jit()
 def _multiply(mean: Floats, covariance: Floats, other: Floats, its: Floats, wraps: Flags) -> tuple[Floats, Floats]:
     """BAYESIAN_UPDATE: the product of two Gaussians, in a form that subtracts no covariances."""
     gain = _product(covariance, _inverse(covariance + its))
@@ -262,7 +262,7 @@ def _multiply(mean: Floats, covariance: Floats, other: Floats, its: Floats, wrap
     return mean + _product(gain, gap.reshape(-1, 1)).ravel(), (fused + fused.T) / 2
 
 
-@njit(cache=True)
+@cached_jit()
 def _incorporate(posteriors: Mixture, parents: NDArray[np.int64], fed: Flags, wraps: Flags, threshold: float) -> None:
     """INCORPORATE: a posterior that consents with a heavier one hands its weight to it.
 
@@ -291,7 +291,7 @@ def _incorporate(posteriors: Mixture, parents: NDArray[np.int64], fed: Flags, wr
                 break
 
 
-@njit(cache=True)
+@cached_jit()
 def _heaviest_first(weights: Floats) -> NDArray[np.int64]:
     """A stable order, by insertion: the lists are short and nearly sorted."""
     order = np.arange(len(weights))
@@ -304,7 +304,7 @@ def _heaviest_first(weights: Floats) -> NDArray[np.int64]:
     return order
 
 
-@njit(cache=True)
+@cached_jit()
 def _store(mixture: Mixture, slot: int, mean: Floats, covariance: Floats, weight: float) -> None:
     mixture[2][slot] = weight
     for row in range(len(mean)):
@@ -313,7 +313,7 @@ def _store(mixture: Mixture, slot: int, mean: Floats, covariance: Floats, weight
             mixture[1][slot, row, column] = covariance[row, column]
 
 
-@njit(cache=True)
+@cached_jit()
 def causal_update(
     priors: Mixture, evidences: Mixture, wraps: Flags, threshold: float, prune_below: float, most: int
 ) -> tuple[Mixture, NDArray[np.int64], Flags]:

@@ -1,9 +1,9 @@
 """The Hebbian covariance rule, equations 6 to 8 of Axenie et al. (2016), and the sharpening of what it learns."""
 
 import numpy as np
-from numba import njit
 from scipy.linalg import eigh
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.log import Floats
 from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap
 
@@ -74,7 +74,7 @@ def _bends(source: SelfOrganisingMap, activity: Floats) -> Floats:
     return bends if source.period else bends[1:]
 
 
-@njit(cache=True)
+@cached_jit()
 def _deviate(k: int, neurons: Indices, levels: Floats, average: Floats, deviation: Floats) -> None:
     """Bring the running average up to sample k, and leave a(k) - ā(k) in `deviation`."""
     beta = 0.002 + 0.998 / (k + 2)  # equation 8
@@ -87,7 +87,7 @@ def _deviate(k: int, neurons: Indices, levels: Floats, average: Floats, deviatio
         deviation[i] *= 1 - beta
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _covariance(
     pre: Indices, pre_levels: Floats, rows: int, post: Indices, post_levels: Floats, columns: int, rates: Floats
 ) -> Floats:

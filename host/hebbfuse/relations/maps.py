@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.log import Floats
 
 Indices = NDArray[np.int64]
@@ -172,7 +172,7 @@ def _stimuli(ordered: Floats, count: int, period: float) -> tuple[Floats, float]
     return np.sort(np.append(evoked, np.linspace(low, high, spontaneous))), high - low or max(abs(low), 1.0) * 1e-6
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _organise(stimuli: Floats, preferred: Floats, variances: Floats, period: float) -> None:
     size = len(preferred)
     for k in range(len(stimuli)):
@@ -194,12 +194,12 @@ def _organise(stimuli: Floats, preferred: Floats, variances: Floats, period: flo
                 variances[i] += pull * (error**2 - variances[i])  # equation 5, on the squared width
 
 
-@njit(cache=True)
+@cached_jit()
 def _offset(value: float, origin: float, period: float) -> float:
     return value - origin - period * np.rint((value - origin) / period) if period else value - origin
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _encode(samples: Floats, preferred: Floats, widths: Floats, period: float) -> tuple[Indices, Floats]:
     size, count = len(preferred), 2 * REACH
     neurons, levels = np.empty((len(samples), count), np.int64), np.empty((len(samples), count))

@@ -7,8 +7,8 @@ the hypothesis that this place is new, which makes the others fade.
 """
 
 import numpy as np
-from numba import njit
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.cuf import NO_PRIOR, Flags, Mixture, causal_update
 from hebbfuse.slam.poses import Array, Indices
 from hebbfuse.slam.route import MOST_CLAIMS, Links, Route
@@ -39,7 +39,7 @@ def choose(route: Route, links: Links) -> Flags:
     return _run(route.steps / unit, starts, links.now, links.earlier, links.steps / unit, variances)
 
 
-@njit(cache=True)
+@cached_jit()
 def _run(steps: Array, starts: Indices, now: Indices, earlier: Indices, offsets: Array, variances: Array) -> Flags:
     """One filter step a place. Lengths are in places."""
     remembered = np.zeros((len(steps) + 1, 3))
@@ -81,7 +81,7 @@ def _run(steps: Array, starts: Indices, now: Indices, earlier: Indices, offsets:
     return won & _in_step(previous, now, earlier, offsets)
 
 
-@njit(cache=True)
+@cached_jit()
 def _in_step(previous: Indices, now: Indices, earlier: Indices, offsets: Array) -> Flags:
     """Which links fed their hypothesis along with another from the same old stretch of road.
 
@@ -98,19 +98,19 @@ def _in_step(previous: Indices, now: Indices, earlier: Indices, offsets: Array) 
     return paired
 
 
-@njit(cache=True)
+@cached_jit()
 def _closing_weight(pose: Array, rival: Array, radius_squared: float) -> float:
     jump = _gap(pose, rival) / np.sqrt(radius_squared + 1) + abs(np.sin((pose[2] - rival[2]) / 2))
     share = np.log(min(max(jump, JUMPS[0]), JUMPS[1]) / JUMPS[0]) / np.log(JUMPS[1] / JUMPS[0])
     return MATCH_VOTE * (CLOSING_VOTES[0] + share * (CLOSING_VOTES[1] - CLOSING_VOTES[0]))
 
 
-@njit(cache=True)
+@cached_jit()
 def _gap(pose: Array, other: Array) -> float:
     return np.sqrt((pose[0] - other[0]) ** 2 + (pose[1] - other[1]) ** 2)
 
 
-@njit(cache=True)
+@cached_jit()
 def _move(pose: Array, step: Array, result: Array) -> None:
     cos, sin = np.cos(pose[2]), np.sin(pose[2])
     result[0] = pose[0] + cos * step[0] - sin * step[1]
@@ -118,7 +118,7 @@ def _move(pose: Array, step: Array, result: Array) -> None:
     result[2] = pose[2] + step[2]
 
 
-@njit(cache=True)
+@cached_jit()
 def _predict(means: Array, covariances: Array, step: Array) -> None:
     """Move each hypothesis along its own heading, whose doubt thereby spreads into its position."""
     for i in range(len(means)):
@@ -139,7 +139,7 @@ def _predict(means: Array, covariances: Array, step: Array) -> None:
         covariance[2, 2] += STEP_SD_RAD**2 + (TURN_SD * step[2]) ** 2
 
 
-@njit(cache=True)
+@cached_jit()
 def _evidence(remembered: Array, earlier: Indices, offsets: Array, variances: Array) -> Mixture:
     """One mode a link, then one for a new place."""
     count = len(earlier)

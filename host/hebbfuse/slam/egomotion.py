@@ -5,9 +5,9 @@ A motion is the later view's pose in the earlier view's axes: earlier = rotation
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.slam.poses import Array
 
 # Outliers are at first forgiven this many times the tracking noise, then less and less.
@@ -18,7 +18,7 @@ PATCH_SIDE = 8  # samples
 GROUND_TRIALS = np.geomspace(1.5, 60.0, 40)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@cached_jit(nogil=True, inline="always")
 def _turn(rotation: Array, x: float, y: float) -> tuple[float, float, float]:
     return (
         rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2],
@@ -27,7 +27,7 @@ def _turn(rotation: Array, x: float, y: float) -> tuple[float, float, float]:
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@cached_jit(nogil=True, fastmath=True)
 def _epipolar_system(
     earlier: Array, later: Array, rotation: Array, direction: Array, noise: float
 ) -> tuple[Array, Array, float]:
@@ -56,7 +56,7 @@ def _epipolar_system(
     return normal, gradient, cost
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _solve(matrix: Array, vector: Array) -> Array:
     """Eliminate in place. The matrix is small and positive definite, and LAPACK would cost more to load than to run."""
     for i in range(len(vector)):
@@ -71,7 +71,7 @@ def _solve(matrix: Array, vector: Array) -> Array:
     return vector
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _rotate(rotation: Array, x: float, y: float, z: float) -> None:
     """Turn in place by the Cayley rotation of a small rotation vector."""
     gain = 1 / (1 + (x * x + y * y + z * z) / 4)
@@ -83,7 +83,7 @@ def _rotate(rotation: Array, x: float, y: float, z: float) -> None:
         rotation[2, i] += gain * (c + (x * b - y * a) / 2)
 
 
-@njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def fit_motion(earlier: Array, later: Array, rotation: Array, direction: Array, noise: float) -> float:
     """Refine `rotation` and `direction` in place by robust Gauss-Newton; return the misfit, from 0 to 1."""
     cost = 0.0
@@ -101,7 +101,7 @@ def fit_motion(earlier: Array, later: Array, rotation: Array, direction: Array, 
     return cost / len(earlier)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_jit(nogil=True, error_model="numpy")
 def triangulate(earlier: Array, later: Array, rotation: Array, direction: Array) -> Array:
     """Rows: each point's nearness (step length over depth) in the earlier view and in the later, how far it moves
     in the image per unit of nearness, and its distance from its epipolar line."""
@@ -119,7 +119,7 @@ def triangulate(earlier: Array, later: Array, rotation: Array, direction: Array)
     return result
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@cached_jit(nogil=True, fastmath=True, error_model="numpy")
 def measure_ground(
     first: NDArray[np.uint8],
     second: NDArray[np.uint8],
@@ -162,7 +162,7 @@ def measure_ground(
     return result
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@cached_jit(nogil=True, fastmath=True, error_model="numpy")
 def _correlation(image: NDArray[np.uint8], samples: Array, direction: Array, length: float, focal_px: float) -> float:
     """Correlate a patch with where a step of `length` camera heights puts it in `image`; -1 if it mostly leaves."""
     height, width = image.shape

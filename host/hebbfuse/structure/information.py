@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from hebbfuse.compiling import cached_jit
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.relations.maps import Indices
 from hebbfuse.structure.signals import Signal, spread_rows
@@ -71,7 +71,7 @@ def _entropies(counts: Indices) -> NDArray[np.float64]:
     return plain + np.maximum(np.count_nonzero(counts, axis=-1) - 1, 0) / (2 * totals)
 
 
-@njit(cache=True)
+@cached_jit()
 def _count(a: Indices, b: Indices, rows: Indices, lags: Indices, bins: int) -> Indices:
     counts = np.zeros((len(lags), bins, bins), np.int64)
     for k, lag in enumerate(lags):
