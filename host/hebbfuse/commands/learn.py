@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.startup import loading
 from hebbfuse.console import note, say
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import check_output
@@ -20,7 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.learning import learn
+    with loading():
+        from hebbfuse.learning import learn
 
     _check_outputs(args)
     model = learn([log_options.read(args, path) for path in args.logs], args.hemisphere, progress=note)

@@ -3,6 +3,7 @@
 import argparse
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.startup import loading
 from hebbfuse.console import note
 from hebbfuse.errors import HebbfuseError
 from hebbfuse.files import check_output
@@ -22,9 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.attitude import write_attitude
-    from hebbfuse.model import Model, is_model
-    from hebbfuse.offline import smooth_attitude
+    with loading():
+        from hebbfuse.attitude import write_attitude
+        from hebbfuse.model import Model, is_model
+        from hebbfuse.offline import smooth_attitude
 
     check_output(args.output, filter(None, [args.model, args.log]))
     if is_model(args.log):

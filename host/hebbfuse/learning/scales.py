@@ -12,7 +12,7 @@ from hebbfuse.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser
 from hebbfuse_protocol import layout, record
 
 COARSEST_COUNT = (2.2, 2.2, 40.0)  # times the standard one: beyond any common chip's range
-USUAL_UNITS = (list(GYRO_UNITS.values()), list(ACCEL_UNITS.values()), [])
+USUAL_UNITS: tuple[list[float], ...] = (list(GYRO_UNITS.values()), list(ACCEL_UNITS.values()), [])
 SMALLEST_RANGE = (4.0, 19.0)  # just under 250 °/s and 2 g
 
 
