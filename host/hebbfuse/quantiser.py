@@ -102,14 +102,10 @@ class Quantiser:
                     out[:, word + axis] = counts[:, axis]
         if log.mag is not None:
             out[:, record.FRESH] = ~np.isnan(log.mag[:, 0])
-        self.write_extras(log, out)
-        return out
-
-    def write_extras(self, log: Log, out: Words) -> None:
-        """Fill the records' throttle and temperature."""
         for word, channel in ((record.THROTTLE, self.throttle), (record.TEMPERATURE, self.temperature)):
             supplied = channel.is_in(log)
             out[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
+        return out
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":

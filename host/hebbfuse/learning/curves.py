@@ -15,6 +15,7 @@ from hebbfuse.learning import sharing
 from hebbfuse.learning.cycles import Flight, stretch_of
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse.log import Floats
+from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import layout
 
 WINDOW_S = 3.0
@@ -24,6 +25,7 @@ LEAST_WINDOWS = 18
 PRIOR_SHARE = 0.005  # of the largest rate: how far a gyro's curve is expected to bend
 CROSS_SHARE = 0.002  # how far the calibration's gains may still be off
 LEAST_BEND_RAD_S = 0.01  # smaller ones are drift that goes with one kind of motion, and do not carry over
+PIECE_ROWS = 300_000  # bounds the scratch arrays
 MOST_ROWS = 40_000
 
 
@@ -31,7 +33,6 @@ class Windows(NamedTuple):
     gaps: Floats  # (windows, 3) in radians, in the earth frame
     design: Floats  # (windows, 3, 3, BENDS + 1): the gap that a unit correction at each bend, or a bias, would close
     cross: Floats  # (windows, 3, 3, 3): the same for each term of a gain matrix
-    stretch: Floats
 
 
 def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
@@ -40,16 +41,19 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     rates = rates[:: len(rates) // MOST_ROWS + 1]
     reach = np.maximum(np.percentile(np.abs(rates), 99.5, axis=0), 1e-3)
     bends = np.linspace(-reach, reach, BENDS).T
-    gaps, design, cross, stretch = (
-        np.concatenate(part) for part in zip(*(_windows(f, bends) for f in flights), strict=True)
-    )
+    pieces = [
+        _windows(flight, slice(start, start + PIECE_ROWS), bends)
+        for flight in flights
+        for start in range(0, len(flight.log) - 1, PIECE_ROWS)
+    ]
+    gaps, design, cross = (np.concatenate(part) for part in zip(*pieces, strict=True))
     if len(gaps) < LEAST_WINDOWS or reach.max() < LEAST_SPAN_RAD_S:
         return [], 0.0
     prior = np.column_stack([np.outer(reach * PRIOR_SHARE, np.ones(BENDS)), np.full(3, 0.01)])
     cross = cross * CROSS_SHARE  # plain gains and cross-axis terms are not the curve's to explain
     line = np.concatenate([design[..., BENDS] * 0.01, cross.reshape(*gaps.shape, -1)], axis=-1)
     curve = np.concatenate([(design * prior).reshape(*gaps.shape, -1), cross[..., ~np.eye(3, dtype=bool)]], axis=-1)
-    gain = sharing.held_out_gain(curve, line, gaps, stretch)
+    gain = sharing.held_out_gain(curve, line, gaps, stretch_of(len(gaps)))
     heights = (sharing.solve(curve, gaps)[: prior.size].reshape(prior.shape) * prior)[:, :BENDS]
     heights -= heights[:, BENDS // 2, None]  # the rest is bias
     slopes = (heights * bends).sum(axis=1, keepdims=True) / (bends**2).sum(axis=1, keepdims=True)
@@ -76,8 +80,8 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     return pairs, gain
 
 
-def _windows(flight: Flight, bends: Floats) -> Windows:
-    log, attitude = flight.log, flight.smoothed.attitude
+def _windows(flight: Flight, rows: slice, bends: Floats) -> Windows:
+    log, attitude = rows_of(flight.log, rows), flight.smoothed.attitude[rows]
     dt_s = np.diff(log.t_s)
     starts = np.flatnonzero(np.diff(np.floor((log.t_s - log.t_s[0]) / WINDOW_S), prepend=-1)[:-1])
     turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
@@ -97,4 +101,4 @@ def _windows(flight: Flight, bends: Floats) -> Windows:
     swept = (log.gyro[1:] * dt_s[:, None]).astype(np.float32)
     cross = np.stack([np.add.reduceat(turn * swept[:, i, None, None], starts) for i in range(3)], axis=-1).astype(float)
     whole = np.maximum.reduceat(dt_s, starts) < 0.05
-    return Windows(gaps[whole], design[whole], cross[whole], stretch_of(len(starts))[whole])
+    return Windows(gaps[whole], design[whole], cross[whole])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,11 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 
 Rows = NDArray[np.intp]
+TRIADS = ("gyro", "accel", "mag")
 STRETCHES = 9  # that each log is cut into, for checks on data not learned from
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Flight:
     """One log.
 
@@ -45,8 +47,8 @@ class Flight:
         physical = calibration.apply(log)
         return cls(physical, physical, smooth(physical, calibration, corrected=True), *_trace(image, records, log.t_s))
 
-    def resmoothed(self, calibration: Calibration, image: Words) -> "Flight":
-        """Smoothed again, with the image's thermal, gyro curve and compass offset tables applied to the sensors."""
+    def resmooth(self, calibration: Calibration, image: Words) -> None:
+        """Smooth again, with the image's thermal, gyro curve and compass offset tables applied to the sensors."""
 
         def decoded(socket: int, inputs: Floats) -> Floats:
             return np.column_stack([read_table(image, socket + i).decode(inputs[:, i])[0] for i in range(3)])
@@ -54,6 +56,7 @@ class Flight:
         def by_row(values: Floats) -> Floats:
             return resample(log.t_s, log.t_s[(self.ends[1:] + self.ends[:-1]) // 2], values)
 
+        del self.smoothed  # an hour's is too large to keep beside the next
         log = self.log
         temperature, power = (self.channels[:, [i] * 3] for i in (layout.TEMPERATURE_CHANNEL, layout.THROTTLE_CHANNEL))
         thermal_rad_s = decoded(layout.GYRO_THERMAL, temperature) / layout.CORRECTION_UNIT
@@ -61,8 +64,12 @@ class Flight:
         gyro += decoded(layout.GYRO_CURVE, gyro * layout.CURVE_RATE_UNIT) / layout.CORRECTION_UNIT
         accel = log.accel - by_row(decoded(layout.ACCEL_THERMAL, temperature) / layout.FORCE_UNIT)
         mag = None if log.mag is None else log.mag - by_row(decoded(layout.COMPASS_OFFSET, power) / layout.OFFSET_UNIT)
-        seen = replace(log, gyro=gyro, accel=accel, mag=mag)
-        return replace(self, seen=seen, smoothed=smooth(seen, calibration, corrected=True), thermal_rad_s=thermal_rad_s)
+        self.seen, self.thermal_rad_s = replace(log, gyro=gyro, accel=accel, mag=mag), thermal_rad_s
+        halved: dict[str, Any] = {
+            name: getattr(log, name).astype(np.float32) for name in TRIADS if getattr(log, name) is not None
+        }
+        self.log = log = replace(log, **halved)  # only means are taken of it from here on
+        self.smoothed = smooth(self.seen, calibration, corrected=True)
 
     def mean(self, values: NDArray[np.generic]) -> Floats:
         """Each cycle's mean of values (n, ...), over the rows that have one."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hebbfuse import rotations
 from hebbfuse.image import Table
 from hebbfuse.learning.corrections import flying, stretches
 from hebbfuse.learning.cycles import Flight, channel, pooled
@@ -52,7 +53,8 @@ def _slope(rotor: Rotor) -> float:
 def _drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
     """Speed along each axis across the thrust, against the force along it, less the straight line's."""
 
-    speed = pooled(flights, lambda flight: flight.mean(flight.smoothed.body_velocity_m_s)) * layout.DRAG_UNIT
+    velocity = pooled(flights, lambda flight: flight.mean(flight.smoothed.velocity_m_s))
+    speed = rotations.unrotate(pooled(flights, Flight.middle_attitude), velocity) * layout.DRAG_UNIT
     return [
         Pairs(
             layout.DRAG + i,

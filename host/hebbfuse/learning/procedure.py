@@ -13,7 +13,6 @@ from hebbfuse.frames import AXES
 from hebbfuse.image import calibrated_image, with_gains
 from hebbfuse.learning import network
 from hebbfuse.learning.channels import extra_channels
-from hebbfuse.learning.corrections import compass_misfit_ut
 from hebbfuse.learning.cycles import Flight, block_means, pooled
 from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.rehearsal import Rehearsal
@@ -66,23 +65,21 @@ def learn(
     if name := choose_power(flights, calibration, extras, links):
         quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
         power = name, quantiser.throttle.gain
-        for flight, words in zip(flights, records, strict=True):
-            quantiser.write_extras(flight.log, words)
+        records = [quantiser.records(log) for log in logs]
+        for flight in flights:
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
     progress("learning the relations, and checking each on stretches that it has not seen")
-    first_gains: dict[int, float] = {}
-    for last in (False, True):  # a smoother that saw uncorrected sensors has understated their errors
-        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records), first_gains)
-        sockets.learn_thermal()
-        sockets.learn_curves()
-        misfit_ut = compass_misfit_ut(flights, calibration) if calibration.mag else None
-        if power and misfit_ut is not None:
-            misfit_ut = sockets.learn_compass_offset(misfit_ut, *power)
-        if last or not any(kept for _, kept in sockets.tried):
-            break
-        first_gains = {one.pairs.socket: one.held_out for one, _ in sockets.tried}
-        flights = [flight.resmoothed(calibration, sockets.image) for flight in flights]
+    sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
+    misfit_ut = sockets.learn_sensor_errors(power)
+    if any(kept for _, kept in sockets.tried):  # a smoother that saw these errors has understated them
+        corrected, first_gains = sockets.image, {one.pairs.socket: one.held_out for one, _ in sockets.tried}
+        del sockets, records  # they would add to the smoother's peak memory
+        for flight in flights:
+            flight.resmooth(calibration, corrected)
+        rehearsal = Rehearsal(flights, [quantiser.records(log) for log in logs])
+        sockets = Sockets(image, flights, calibration, rehearsal, first_gains)
+        misfit_ut = sockets.learn_sensor_errors(power)
     sockets.learn_drag(power)
     sockets.learn_tilt(links)
     if misfit_ut is not None:

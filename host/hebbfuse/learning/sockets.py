@@ -56,6 +56,15 @@ class Sockets:
         self.tried += [(one, one in kept) for one in learned]
         return kept
 
+    def learn_sensor_errors(self, power: tuple[str, float] | None) -> Floats | None:
+        """The thermal, gyro curve and compass offset tables. Returns the compass's misfit that remains."""
+        self.learn_thermal()
+        self.learn_curves()
+        if self.calibration.mag is None:
+            return None
+        misfit_ut = corrections.compass_misfit_ut(self.flights, self.calibration)
+        return self.learn_compass_offset(misfit_ut, *power) if power else misfit_ut
+
     def learn_tilt(self, links: Sequence[Link]) -> None:
         for index, cue in enumerate(CUES[:2]):
             if follows_gyro(links, cue):
