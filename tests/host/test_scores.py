@@ -1,9 +1,11 @@
 """The accuracy and cost that the README claims, on the real recordings."""
 
 import json
+import runpy
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,3 +45,14 @@ def test_current_is_found_to_drive_the_compass(shared):
     used = [one for one in model.learned["relations"] if one["socket"] in sockets and one["kept"]]
     assert model.quantiser.throttle.columns == ("current",)
     assert np.max([one["held_out"] for one in used]) > 0.8
+
+
+@pytest.mark.parametrize("suite", ["quadrotor", "broad"])
+def test_learned_model_beats_the_blank_one(shared, suite):
+    bench = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "bench" / "ablation.py"))
+    cases, variants = list(bench["cases"](shared, suite)), bench["variants"]()
+    learned, blank = (
+        bench["mean_error_deg"](cases, *variants[name])
+        for name in ("the learned model", "blank model (units and axis orders only)")
+    )
+    assert learned < blank
