@@ -85,6 +85,8 @@ def close_port(port: serial.SerialBase) -> None:
     with suppress(OSError):
         port.rts = False
         port.dtr = False
+    with suppress(*PORT_ERRORS, ValueError):  # Windows has no lock to release
+        port.exclusive = False  # a child that another thread has just forked would hold the lock past the close
     port.close()
 
 
