@@ -169,4 +169,4 @@ def test_rts_falls_before_dtr():
             calls.append("close")
 
     close_port(Port())
-    assert calls == [("rts", False), ("dtr", False), "close"]
+    assert calls == [("rts", False), ("dtr", False), ("exclusive", False), "close"]
