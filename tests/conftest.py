@@ -30,6 +30,6 @@ def shared(missing):
 @pytest.fixture(scope="session")
 def micropython(missing):
     """The command that starts 32-bit MicroPython, as a list."""
-    from hebbfuse.toolchain.interpreter import find_micropython
+    from hebbfuse.sim.interpreter import find_micropython
 
     return find_micropython() or missing("needs 32-bit MicroPython; run `make micropython`")

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hebbfuse.toolchain.interpreter import find_micropython, micropython_folder
+from hebbfuse.sim.interpreter import find_micropython, micropython_folder
 
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"

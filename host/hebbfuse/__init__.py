@@ -1,4 +1,4 @@
-"""An attitude estimator that calibrates itself. docs/python.md describes these names.
+"""An attitude estimator that calibrates itself. docs/reference.md describes these names.
 
 Each is imported when first used, so that commands which need few of them start quickly.
 """
@@ -7,19 +7,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hebbfuse.attitude import Attitude, write_attitude
     from hebbfuse.board import Board
+    from hebbfuse.core.attitude import Attitude
+    from hebbfuse.core.errors import HebbfuseError
+    from hebbfuse.core.frames import status_names
+    from hebbfuse.core.log import SI, Log, Units
     from hebbfuse.cuf import CausalUpdateFilter, Evidence
-    from hebbfuse.errors import HebbfuseError
-    from hebbfuse.frames import status_names
     from hebbfuse.learning import learn
-    from hebbfuse.log import SI, Log, Units
     from hebbfuse.logs import from_arrays, read_log, stream_log, write_log
+    from hebbfuse.logs.attitude import write_attitude
     from hebbfuse.model import Model
     from hebbfuse.network import Network
     from hebbfuse.offline import smooth_attitude
     from hebbfuse.relations import Relation
-    from hebbfuse.report import write_report
+    from hebbfuse.reports.model import write_report
     from hebbfuse.scoring import evaluate
     from hebbfuse.sim.flight import simulate
     from hebbfuse.sim.virtual import VirtualBoard
@@ -56,19 +57,19 @@ __all__ = [
 ]
 
 _MODULES = {
-    "attitude": "Attitude write_attitude",
     "board": "Board",
+    "core.attitude": "Attitude",
+    "core.errors": "HebbfuseError",
+    "core.frames": "status_names",
+    "core.log": "SI Log Units",
     "cuf": "CausalUpdateFilter Evidence",
-    "errors": "HebbfuseError",
-    "frames": "status_names",
     "learning": "learn",
-    "log": "SI Log Units",
-    "logs": "from_arrays read_log stream_log write_log",
+    "logs": "from_arrays read_log stream_log write_attitude write_log",
     "model": "Model",
     "network": "Network",
     "offline": "smooth_attitude",
     "relations": "Relation",
-    "report": "write_report",
+    "reports.model": "write_report",
     "scoring": "evaluate",
     "sim.flight": "simulate",
     "sim.virtual": "VirtualBoard",

@@ -1,5 +1,5 @@
 import sys
 
-from hebbfuse.cli import main
+from hebbfuse.commands.cli import main
 
 sys.exit(main())

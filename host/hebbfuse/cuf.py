@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri
 
-from hebbfuse.compiling import cached_jit
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.compiling import cached_jit
+from hebbfuse.core.errors import HebbfuseError
 
 Flags = NDArray[np.bool_]
 Mixture = tuple[Floats, Floats, Floats]  # means (n, d), covariances (n, d, d), weights (n,)

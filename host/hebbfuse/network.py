@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
 from hebbfuse.relations import Branch, Relation
 from hebbfuse.relations.maps import difference
 from hebbfuse.structure import Link, find_links

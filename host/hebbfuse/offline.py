@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import frames, rotations
-from hebbfuse.attitude import Attitude
 from hebbfuse.calibration import calibrate
-from hebbfuse.log import Log
-from hebbfuse.matching import check_match, require
+from hebbfuse.core import frames, rotations
+from hebbfuse.core.attitude import Attitude
+from hebbfuse.core.log import Log
 from hebbfuse.model import Model
+from hebbfuse.model.matching import check_match, require
 from hebbfuse.smoothing import smooth
 from hebbfuse.tracking import PIECE_ROWS
 from hebbfuse_protocol import output

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular import Table, read_table
 from hebbfuse.network import Network
 from hebbfuse.structure import Link
 from hebbfuse.structure.signals import MIN_SAMPLES
-from hebbfuse.tabular import Table, read_table
 
 CLOCK_TITLES = ("t", "time", "timestamp")
 MOST_DRAWN = 60
@@ -82,7 +82,7 @@ def describe(network: Network) -> list[str]:
 
 def write_report(path: PathLike, findings: Findings, title: str) -> None:
     """One self-contained page with the network and each link's Hebbian matrix and decoded curve."""
-    from hebbfuse import page  # matplotlib is slow to import
+    from hebbfuse.reports import page  # matplotlib is slow to import
 
     network, notes = findings
     figure, (axes,) = page.panels(size=(8.0, 4.6 if len(network.names) < 20 else 7.0))

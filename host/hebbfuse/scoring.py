@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse import frames, rotations
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
-from hebbfuse.log import Floats
-from hebbfuse.logs.checks import GAP_STEPS, usual_step_s
+from hebbfuse.core import frames, rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.checks import GAP_STEPS, usual_step_s
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular import Table, read_table
 from hebbfuse.logs.titles import find_times
-from hebbfuse.tabular import Table, read_table
 
 UNIT_LENGTH = (0.9, 1.1)
 

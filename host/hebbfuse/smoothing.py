@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
-from hebbfuse.logs.units import GRAVITY_M_S2
-from hebbfuse.trajectory.evidence import Judge, Prior
-from hebbfuse.trajectory.fit import SETTLING_ROUNDS, Fit
-from hebbfuse.trajectory.noise import FIELD_DISTURBED
-from hebbfuse.trajectory.samples import Samples
-from hebbfuse.trajectory.sensors import Rotor, Sensor
-from hebbfuse.trajectory.series import Flags, resample, squared
-from hebbfuse.trajectory.steps import Steps
-from hebbfuse.trajectory.unknowns import Constants
+from hebbfuse.calibration.trajectory.evidence import Judge, Prior
+from hebbfuse.calibration.trajectory.fit import SETTLING_ROUNDS, Fit
+from hebbfuse.calibration.trajectory.noise import FIELD_DISTURBED
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.sensors import Rotor, Sensor
+from hebbfuse.calibration.trajectory.steps import Steps
+from hebbfuse.calibration.trajectory.unknowns import Constants
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.core.series import Flags, resample, squared
+from hebbfuse.core.units import GRAVITY_M_S2
 
 FINAL_ROUNDS = 3
 # How far the constants may be from the calibration's in another log.

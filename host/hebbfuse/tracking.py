@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import frames, rotations
-from hebbfuse.attitude import Attitude
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
-from hebbfuse.matching import check_match, require
+from hebbfuse.core import frames, rotations
+from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.attitude import Attitude
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
 from hebbfuse.model import Model
-from hebbfuse.quantiser import Words
+from hebbfuse.model.matching import check_match, require
 from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output

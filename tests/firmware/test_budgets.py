@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hebbfuse import rotations
 from hebbfuse.board.info import time_s
 from hebbfuse.board.messages import Decoder
+from hebbfuse.core import rotations
 from hebbfuse_protocol import output
 
 pytestmark = pytest.mark.full

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hebbfuse import Model, replay, simulate
-from hebbfuse.image import with_gains
+from hebbfuse.model.image import with_gains
 from hebbfuse.tracking import rows_of
 from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_protocol import layout

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.errors import HebbfuseError
 from hebbfuse.reproduce.tracking import track
 
 

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.network import Network
-from hebbfuse.structure.planted import wander
+from support.planted import wander
 
 N = 3000
 NOISE = 0.02

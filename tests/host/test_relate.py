@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hebbfuse.cli import main
+from hebbfuse.commands.cli import main
+from hebbfuse.io.tabular import write_table
 from hebbfuse.relate import relate
-from hebbfuse.structure.planted import wander
-from hebbfuse.tabular import write_table
+from support.planted import wander
 
 N = 800
 

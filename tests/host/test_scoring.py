@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from hebbfuse import frames, rotations
-from hebbfuse.cli import main
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.commands.cli import main
+from hebbfuse.core import frames, rotations
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.tabular import write_table
 from hebbfuse.scoring import errors, evaluate
-from hebbfuse.tabular import write_table
 
 T_S = np.arange(0, 10, 0.01)
 

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hebbfuse import rotations
 from hebbfuse.calibration import calibrate
-from hebbfuse.cli import main
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Units
+from hebbfuse.commands.cli import main
+from hebbfuse.core import rotations
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Units
+from hebbfuse.io.tabular import write_table
 from hebbfuse.logs import write_log
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
@@ -16,7 +17,6 @@ from hebbfuse.scoring import errors, evaluate
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import ChangedRoom, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet
 from hebbfuse.smoothing import smooth
-from hebbfuse.tabular import write_table
 from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import output
 
@@ -106,7 +106,7 @@ def test_a_short_piece_is_smoothed(calibration, rows):
 
 
 def test_a_very_long_log_takes_longer_steps(calibration, monkeypatch):
-    monkeypatch.setattr("hebbfuse.trajectory.steps.MOST_STEPS", 40)
+    monkeypatch.setattr("hebbfuse.calibration.trajectory.steps.MOST_STEPS", 40)
     flight = fly()
     smoothed = smooth(flight.log, calibration)
     assert len(smoothed.steps) <= 41 and errors(smoothed.attitude, flight.attitude).total_deg < 1

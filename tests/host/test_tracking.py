@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import hebbfuse
 from hebbfuse import SI, HebbfuseError, Log, Model, Tracker, Units, replay, simulate, write_log
-from hebbfuse.cli import main
+from hebbfuse.commands.cli import main
 from hebbfuse.tracking import rows_of
 
 

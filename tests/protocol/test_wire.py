@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hebbfuse.board.messages import Decoder, encode, frame
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_firmware import framing
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.fields import FIELDS

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hebbfuse import rotations, scoring
+from hebbfuse import scoring
+from hebbfuse.core import rotations
 from hebbfuse.model import Model
 from hebbfuse.tracking import replay
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hebbfuse.image import Table, with_gains, with_tables
+from hebbfuse.model.image import Table, with_gains, with_tables
 from hebbfuse_protocol import image as images
 from hebbfuse_protocol import layout, record
 

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hebbfuse import SI, Model, from_arrays, learn, read_log, replay
-from hebbfuse.image import blank_image, calibrated_image, read_table, with_gains, with_tables
+from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.log import Log
 from hebbfuse.learning import corrections
 from hebbfuse.learning.cycles import Flight
 from hebbfuse.learning.fitting import FOLDS, fit
-from hebbfuse.log import Floats, Log
-from hebbfuse.quantiser import Words
+from hebbfuse.model.image import blank_image, calibrated_image, read_table, with_gains, with_tables
 from hebbfuse_protocol import layout
 
 SUITES = ("quadrotor", "broad", "crazyflie", "phone")

@@ -24,22 +24,21 @@ from typing import IO, Any
 
 import numpy as np
 
-from hebbfuse import wiring
-from hebbfuse.board import installer
+from hebbfuse.board import installer, wiring
 from hebbfuse.board.connection import CREDIT_BYTES
 from hebbfuse.board.flashing import slot_body
 from hebbfuse.board.messages import Decoder, encode
 from hebbfuse.board.selftest import vectors
-from hebbfuse.image import Table, read_table, with_gains, with_tables
+from hebbfuse.core.log import Units
 from hebbfuse.learning.procedure import learn
-from hebbfuse.log import Units
 from hebbfuse.model import Model
+from hebbfuse.model.image import Table, read_table, with_gains, with_tables
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
+from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.sim.scene import Playback
 from hebbfuse.sim.virtual import VirtualBoard, write_files, write_harness
 from hebbfuse.toolchain.build import build_kernel, build_modules, compile_module
-from hebbfuse.toolchain.interpreter import find_micropython
 from hebbfuse.toolchain.sources import KERNEL, Sources
 from hebbfuse.toolchain.stripping import strip
 from hebbfuse_protocol import image, layout, record, wire

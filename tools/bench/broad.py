@@ -13,7 +13,7 @@ import vqf
 from scipy.io import loadmat
 
 from hebbfuse import SI, Log, from_arrays, learn, replay
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 from hebbfuse.scoring import errors
 
 # The trial that is learned from, and those that are scored with it. In each group the sensor's errors agree.

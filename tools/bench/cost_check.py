@@ -13,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
+from hebbfuse.core.arrays import Words
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
+from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.toolchain.build import build_kernel
 from hebbfuse.toolchain.emulator import CORES, ENTRY_CHARGE, Emulator
-from hebbfuse.toolchain.interpreter import find_micropython
 from hebbfuse.toolchain.mpy import read_mpy
-from hebbfuse.toolchain.native import Words, kernel_sizes
+from hebbfuse.toolchain.native import kernel_sizes
 
 DRIVER = """
 import kernel, struct, uctypes

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from hebbfuse.core.arrays import Words
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
 from hebbfuse.toolchain.build import build_kernel, compile_source
@@ -17,7 +18,7 @@ from hebbfuse.toolchain.emitting import MARK, emit
 from hebbfuse.toolchain.emulator import CORES, ENTRY_CHARGE, Emulator
 from hebbfuse.toolchain.flattening import flatten
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy
-from hebbfuse.toolchain.native import Words, kernel_sizes
+from hebbfuse.toolchain.native import kernel_sizes
 from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import KERNEL, Origin, Sources
 from hebbfuse.toolchain.thumb import tighten

@@ -29,7 +29,7 @@ from betaflight_chirp_core import decoder
 from pymavlink import mavutil
 from rosbags.highlevel import AnyReader
 
-from hebbfuse.cli import main as hebbfuse
+from hebbfuse.commands.cli import main as hebbfuse
 from hebbfuse.logs import read_log, stream_log, write_log
 from hebbfuse.logs.formats import ardupilot, blackbox, folder, px4, ros, tlog  # noqa: F401  (imported before timing)
 

@@ -14,11 +14,14 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.log import Floats
+from hebbfuse.io.tabular import write_table
 from hebbfuse.relations import Relation
-from hebbfuse.structure import find_driver, find_links, planted
-from hebbfuse.tabular import write_table
+from hebbfuse.structure import find_driver, find_links
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from support import planted
 
 NETWORKS = 100
 MONOTONE: dict[str, Callable[[Floats], Floats]] = {

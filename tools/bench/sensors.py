@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 import hebbfuse_firmware
 from hebbfuse.sim import chips
+from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.sim.virtual import write_files
 from hebbfuse.toolchain.build import build_modules
-from hebbfuse.toolchain.interpreter import find_micropython
 
 CASES = (("ICM-42688-P", "QMC5883L", False), ("ICM-42688-P", "QMC5883L", True), ("MPU-9250", None, True))
 

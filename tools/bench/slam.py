@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse.slam import Matches, Odometry, build_map, causal, experiments
-from hebbfuse.slam.metrics import score
+from hebbfuse.reproduce.slam import experiments
+from hebbfuse.reproduce.slam.metrics import score
+from hebbfuse.reproduce.slam.streets import Drive, simulate_drive
+from hebbfuse.slam import Matches, Odometry, build_map, causal
 from hebbfuse.slam.route import claims, lay_route
-from hebbfuse.slam.streets import Drive, simulate_drive
 
 # Measured once on kitti00, untuned, and not rerun here.
 PEERS = "OpenRatSLAM 45.3 m at 2.3 ms a frame, of which pose cells 1150 µs; ratslam-python 23.6 m at 142 ms a frame"

@@ -17,9 +17,12 @@ import numpy as np
 import vqf
 from scipy.io import loadmat
 
-from hebbfuse import rotations
 from hebbfuse.calibration import calibrate
-from hebbfuse.log import SI, Floats, Log
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import SI, Log
+from hebbfuse.core.series import Flags, resample
+from hebbfuse.io.tabular import read_table
 from hebbfuse.logs import from_arrays
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
@@ -27,8 +30,6 @@ from hebbfuse.scoring import errors
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.smoothing import smooth
-from hebbfuse.tabular import read_table
-from hebbfuse.trajectory.series import Flags, resample
 
 MEASURES = {"broad": "total_deg", "quadrotor": "total_deg", "crazyflie": "inclination_deg", "phone": "relative_deg"}
 

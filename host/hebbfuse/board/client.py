@@ -9,8 +9,8 @@ from hebbfuse.board import flashing, telemetry
 from hebbfuse.board.connection import Connection, LinkLost, find_port, is_terminal_window, open_port
 from hebbfuse.board.info import Info, read_info, time_s
 from hebbfuse.board.telemetry import Samples, Telemetry
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
 from hebbfuse_protocol import wire
 

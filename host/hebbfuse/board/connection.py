@@ -13,7 +13,7 @@ from typing import Any
 import serial
 
 from hebbfuse.board.messages import Decoder, Message, encode
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol import wire
 
 if sys.platform == "win32":

@@ -12,7 +12,7 @@ from rich.text import Text
 from hebbfuse.board.info import Info
 from hebbfuse.board.instruments import Compass, Horizon, Plot
 from hebbfuse.board.telemetry import Telemetry
-from hebbfuse.console import printable
+from hebbfuse.io.console import printable
 
 PLOT_EVERY_S = 0.1
 PLOT_POINTS = 600

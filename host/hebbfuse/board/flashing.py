@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from hebbfuse.board.connection import Connection, LinkLost
 from hebbfuse.board.info import Info, read_bytes, read_info
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.model import Model
 from hebbfuse_protocol import image, layout, wire
 

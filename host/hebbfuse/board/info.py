@@ -7,8 +7,8 @@ from typing import Any
 
 from hebbfuse.board.connection import Connection
 from hebbfuse.board.messages import Message
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.frames import FRAMES
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import FRAMES
 from hebbfuse_protocol import wire
 
 SKIPPED = {

@@ -13,10 +13,10 @@ from posixpath import dirname
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
-from hebbfuse import wiring
+from hebbfuse.board import wiring
 from hebbfuse.board.connection import PATIENCE_S, PORT_ERRORS, close_port, find_port, open_port
 from hebbfuse.board.flashing import Progress
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
 from hebbfuse_protocol.image import IMAGE_WORDS
 from hebbfuse_protocol.wire import LABEL_BYTES

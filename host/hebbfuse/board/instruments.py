@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 
 SKY, GROUND = "dodger_blue2", "orange4"
 VIEW_DEG = 90.0  # from the horizon instrument's top to its bottom

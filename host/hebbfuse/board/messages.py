@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from construct import Array, Byte, Const, ConstructError, Container, GreedyBytes, Struct, ZigZag
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.fields import FIELDS
 

@@ -12,9 +12,10 @@ import numpy as np
 from hebbfuse.board.connection import LinkLost
 from hebbfuse.board.telemetry import Samples
 from hebbfuse.calibration.coverage import Coverage, measure
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.io.files import PathLike
 from hebbfuse.logs import LogWriter
 
 WRITE_EVERY_S = 0.2

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hebbfuse.board.connection import Connection
 from hebbfuse.board.info import read_bytes
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_protocol import image, record, wire
 

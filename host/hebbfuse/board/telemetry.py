@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse import frames
 from hebbfuse.board.connection import Connection, LinkLost
 from hebbfuse.board.info import Info, time_s
 from hebbfuse.board.messages import Message
-from hebbfuse.log import Log, Units
-from hebbfuse.quantiser import FULL_SCALE
+from hebbfuse.core import frames
+from hebbfuse.core.log import Log, Units
+from hebbfuse.model.quantiser import FULL_SCALE
 from hebbfuse_protocol import output, record, wire
 
 Triple = tuple[float, float, float]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hebbfuse.calibration.result import Calibration, SensorCalibration
-from hebbfuse.log import Log
+from hebbfuse.core.log import Log
 
 __all__ = ["Calibration", "SensorCalibration", "calibrate"]
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.log import Floats, Log
-from hebbfuse.trajectory.series import block_means, block_starts, blur, moving_sum, squared
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import Log
+from hebbfuse.core.series import block_means, block_starts, blur, moving_sum, squared
 
 BLOCK_S = 0.2
 SWING_BLOCKS = 50  # a swing counts if it is made within this many blocks, which keeps gyro bias out of it

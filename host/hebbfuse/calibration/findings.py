@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration.magnet import starting_iron_ut
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.calibration.survey import Survey
-from hebbfuse.log import Floats, Units
-from hebbfuse.trajectory.fit import Fit
-from hebbfuse.trajectory.series import squared
+from hebbfuse.calibration.trajectory.fit import Fit
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import Units
+from hebbfuse.core.series import squared
 
 NOTABLE_DELAY_S = 0.003
 NOTABLE_ANGLE_DEG = 1.0

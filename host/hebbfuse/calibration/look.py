@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import mounting
 from hebbfuse.calibration.mounting import Windows
-from hebbfuse.log import Floats
-from hebbfuse.trajectory.samples import Samples
-from hebbfuse.trajectory.sensors import Sensor
-from hebbfuse.trajectory.series import block_means, block_starts, squared
-from hebbfuse.trajectory.strapdown import dead_reckon
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.sensors import Sensor
+from hebbfuse.calibration.trajectory.strapdown import dead_reckon
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import block_means, block_starts, squared
 
 SURVEY_STEP_S = 0.04
 DRAG_LAGS_S = (1.2, 2.5, 5.0)

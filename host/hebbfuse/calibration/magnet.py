@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.log import Floats
-from hebbfuse.trajectory.fit import Fit
-from hebbfuse.trajectory.series import squared
+from hebbfuse.calibration.trajectory.fit import Fit
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import squared
 
 START_STEPS = 7
 LEAST_STEPS = 10

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.log import Floats
-from hebbfuse.trajectory.series import Flags, Indices, block_means, block_starts, blur, squared
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import Flags, Indices, block_means, block_starts, blur, squared
 
 ORDERS = rotations.signed_orders()[np.linalg.det(rotations.signed_orders()) > 0]
 COMPASS_WINDOW_S = 4.0

@@ -1,6 +1,6 @@
 """What MEMS sensors' errors are usually like. Gains are fractions, turns radians, offsets m/s² and µT, delays s."""
 
-from hebbfuse.trajectory.evidence import Prior
+from hebbfuse.calibration.trajectory.evidence import Prior
 
 PRIORS = {
     "gyro scale": Prior(0.003, 0.015, 0.05, resolution=0.003, floor=0.002),

@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import findings, signs
 from hebbfuse.calibration.coverage import Coverage, measure
 from hebbfuse.calibration.magnet import starting_iron_ut
 from hebbfuse.calibration.priors import MEASURED_SCALE, ODD_TURN, PRIORS
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.calibration.survey import ADVICE, EARTH_FIELD_UT, NOMINAL_FIELD_UT, Survey, survey
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
-from hebbfuse.logs import check_learnable
-from hebbfuse.trajectory.evidence import Judge
-from hebbfuse.trajectory.fit import Fit
-from hebbfuse.trajectory.samples import Samples
-from hebbfuse.trajectory.series import block_means, squared
-from hebbfuse.trajectory.unknowns import Constants
+from hebbfuse.calibration.trajectory.evidence import Judge
+from hebbfuse.calibration.trajectory.fit import Fit
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.unknowns import Constants
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.checks import check_learnable
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.core.series import block_means, squared
 
 SHORTEST_S = 8.0
 FITTED_S = 600.0  # of a longer log, the start and the liveliest pieces are used

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from hebbfuse.calibration.coverage import Coverage
-from hebbfuse.log import SI, Floats, Log
-from hebbfuse.trajectory.sensors import Rotor, Sensor
+from hebbfuse.calibration.trajectory.sensors import Rotor, Sensor
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import SI, Log
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,11 +8,12 @@ from hebbfuse.calibration import mounting, scales
 from hebbfuse.calibration.coverage import Coverage, measure
 from hebbfuse.calibration.look import DRAG_LAGS_S, Look
 from hebbfuse.calibration.mounting import Mounting
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Units
-from hebbfuse.trajectory.samples import Samples
-from hebbfuse.trajectory.sensors import Sensor
-from hebbfuse.trajectory.series import block_means, block_starts, squared
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.sensors import Sensor
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Units
+from hebbfuse.core.series import block_means, block_starts, squared
 
 ADVICE = "Record half a minute or more: leave the sensor still for a moment, then turn it about each axis"
 LEAST_SWING_DEG = 5.0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from hebbfuse.console import note, say
+from hebbfuse.io.console import note, say
 
 if TYPE_CHECKING:
     from hebbfuse.board import Info

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
-from hebbfuse.console import say
-from hebbfuse.files import check_output
+from hebbfuse.io.console import say
+from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from hebbfuse.commands import log_options
-from hebbfuse.console import note, say
-from hebbfuse.errors import require
+from hebbfuse.core.errors import require
+from hebbfuse.io.console import note, say
 
 CORE_NAMES = {"armv7emsp": "Cortex-M4F", "armv6m": "Cortex-M0+"}
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hebbfuse.console import note, say
+from hebbfuse.io.console import note, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.demo import run_demo
+    from hebbfuse.sim.demo import run_demo
 
     result = run_demo(args.output, args.seed, note)
     say("RMS error on the second flight     tilt   heading     total")

@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
-from hebbfuse.console import note, say
+from hebbfuse.io.console import note, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

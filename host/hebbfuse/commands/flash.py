@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import board_options
-from hebbfuse.console import say
+from hebbfuse.io.console import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

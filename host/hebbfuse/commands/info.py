@@ -3,7 +3,7 @@
 import argparse
 
 from hebbfuse.commands import board_options
-from hebbfuse.console import say
+from hebbfuse.io.console import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 
 from hebbfuse.commands import log_options
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.model import Model, is_model
+    from hebbfuse.model import Model
+    from hebbfuse.model.model import is_model
 
     if not (is_model(args.file) or args.file.lower().endswith(".hfm")):
         if args.report:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
         return _describe_log(args)
     model = Model.load(args.file)
     if args.report:
-        from hebbfuse.report import write_report
+        from hebbfuse.reports.model import write_report
 
         check_output(args.report, [args.file])
         write_report(model, args.report)

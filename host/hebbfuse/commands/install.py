@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from hebbfuse import wiring
+from hebbfuse.board import wiring
 from hebbfuse.commands import board_options
-from hebbfuse.console import note, say
+from hebbfuse.io.console import note, say
 
 RESTART_S = 40.0  # on a bus that is held low, every probe runs to its time-out
 

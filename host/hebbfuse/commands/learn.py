@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hebbfuse.commands import log_options
 from hebbfuse.commands.startup import loading
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_output
 
 LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .bag .db3 .mcap"
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     say("\n".join(f"- {finding}" for finding in model.findings))
     note(f"wrote {args.output}")
     if args.report:
-        from hebbfuse.report import write_report
+        from hebbfuse.reports.model import write_report
 
         write_report(model, args.report)
         note(f"wrote {args.report}")
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     """`learn -o *.csv` would otherwise write the model over the first log."""
-    from hebbfuse.model import is_model
+    from hebbfuse.model.model import is_model
 
     outputs = [Path(name) for name in (args.output, args.report) if name is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):

@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from hebbfuse.console import note
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note
+from hebbfuse.io.files import PathLike
 
 if TYPE_CHECKING:
-    from hebbfuse.log import Log
+    from hebbfuse.core.log import Log
     from hebbfuse.logs.options import Keywords
 
 
@@ -38,7 +38,8 @@ def read(args: argparse.Namespace, path: PathLike, *, quiet: bool = False) -> "L
 
 def stream(args: argparse.Namespace, path: PathLike) -> "Iterator[Log]":
     """Read a log in chunks. Warn if no attitude can come of it, and say what the reader chose or dropped."""
-    from hebbfuse.logs import check_learnable, stream_log
+    from hebbfuse.core.checks import check_learnable
+    from hebbfuse.logs import stream_log
 
     for index, chunk in enumerate(stream_log(path, **_keywords(args))):
         try:

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
 
 if TYPE_CHECKING:
     from hebbfuse.board import Board

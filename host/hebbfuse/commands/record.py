@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_output
 
 if TYPE_CHECKING:
     from hebbfuse.board.recording import Recording

@@ -6,8 +6,8 @@ import math
 from pathlib import Path
 
 from hebbfuse.commands.startup import loading
-from hebbfuse.console import note, say
-from hebbfuse.files import check_output
+from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

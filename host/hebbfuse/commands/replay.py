@@ -4,9 +4,9 @@ import argparse
 from itertools import chain
 
 from hebbfuse.commands import log_options
-from hebbfuse.console import note
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note
+from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.attitude import write_attitude
-    from hebbfuse.matching import missing_inputs
-    from hebbfuse.model import Model, is_model
+    from hebbfuse.logs.attitude import write_attitude
+    from hebbfuse.model import Model
+    from hebbfuse.model.matching import missing_inputs
+    from hebbfuse.model.model import is_model
     from hebbfuse.tracking import Tracker
 
     check_output(args.output, [args.model, args.log])

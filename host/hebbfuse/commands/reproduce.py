@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
 from hebbfuse.reproduce import EXPERIMENTS, check_folders, reproduce
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hebbfuse.commands import log_options
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
 from hebbfuse.sim.chips.bench import COMPASSES, IMUS
 
 

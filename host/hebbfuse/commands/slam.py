@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hebbfuse.commands.startup import loading
-from hebbfuse.console import note, say
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_output
 
 LOGGED_FRAMES = 1000  # between lines of progress, where there is no terminal for a bar
 

@@ -4,9 +4,9 @@ import argparse
 
 from hebbfuse.commands import log_options
 from hebbfuse.commands.startup import loading
-from hebbfuse.console import note
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import check_output
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note
+from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with loading():
-        from hebbfuse.attitude import write_attitude
-        from hebbfuse.model import Model, is_model
+        from hebbfuse.logs.attitude import write_attitude
+        from hebbfuse.model import Model
+        from hebbfuse.model.model import is_model
         from hebbfuse.offline import smooth_attitude
 
     check_output(args.output, filter(None, [args.model, args.log]))

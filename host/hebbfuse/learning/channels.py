@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
-from hebbfuse.log import Log
-from hebbfuse.quantiser import Channel
+from hebbfuse.core.log import Log
+from hebbfuse.model.quantiser import Channel
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.output import ANGLE_ONE
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
-from hebbfuse.log import Floats
 from hebbfuse_protocol import layout
 
 QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cues

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse import rotations
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
 from hebbfuse.learning import sharing
 from hebbfuse.learning.cycles import Flight, stretch_of
 from hebbfuse.learning.fitting import Pairs
-from hebbfuse.log import Floats
 from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import layout
 

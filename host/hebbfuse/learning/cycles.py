@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.image import read_table
-from hebbfuse.log import Floats, Log
-from hebbfuse.quantiser import Words
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.log import Log
+from hebbfuse.core.series import resample
+from hebbfuse.model.image import read_table
 from hebbfuse.smoothing import Smoothed, smooth
 from hebbfuse.toolchain.native import load_kernel
-from hebbfuse.trajectory.series import resample
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.image import Table
+from hebbfuse.calibration.trajectory.sensors import Rotor
+from hebbfuse.core import rotations
 from hebbfuse.learning.corrections import flying, stretches
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import CLEAR_GAIN, SOME_GAIN, Learned, Pairs, fit
-from hebbfuse.trajectory.sensors import Rotor
+from hebbfuse.model.image import Table
 from hebbfuse_protocol import layout
 
 WELL_EXPLAINED = 0.7  # of the sideways force's variance

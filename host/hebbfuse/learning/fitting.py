@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hebbfuse.image import Table
+from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.channels import CHANNEL_NAMES, CIRCULAR
 from hebbfuse.learning.cycles import Rows
-from hebbfuse.log import Floats
+from hebbfuse.model.image import Table
 from hebbfuse.relations import Relation
 from hebbfuse_firmware.kernel.fixed import HALF_TURN
 from hebbfuse_protocol import layout

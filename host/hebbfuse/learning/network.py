@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hebbfuse import rotations
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import block_starts
 from hebbfuse.learning.channels import CHANNEL_NAMES, POWER_NAMES
 from hebbfuse.learning.cycles import Flight, block_means, channel
-from hebbfuse.log import Floats
-from hebbfuse.quantiser import Channel
+from hebbfuse.model.quantiser import Channel
 from hebbfuse.structure import Link, find_driver, find_links
-from hebbfuse.trajectory.series import block_starts
 
 GYROS = ("gyro x", "gyro y", "gyro z")
 CUES = ("roll cue", "pitch cue", "heading cue")

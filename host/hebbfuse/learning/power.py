@@ -10,7 +10,7 @@ from hebbfuse.learning.corrections import compass_misfit_ut, stretches
 from hebbfuse.learning.cycles import Flight
 from hebbfuse.learning.fitting import Pairs, fit
 from hebbfuse.learning.network import driver
-from hebbfuse.quantiser import Channel
+from hebbfuse.model.quantiser import Channel
 from hebbfuse.structure import Link
 from hebbfuse_protocol import layout
 

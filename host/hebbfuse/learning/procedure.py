@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import calibrate
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.frames import AXES
-from hebbfuse.image import calibrated_image, with_gains
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Words
+from hebbfuse.core.checks import check_learnable
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import AXES
+from hebbfuse.core.log import Log
 from hebbfuse.learning import network
 from hebbfuse.learning.channels import extra_channels
 from hebbfuse.learning.cycles import Flight, block_means, pooled
@@ -18,11 +20,9 @@ from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.rehearsal import Rehearsal
 from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.sockets import Sockets
-from hebbfuse.log import Log
-from hebbfuse.logs import check_learnable
-from hebbfuse.matching import check_match, require
 from hebbfuse.model import Model
-from hebbfuse.quantiser import Words
+from hebbfuse.model.image import calibrated_image, with_gains
+from hebbfuse.model.matching import check_match, require
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.image import sensors_id
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.image import read_table, with_gains, with_tables
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.learning.corrections import flying
 from hebbfuse.learning.cycles import Flight, pooled
-from hebbfuse.log import Floats
-from hebbfuse.quantiser import Words
+from hebbfuse.model.image import read_table, with_gains, with_tables
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol import layout
 

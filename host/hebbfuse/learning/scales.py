@@ -7,8 +7,9 @@ import numpy as np
 
 from hebbfuse.calibration import Calibration
 from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
-from hebbfuse.log import Floats, Log
-from hebbfuse.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser, Words
+from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.log import Log
+from hebbfuse.model.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser
 from hebbfuse_protocol import layout, record
 
 COARSEST_COUNT = (2.2, 2.2, 40.0)  # times the standard one: beyond any common chip's range

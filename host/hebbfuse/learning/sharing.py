@@ -5,8 +5,8 @@ Each basis is (sums, ..., coefficients), scaled so that its coefficients are exp
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.fitting import FOLDS
-from hebbfuse.log import Floats
 
 
 def solve(basis: Floats, sums: Floats) -> Floats:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.image import with_gains, with_tables
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.learning import corrections, drag, thermal, trust
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.curves import curve_pairs
@@ -15,8 +15,7 @@ from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.network import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
-from hebbfuse.log import Floats
-from hebbfuse.quantiser import Words
+from hebbfuse.model.image import with_gains, with_tables
 from hebbfuse.structure import Link
 from hebbfuse_protocol import layout
 

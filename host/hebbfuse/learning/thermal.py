@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.rotations import rotate
+from hebbfuse.core.series import blur
+from hebbfuse.core.units import GRAVITY_M_S2
 from hebbfuse.learning import sharing
 from hebbfuse.learning.corrections import stretches, up_in_body
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
-from hebbfuse.log import Floats
-from hebbfuse.logs.units import GRAVITY_M_S2
-from hebbfuse.rotations import rotate
-from hebbfuse.trajectory.series import blur
 from hebbfuse_protocol import layout
 
 AVERAGING_CYCLES = 2 * layout.CYCLES_PER_S  # to either side: long enough for vertical accelerations to cancel

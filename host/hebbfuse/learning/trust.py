@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse import rotations
 from hebbfuse.calibration import Calibration
-from hebbfuse.image import Table, blank_image, read_table
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.corrections import flying, stretches
 from hebbfuse.learning.cycles import Flight, channel, pooled
 from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, Pairs, fit
 from hebbfuse.learning.network import driving_channel
-from hebbfuse.log import Floats
+from hebbfuse.model.image import Table, blank_image, read_table
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.output import ANGLE_ONE
 

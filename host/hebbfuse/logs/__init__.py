@@ -1,9 +1,9 @@
 """Reading the logs that people have, and writing hebbfuse's own."""
 
 from hebbfuse.logs.arrays import from_arrays
-from hebbfuse.logs.checks import check_learnable
+from hebbfuse.logs.attitude import write_attitude
 from hebbfuse.logs.native import LogWriter, write_log
 from hebbfuse.logs.reading import read_log, stream_log
 from hebbfuse.logs.summary import describe
 
-__all__ = ["LogWriter", "check_learnable", "describe", "from_arrays", "read_log", "stream_log", "write_log"]
+__all__ = ["LogWriter", "describe", "from_arrays", "read_log", "stream_log", "write_attitude", "write_log"]

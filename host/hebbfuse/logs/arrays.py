@@ -8,8 +8,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log, Units
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log, Units
 from hebbfuse.logs import titles
 from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.options import check_rate

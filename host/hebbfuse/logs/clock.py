@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
-from hebbfuse.logs import units
+from hebbfuse.core import units
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
 
 FIRST_STEPS = 12  # the unit is judged from these alone, so that the start of a log reads as the whole does
 JITTER_S = 0.5  # a longer step back is a clock that started again

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log, Units
-from hebbfuse.logs.checks import MIN_RATE_HZ
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.checks import MIN_RATE_HZ
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log, Units
+from hebbfuse.core.units import GRAVITY_M_S2
+from hebbfuse.io.tabular.reader import MAX_ROWS
 from hebbfuse.logs.clock import BACKWARDS, JITTER_S
 from hebbfuse.logs.options import Options, choose, choose_compass
 from hebbfuse.logs.rows import Rows, nonzero, sound
 from hebbfuse.logs.titles import SENSORS
-from hebbfuse.logs.units import GRAVITY_M_S2
-from hebbfuse.tabular.reader import MAX_ROWS
 
 Fields = Mapping[str, NDArray]  # one kind of message, as a column a field
 

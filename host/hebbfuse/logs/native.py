@@ -10,12 +10,13 @@ from urllib.parse import quote, unquote
 import numpy as np
 import polars as pl
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike, atomic_path, check_output
-from hebbfuse.log import Floats, Log, Units
-from hebbfuse.logs import units
+from hebbfuse.core import units
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log, Units
+from hebbfuse.io.files import PathLike, atomic_path, check_output
+from hebbfuse.io.tabular import csv_header, csv_rows, open_output
 from hebbfuse.logs.titles import SENSORS
-from hebbfuse.tabular import csv_header, csv_rows, open_output
 
 VERSION = 1
 ROWS_A_WRITE = 100_000

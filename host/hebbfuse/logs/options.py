@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict, TypeVar
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.titles import expand_columns
-from hebbfuse.tabular.table import listed
 
 Item = TypeVar("Item")
 

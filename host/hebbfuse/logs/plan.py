@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.tabular import TableStream
+from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs import titles
 from hebbfuse.logs.options import Options, choose, choose_compass
 from hebbfuse.logs.rows import sound
 from hebbfuse.logs.titles import SENSORS, Triple
-from hebbfuse.tabular import TableStream
-from hebbfuse.tabular.table import listed
 
 _LATEST_TIME = 1e19  # beyond nanoseconds since 1970
 _STATED_RATE = re.compile(r"(?i)(?:sample|sampling|update)[ _]?(?:rate|freq\w*)\W*(?:hz\W*)?(\d+(?:[.,]\d+)?)\s*(k?)")

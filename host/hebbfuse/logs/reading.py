@@ -10,13 +10,13 @@ from typing import Unpack
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
-from hebbfuse.log import Log
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular import open_table
 from hebbfuse.logs.options import Keywords, Options
 from hebbfuse.logs.rows import join, without_empty_channels
 from hebbfuse.logs.text import stream_table
-from hebbfuse.tabular import open_table
 
 _HEAD_BYTES = 4096
 # The module under formats/, by how a file starts.

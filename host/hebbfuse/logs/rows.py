@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import Log
 
 LARGEST = 1e12  # no sensor reads this in any unit, and its square is still safe to work with
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hebbfuse.log import Log, Units
+from hebbfuse.core.log import Log, Units
+from hebbfuse.io.tabular import TableStream
 from hebbfuse.logs import native, plan, titles
 from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import Rows, sound
-from hebbfuse.tabular import TableStream
 
 
 def stream_table(table: TableStream, options: Options, limited: bool) -> Iterator[Log]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 from hebbfuse.relations.maps import SelfOrganisingMap
 
 SEPARATION = 2.0  # two hills are one unless their means lie this many times the sum of their spreads apart

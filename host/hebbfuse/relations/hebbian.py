@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from hebbfuse.compiling import cached_jit
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.compiling import cached_jit
 from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap
 
 HEBBIAN_RATE = (1.0, 0.5)  # v0 and vf of equation 8; a gentle fall lets late samples count nearly as much

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.relations import hebbian
 from hebbfuse.relations.branches import Branch, split
 from hebbfuse.relations.maps import MIN_NEURONS, Activity, SelfOrganisingMap, coordinates, difference, scattered

@@ -4,8 +4,8 @@ import importlib
 from pathlib import Path
 from typing import NamedTuple
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
 
 
 class Experiment(NamedTuple):
@@ -23,7 +23,7 @@ EXPERIMENTS = {
     "flight": Experiment("first paper, figures 5 and 8 to 10", "hebbfuse.reproduce.flight", "flight", needs_data=True),
     "updates": Experiment("second paper, figures 2a and 2b", "hebbfuse.reproduce.tracking", "updates"),
     "kidnap": Experiment("second paper, figure 4", "hebbfuse.reproduce.tracking", "kidnap"),
-    "slam": Experiment("second paper, map and timing", "hebbfuse.slam.experiments", "reproduce"),
+    "slam": Experiment("second paper, map and timing", "hebbfuse.reproduce.slam.experiments", "reproduce"),
 }
 
 

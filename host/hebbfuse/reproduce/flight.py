@@ -8,17 +8,19 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from hebbfuse import frames, page, rotations
-from hebbfuse.errors import HebbfuseError, require
+from hebbfuse.core import frames, rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.log import Log
+from hebbfuse.io.tabular import read_table
 from hebbfuse.learning import learn
-from hebbfuse.log import Floats, Log
 from hebbfuse.logs import read_log
 from hebbfuse.relations import Relation
 from hebbfuse.relations.maps import difference
+from hebbfuse.reports import page
 from hebbfuse.reproduce import recipe
 from hebbfuse.reproduce.recipe import ANGLES, CUES, GYROS
 from hebbfuse.structure import emc_distance, find_links, mutual_information
-from hebbfuse.tabular import read_table
 from hebbfuse.tracking import replay
 
 ONBOARD_EKF_DEG = 13.2  # total error of the autopilot's own estimate on flight 2, which these files do not hold

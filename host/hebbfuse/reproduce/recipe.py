@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
 from hebbfuse.relations import Relation
 from hebbfuse.relations.relation import PAPER_NEURONS
 

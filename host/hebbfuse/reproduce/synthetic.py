@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse import page
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 from hebbfuse.network import Network
 from hebbfuse.relations import Relation
+from hebbfuse.reports import page
 
 SAMPLES = 13_000
 NEURONS = 100

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse import page
+from hebbfuse.core.arrays import Floats
 from hebbfuse.cuf import CausalUpdateFilter, Evidence, Hypothesis
-from hebbfuse.log import Floats
+from hebbfuse.reports import page
 
 Modes = list[tuple[float, float, float]]  # mean, variance, weight
 

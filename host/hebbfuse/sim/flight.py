@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbfuse import rotations
-from hebbfuse.log import Floats, Log, Units
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import Log, Units
 from hebbfuse.sim.flight_flaws import (
     ChangedRoom,
     Clipping,

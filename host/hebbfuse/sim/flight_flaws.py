@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import SI, Floats, Units
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import SI, Units
 
 Vector = tuple[float, float, float]
 Sensor = Literal["gyro", "accel", "mag"]

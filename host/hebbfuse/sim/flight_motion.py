@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse import rotations
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
 
 MOTIONS = ("quadrotor", "hover", "tumble", "robot", "still")
 GRAVITY_M_S2 = 9.80665

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hebbfuse.board.info import parse_label
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import atomic_path
-from hebbfuse.log import Log, Units
-from hebbfuse.matching import check_match
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log, Units
+from hebbfuse.io.files import atomic_path
 from hebbfuse.model import Model
-from hebbfuse.quantiser import Quantiser
+from hebbfuse.model.matching import check_match
+from hebbfuse.model.quantiser import Quantiser
 from hebbfuse_protocol import wire
 
 if TYPE_CHECKING:

@@ -11,14 +11,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Literal, Self
 
-from hebbfuse import wiring
-from hebbfuse.board import installer
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.board import installer, wiring
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
 from hebbfuse.sim.device import events
 from hebbfuse.sim.endpoints import Socket, Terminal
+from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.sim.scene import Chips, Playback
-from hebbfuse.toolchain.interpreter import find_micropython
 
 Interpreter = Literal["auto", "cpython", "micropython"]
 ARCH = "armv7emsp"

@@ -1,6 +1,6 @@
 """Visual SLAM on the Causal Update Filter: figure 3 of Sünderhauf and Protzel (2010). Needs the "slam" extra."""
 
-from hebbfuse.errors import require
+from hebbfuse.core.errors import require
 
 for _library in ("av", "cv2", "gtsam"):
     require(_library, "slam")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import poses, templates, visual_odometry
 from hebbfuse.slam.inputs import OVERHANG_S, Heading, Matches, Odometry, check_cover, check_times
 from hebbfuse.slam.mapping import Map, build_map, check_settings

@@ -8,7 +8,7 @@ the hypothesis that this place is new, which makes the others fade.
 
 import numpy as np
 
-from hebbfuse.compiling import cached_jit
+from hebbfuse.core.compiling import cached_jit
 from hebbfuse.cuf import NO_PRIOR, Flags, Mixture, causal_update
 from hebbfuse.slam.poses import Array, Indices
 from hebbfuse.slam.route import MOST_CLAIMS, Links, Route

@@ -7,7 +7,7 @@ A motion is the later view's pose in the earlier view's axes: earlier = rotation
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbfuse.compiling import cached_jit
+from hebbfuse.core.compiling import cached_jit
 from hebbfuse.slam.poses import Array
 
 # Outliers are at first forgiven this many times the tracking noise, then less and less.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hebbfuse.files import PathLike, atomic_path
+from hebbfuse.io.files import PathLike, atomic_path
+from hebbfuse.io.tabular import write_table
 from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
-from hebbfuse.tabular import write_table
 
 
 def write_path(result: Map, path: PathLike) -> None:

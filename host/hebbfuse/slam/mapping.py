@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import causal, posecells, poses
 from hebbfuse.slam.graph import Graph, relax
 from hebbfuse.slam.inputs import Heading, Matches, Odometry, check_cover

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike, atomic_path
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
 from hebbfuse.slam.poses import Array

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular import Table, read_table
 from hebbfuse.slam.inputs import Heading, Matches, Odometry, check_times
 from hebbfuse.slam.poses import Array
-from hebbfuse.tabular import Table, read_table
 
 Report = Callable[[str], None] | None  # is told of lines and cells that were skipped
 

@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import PathLike
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
 from hebbfuse.slam.inputs import check_times
 from hebbfuse.slam.poses import Array
 from hebbfuse.slam.scanline import Image

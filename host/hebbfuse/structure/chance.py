@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import chdtrc
 
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 from hebbfuse.structure.signals import Signal, spread_rows
 
 # So many functions of each channel are compared, since a simple relation shows best among few. Their scores are not

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hebbfuse.compiling import cached_jit
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.compiling import cached_jit
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.relations.maps import Indices
 from hebbfuse.structure.signals import Signal, spread_rows
 

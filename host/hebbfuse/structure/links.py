@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.structure.chance import Coincidence, Scale, coincidence, innovations
 from hebbfuse.structure.information import shared_information
 from hebbfuse.structure.reduction import Remainders, unexplained

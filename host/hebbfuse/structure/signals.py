@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hebbfuse.log import Floats
+from hebbfuse.core.arrays import Floats
 from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap, coordinates, difference
 
 MIN_SAMPLES = 50

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mpy_cross
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.toolchain.cache import cached
 from hebbfuse.toolchain.emitting import emit
 from hebbfuse.toolchain.flattening import flatten

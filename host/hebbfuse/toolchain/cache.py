@@ -7,8 +7,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.files import atomic_path
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import atomic_path
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 

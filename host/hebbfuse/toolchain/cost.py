@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from hebbfuse.core.arrays import Words
 from hebbfuse.toolchain.build import build_kernel
 from hebbfuse.toolchain.emulator import CORES, Emulator, Trace
-from hebbfuse.toolchain.native import Words, kernel_sizes
+from hebbfuse.toolchain.native import kernel_sizes
 
 
 class Cost(NamedTuple):

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbfuse.errors import require
+from hebbfuse.core.arrays import Words
+from hebbfuse.core.errors import require
 from hebbfuse.toolchain.ir import SMALL_INT, wrap
 from hebbfuse.toolchain.mpy import read_mpy
-from hebbfuse.toolchain.native import KernelFault, Sizes, Words
+from hebbfuse.toolchain.native import KernelFault, Sizes
 
 CORES = {"armv7emsp": "UC_CPU_ARM_CORTEX_M4", "armv6m": "UC_CPU_ARM_CORTEX_M0"}
 

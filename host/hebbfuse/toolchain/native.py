@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
-from numpy.typing import NDArray
 
+from hebbfuse.core.arrays import Words
 from hebbfuse.toolchain.cache import cached
 from hebbfuse.toolchain.sources import KERNEL, Sources
 
-Words = NDArray[np.int32]
 _BUFFERS = [ctypes.c_void_p, *[ctypes.c_void_p, ctypes.c_int32] * 4]  # the fault words, then s, t, r and o
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *_BUFFERS)
 _BATCH = ctypes.CFUNCTYPE(ctypes.c_int64, *_BUFFERS, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2, ctypes.c_int32)

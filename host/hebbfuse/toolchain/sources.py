@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 
 PACKAGES = ("hebbfuse_firmware", "hebbfuse_protocol")
 KERNEL = "hebbfuse_firmware.kernel"

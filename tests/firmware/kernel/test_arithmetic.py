@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.image import Table, blank_image, read_table, with_tables
+from hebbfuse.model.image import Table, blank_image, read_table, with_tables
 from hebbfuse_firmware.kernel import fixed, gaussian, hypotheses, tables
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hebbfuse import rotations
-from hebbfuse.log import SI, Log
+from hebbfuse.core import rotations
+from hebbfuse.core.log import SI, Log
 from hebbfuse.model import Model
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws

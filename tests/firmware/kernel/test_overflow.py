@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hebbfuse.image import blank_image
+from hebbfuse.model.image import blank_image
 from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import layout, output, record

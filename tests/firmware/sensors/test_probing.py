@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from hebbfuse.board.wiring import PRESETS, choose
 from hebbfuse.sim.chips import bench
 from hebbfuse.sim.chips.device import Device
-from hebbfuse.wiring import PRESETS, choose
 from hebbfuse_protocol.record import FRESH, STANDARD_MAG_PT
 from support.sensor_rig import Rig, turning
 

@@ -10,7 +10,7 @@ from hebbfuse.board import LinkLost, connection, flashing
 from hebbfuse.board.connection import Connection
 from hebbfuse.board.info import read_bytes
 from hebbfuse.board.messages import frame
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.sim.scene import Chips, Playback
 from hebbfuse_protocol import image, wire
 from support.boards import SENSORS, NoisyPort, both_interpreters, connected, flight, model

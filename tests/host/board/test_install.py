@@ -10,7 +10,7 @@ from mpremote.transport_serial import SerialTransport
 
 from hebbfuse.board import Board, LinkLost, installer
 from hebbfuse.board.connection import close_port, find_port, open_port
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.sim.scene import Chips
 from hebbfuse.sim.virtual import VirtualBoard
 from support.boards import SENSORS, both_interpreters, command, flight, sim

@@ -10,14 +10,14 @@ import pytest
 
 from hebbfuse.board import selftest
 from hebbfuse.board.watching import follow
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Units
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Units
+from hebbfuse.io.tabular import read_table
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
-from hebbfuse.quantiser import Quantiser
+from hebbfuse.model.quantiser import Quantiser
 from hebbfuse.sim.scene import Chips, Playback
 from hebbfuse.sim.virtual import VirtualBoard
-from hebbfuse.tabular import read_table
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol.output import OUTPUT_WORDS
 from support.boards import (

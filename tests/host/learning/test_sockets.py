@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hebbfuse import rotations
-from hebbfuse.image import calibrated_image, read_table
+from hebbfuse.core import rotations
 from hebbfuse.learning import learn
 from hebbfuse.learning.fitting import Pairs, fit
+from hebbfuse.model.image import calibrated_image, read_table
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT, Flaws
 from hebbfuse_protocol import layout

@@ -5,10 +5,10 @@ import pytest
 import vqf
 from scipy.spatial.transform import Rotation
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Units
-from hebbfuse.logs import check_learnable, from_arrays, read_log
-from hebbfuse.logs.checks import usual_step_s
+from hebbfuse.core.checks import check_learnable, usual_step_s
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Units
+from hebbfuse.logs import from_arrays, read_log
 from hebbfuse.logs.formats.dataflash import read_records
 from support import autopilot, log_files
 

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hebbfuse.cli import main
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import SI, Log, Units
-from hebbfuse.logs import LogWriter, check_learnable, describe, from_arrays, read_log, stream_log, write_log
+from hebbfuse.commands.cli import main
+from hebbfuse.core.checks import check_learnable
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import SI, Log, Units
+from hebbfuse.io.tabular import lines as line_reader
+from hebbfuse.io.tabular import reader
+from hebbfuse.logs import LogWriter, describe, from_arrays, read_log, stream_log, write_log
 from hebbfuse.logs.rows import join
-from hebbfuse.tabular import lines as line_reader
-from hebbfuse.tabular import reader
 from support import log_files
 from support.log_files import TITLES, G, assert_reads_as, csv_text, table
 

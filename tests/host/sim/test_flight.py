@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Units
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Units
 from hebbfuse.sim import flight_flaws as faults
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT, Flaws, mounting

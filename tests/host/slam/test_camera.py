@@ -9,11 +9,12 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hebbfuse import slam
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.slam import egomotion, experiments, poses, scanline, templates
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.reproduce.slam import experiments
+from hebbfuse.reproduce.slam.metrics import Truth, score
+from hebbfuse.reproduce.slam.scene import Scene
+from hebbfuse.slam import egomotion, poses, scanline, templates
 from hebbfuse.slam.camera import watch
-from hebbfuse.slam.metrics import Truth, score
-from hebbfuse.slam.scene import Scene
 from hebbfuse.slam.visual_odometry import CAMERA_HEIGHT_M
 
 SCENE = Scene(size_px=(192, 108))

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from hebbfuse import slam
-from hebbfuse.attitude import Attitude, write_attitude
-from hebbfuse.cli import main
-from hebbfuse.frames import FRAMES, from_enu
-from hebbfuse.slam.scene import Scene
+from hebbfuse.commands.cli import main
+from hebbfuse.core.attitude import Attitude
+from hebbfuse.core.frames import FRAMES, from_enu
+from hebbfuse.logs.attitude import write_attitude
+from hebbfuse.reproduce.slam.scene import Scene
 from hebbfuse.slam.tracker import Tracker
 
 FILES = "--odometry odometry.csv --matches matches.csv"

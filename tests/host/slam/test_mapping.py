@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hebbfuse import slam
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.slam import experiments, poses
-from hebbfuse.slam.metrics import position_error_m, score
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.reproduce.slam import experiments
+from hebbfuse.reproduce.slam.metrics import position_error_m, score
+from hebbfuse.reproduce.slam.streets import simulate_drive
+from hebbfuse.slam import poses
 from hebbfuse.slam.posecells import PoseCells
-from hebbfuse.slam.streets import simulate_drive
 
 LAP_S = 200.0
 NO_MATCHES = slam.Matches(*np.empty((3, 0)))

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from hebbfuse.errors import HebbfuseError
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.toolchain.build import build_modules
 from hebbfuse.toolchain.cache import cached
 from hebbfuse.toolchain.native import NativeKernel

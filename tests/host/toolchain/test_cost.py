@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hebbfuse.cli import main
+from hebbfuse.commands.cli import main
 from hebbfuse.logs import from_arrays, write_log
 from hebbfuse.model import Model
 from hebbfuse.toolchain.build import build_kernel, compile_source

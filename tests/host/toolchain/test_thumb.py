@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from hebbfuse.image import blank_image
+from hebbfuse.model.image import blank_image
 from hebbfuse.toolchain.build import build_kernel, compile_source
 from hebbfuse.toolchain.emulator import CORES
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy

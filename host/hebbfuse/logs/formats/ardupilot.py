@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.core.units import GAUSS_UT
 from hebbfuse.logs.formats.dataflash import read_records
 from hebbfuse.logs.formats.libraries import check_size, parsing
 from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options
-from hebbfuse.logs.units import GAUSS_UT
 
 _RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR|PARM"
 _MAX_INSTANCES = 16

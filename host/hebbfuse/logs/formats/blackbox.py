@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError, require
-from hebbfuse.log import Log
+from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.log import Log
+from hebbfuse.core.units import DEGREE_RAD, GRAVITY_M_S2
 from hebbfuse.logs.formats.libraries import check_size, parsing
 from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options, choose
-from hebbfuse.logs.units import DEGREE_RAD, GRAVITY_M_S2
 
 MAX_FILE_BYTES = 600_000_000
 _WANTED = r"time|(gyroADC|accSmooth|accADC|magADC|motor)\[\d+\]|rcCommand\[3\]|amperage(Latest)?"

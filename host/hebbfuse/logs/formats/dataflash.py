@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hebbfuse.errors import require
+from hebbfuse.core.errors import require
 from hebbfuse.logs.merge import Fields
 
 _HEAD = (0xA3, 0x95)

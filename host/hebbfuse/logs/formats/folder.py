@@ -13,8 +13,12 @@ from typing import IO
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.core.units import GRAVITY_M_S2
+from hebbfuse.io.tabular import TableStream
+from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs import plan, titles
 from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.formats import px4
@@ -24,9 +28,6 @@ from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import join
 from hebbfuse.logs.text import stream_table
 from hebbfuse.logs.titles import SENSORS, Title, Triple
-from hebbfuse.logs.units import GRAVITY_M_S2
-from hebbfuse.tabular import TableStream
-from hebbfuse.tabular.table import listed
 
 MAX_TABLES = 500
 _TABLE = re.compile(r"(?i)(?!(.*/)?(\.|__MACOSX)).*\.(csv|tsv|txt|log|dat)(\.gz)?")

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError, require
-from hebbfuse.log import Floats, Log
-from hebbfuse.logs.checks import MIN_RATE_HZ
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.checks import MIN_RATE_HZ
+from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.log import Log
+from hebbfuse.core.units import GAUSS_UT
 from hebbfuse.logs.formats.libraries import check_size, parsing
 from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options
-from hebbfuse.logs.units import GAUSS_UT
 
 TOPICS = (
     "sensor_combined",

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError, require
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.log import Log
+from hebbfuse.io.tabular.reader import MAX_ROWS
+from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.formats.libraries import parsing
 from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Channel, Message, salvage
 from hebbfuse.logs.merge import Imu, Recording, Series, merge
 from hebbfuse.logs.options import Options
-from hebbfuse.tabular.reader import MAX_ROWS
-from hebbfuse.tabular.table import listed
 
 _IMU, _FIELD, _HEAT = (f"sensor_msgs/msg/{name}" for name in ("Imu", "MagneticField", "Temperature"))
 _VECTOR = "geometry_msgs/msg/Vector3Stamped"  # what older drivers publish a compass as

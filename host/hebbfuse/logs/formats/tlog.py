@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbfuse.errors import HebbfuseError, require
-from hebbfuse.log import Floats, Log
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.log import Log
+from hebbfuse.core.units import GAUSS_UT, GRAVITY_M_S2
 from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.formats.libraries import check_size, parsing
 from hebbfuse.logs.merge import CALIBRATED, Imu, Recording, Series, merge
 from hebbfuse.logs.options import Options
-from hebbfuse.logs.units import GAUSS_UT, GRAVITY_M_S2
 
 MAX_FILE_BYTES = 1_000_000_000
 _AXES = [f"{axis}{sensor}" for sensor in ("gyro", "acc", "mag") for axis in "xyz"]

@@ -1,0 +1,174 @@
+"""What each step's samples say about the knots at its ends and about the constants.
+
+Tracks, at each knot: `angle` (a small turn of the attitude, in the earth frame), the gyro's `bias`, `velocity`,
+`position` about a centre that wanders, the room's departure from the earth's `field`, and the departure of the hard
+`iron` from its calibrated value. Each equation is a residual that should be zero, with its derivatives.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hebbfuse.calibration.trajectory.sensors import Rotor
+from hebbfuse.calibration.trajectory.steps import Steps
+from hebbfuse.calibration.trajectory.strapdown import Sums
+from hebbfuse.calibration.trajectory.unknowns import SHAPES, Constants
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import Flags
+from hebbfuse.core.units import GRAVITY_M_S2
+
+UP_M_S2 = np.array([0.0, 0.0, GRAVITY_M_S2])
+Slope = Floats | float  # (steps, rows, columns), or a multiple of the identity: one number, or one a step
+Tracks = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A residual (steps, rows), with its slopes against the step's first knot, its last knot and the constants."""
+
+    residual: Floats
+    first: dict[str, Slope] = field(default_factory=dict)
+    last: dict[str, Slope] = field(default_factory=dict)
+    constants: dict[str, Floats] = field(default_factory=dict)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.einsum("nij,nj->ni", matrices, vectors)
+
+
+def _matrix_slopes(owner: str, turns: Floats) -> dict[str, Floats]:
+    entries = turns[..., :3].reshape(-1, 9)
+    return {
+        f"{owner} {part}": (entries @ shapes.reshape(-1, 9).T).reshape(len(turns), 3, -1)
+        for part, shapes in SHAPES.items()
+    }
+
+
+def _vector_slopes(owner: str, sums: Sums, scale: Floats, constants: Constants) -> dict[str, Floats]:
+    """How `scale` times the sum in the earth frame moves with the sensor's constants."""
+    turns = sums.turns * scale[:, None, None, None]
+    delay = -(sums.swept * scale[:, None])[..., None]
+    offset = -turns[..., 3] @ constants.correction(owner)
+    return _matrix_slopes(owner, turns) | {f"{owner} offset": offset, f"{owner} delay": delay}
+
+
+def _walk(name: str, tracks: Tracks, kept: Floats | float = 1.0) -> Equation:
+    """A track keeps this share of its value over a step."""
+    return Equation(tracks[name][1:] - (kept * tracks[name][:-1].T).T, {name: -kept}, {name: 1.0})
+
+
+def turning(attitude: Floats, reached: Floats, turns: Floats, tracks: Tracks) -> dict[str, Equation]:
+    """The gyro leads from each knot to the next, `reached`; at rest the two are the same."""
+    missed = rotations.to_rotvec(rotations.multiply(attitude[1:], rotations.conjugate(reached)))
+    moved = rotations.to_rotvec(rotations.multiply(attitude[1:], rotations.conjugate(attitude[:-1])))
+    return {
+        "gyro": Equation(
+            missed, {"angle": -1.0, "bias": turns[..., 3]}, {"angle": 1.0}, _matrix_slopes("gyro", -turns)
+        ),
+        "rest": Equation(moved, {"angle": -1.0}, {"angle": 1.0}),
+        "bias": _walk("bias", tracks),
+    }
+
+
+def moving(attitude: Floats, force: Sums, tracks: Tracks, constants: Constants, steps: Steps) -> dict[str, Equation]:
+    """Specific force less gravity changes the velocity, and the body stays near a centre that wanders."""
+    velocity, position, dt_s = tracks["velocity"], tracks["position"], np.where(steps.gap, 0.0, steps.dt_s)
+    gained = force.earth - force.weight[:, None] * UP_M_S2
+    curved = force.timed - force.earth * force.weight[:, None] / 2  # what the trapezoid rule misses
+    travelled = (velocity[1:] + velocity[:-1]) * dt_s[:, None] / 2 + curved * ~steps.gap[:, None]
+    turn = rotations.to_matrix(attitude[1:])
+    return {
+        "accel": Equation(
+            np.diff(velocity, axis=0) - gained,
+            {"velocity": -1.0, "angle": rotations.cross_matrix(force.earth)},
+            {"velocity": 1.0},
+            _vector_slopes("accel", force, -np.ones(len(steps)), constants),
+        ),
+        "travel": Equation(
+            np.diff(position, axis=0) - travelled,
+            {"position": -1.0, "velocity": -dt_s / 2},
+            {"position": 1.0, "velocity": -dt_s / 2},
+        ),
+        "reach": Equation(position[1:] - turn @ constants["body lever"], {}, {"position": 1.0}, {"body lever": -turn}),
+    }
+
+
+def sensing_field(
+    mag: Sums, tracks: Tracks, constants: Constants, kept: Floats, heading_only: Flags
+) -> dict[str, Equation]:
+    """The compass reads the earth's field, the room's departure from it, and iron that turns with the body."""
+    share = 1 / np.maximum(mag.weight, 1)
+    turn = mag.turns[..., 3] * share[:, None, None]
+    expected = constants.field_ut + tracks["field"][:-1]
+    residual = mag.earth * share[:, None] - _times(turn, tracks["iron"][:-1]) - expected
+    swing = -rotations.cross_matrix(expected)
+    swing[heading_only, :, :2] = 0
+    slopes = _vector_slopes("mag", mag, share, constants) | {
+        "earth field": np.broadcast_to(-np.eye(3)[:, 1:], (len(turn), 3, 2))
+    }
+    return {
+        "mag": Equation(residual, {"angle": swing, "field": -1.0, "iron": -turn}, {}, slopes),
+        "field": _walk("field", tracks, kept),
+        "iron": _walk("iron", tracks),
+        "north": Equation(tracks["field"][:-1, :1], {"field": np.tile([1.0, 0.0, 0.0], (len(turn), 1, 1))}),
+        "usual iron": Equation(tracks["iron"][:-1], {"iron": 1.0}),
+    }
+
+
+def starting(tracks: Tracks) -> dict[str, Equation]:
+    """At the first knot the bias and the field are near their usual values; without a compass, so is the heading."""
+    found = {"first bias": Equation(tracks["bias"][:-1], {"bias": 1.0})}
+    if "field" in tracks:
+        return found | {"first field": Equation(tracks["field"][:-1], {"field": 1.0})}
+    heading = tracks["angle"][:-1, 2:]
+    return found | {"first heading": Equation(heading, {"angle": np.tile([0.0, 0.0, 1.0], (len(heading), 1, 1))})}
+
+
+def sideways(force: Sums, velocity: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each step's mean specific force and velocity in the body frame, and the matrix from earth to body."""
+    share = 1 / np.maximum(force.weight, 1e-9)
+    to_body = force.turns[..., 3].transpose(0, 2, 1) * share[:, None, None]
+    return force.body * share[:, None], _times(to_body, velocity[1:] + velocity[:-1]) / 2, to_body
+
+
+def dragging(force: Sums, tracks: Tracks, constants: Constants, rotor: Rotor) -> dict[str, Equation]:
+    """Across the thrust, a multirotor's accelerometer reads drag against its velocity."""
+    velocity, drag = tracks["velocity"], rotor.drag_per_s
+    felt, speed, to_body = (values[:, rotor.across] for values in sideways(force, velocity))
+    turned = drag * to_body @ rotations.cross_matrix((velocity[1:] + velocity[:-1]) / 2)
+    slopes = {
+        "rotor drag": speed[..., None],
+        "rotor trim": np.broadcast_to(-np.eye(2), (len(felt), 2, 2)),
+        "accel offset": np.broadcast_to(-constants.correction("accel")[rotor.across], (len(felt), 2, 3)),
+    }
+    half = drag * to_body / 2
+    residual = felt + drag * speed - constants["rotor trim"]
+    return {"drag": Equation(residual, {"velocity": half, "angle": turned}, {"velocity": half}, slopes)}
+
+
+def stack(
+    equations: dict[str, Equation], variances: dict[str, Floats], tracks: Tracks, constants: Constants
+) -> tuple[Floats, dict[str, slice]]:
+    """Weigh the equations and lay them out for `Chain`. Also returns each one's rows."""
+    size, columns = 3 * len(tracks), constants.columns
+    places = {name: 3 * index for index, name in enumerate(tracks)}
+    steps = len(tracks["angle"]) - 1
+    height = sum(equation.residual.shape[1] for equation in equations.values())
+    stacked = np.zeros((steps, height, 2 * size + len(constants.vector()) + 1))
+    rows, top = {}, 0
+    for name, equation in equations.items():
+        rows[name] = slice(top, top + equation.residual.shape[1])
+        top = rows[name].stop
+        block, weight = stacked[:, rows[name]], variances[name] ** -0.5
+        block[..., -1] = equation.residual * weight[:, None]
+        for left, slopes in ((0, equation.first), (size, equation.last)):
+            for track, slope in slopes.items():
+                start = left + places[track]
+                if np.ndim(slope) == 3:
+                    block[..., start : start + 3] = slope * weight[:, None, None]
+                else:
+                    block[:, np.arange(3), start + np.arange(3)] = (slope * weight)[:, None]
+        for constant in equation.constants.keys() & columns.keys():
+            block[..., 2 * size :][..., columns[constant]] = equation.constants[constant] * weight[:, None, None]
+    return stacked, rows

@@ -1,0 +1,234 @@
+"""Gauss-Newton rounds over the whole log, with the noise re-estimated after each."""
+
+import itertools
+
+import numpy as np
+
+from hebbfuse.calibration.trajectory import equations, strapdown
+from hebbfuse.calibration.trajectory.chain import Chain
+from hebbfuse.calibration.trajectory.equations import UP_M_S2, Equation
+from hebbfuse.calibration.trajectory.evidence import Judge, best_change
+from hebbfuse.calibration.trajectory.noise import FIELD_DISTURBED, Noise
+from hebbfuse.calibration.trajectory.rotor import DRAG_RANGE_PER_S, find_rotor, flying_steps
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.sensors import Rotor
+from hebbfuse.calibration.trajectory.steps import Steps
+from hebbfuse.calibration.trajectory.strapdown import Sums
+from hebbfuse.calibration.trajectory.unknowns import COMPASS_TRACKS, MOTION_TRACKS, Constants
+from hebbfuse.core import rotations
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.series import Flags, blur, squared
+
+FOLDS = 8
+SETTLING_ROUNDS = 3
+# A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
+FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "field": 1e3, "iron": 3e3}
+# How much motors may change the field at the compass in a second, and add to its noise, as shares of its strength.
+MOTOR_FIELD = 0.03
+MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
+WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
+DRAG_SPREAD = 0.3  # of the coefficient
+REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
+TRIM_SPREAD_M_S2 = 0.3
+
+
+class Fit:
+    """The estimate, improved by each call of `improve`.
+
+    Attributes:
+        attitude: (knots, 4) from the gyro's axes to east-north-up.
+        tracks, variances: (knots, 3) by the names in `equations`.
+        flying: the steps in which the drag model holds.
+    """
+
+    def __init__(self, samples: Samples, constants: Constants, calibrating: bool) -> None:
+        """While `calibrating`, the compass also bears on tilt, and north is that of the mean field along the way.
+
+        Otherwise it bears on heading alone, and north is that of the places where the body rests.
+        """
+        self.samples, self.constants = samples, constants
+        self.steps = steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"))
+        self.has_compass = "mag" in constants.start and len(samples.mag) > 0
+        names = MOTION_TRACKS + COMPASS_TRACKS * self.has_compass
+        self.tracks = {name: np.zeros((len(steps) + 1, 3)) for name in names}
+        self.variances: dict[str, Floats] = {}
+        self.flying: Flags = np.zeros(len(steps), dtype=bool)
+        self._rotor: Rotor | None = None
+        self._calibrating = calibrating
+        self._noise, self._rounds = Noise(steps), 0
+        activity = np.cumsum(np.minimum(steps.gyro.size, 1.0) + 0.01)
+        self._fold_ends = np.unique(np.searchsorted(activity, np.linspace(0, 1, FOLDS + 1)[1:] * activity[-1]) + 1)
+        self._row_attitude = strapdown.dead_reckon(samples.dt_s, samples.gyro, constants.sensor("gyro").transform)
+        self.attitude = self._row_attitude[steps.rows]
+        self._level()
+        if self.has_compass:
+            self._point()
+
+    def improve(self, rounds: int, judge: Judge | None = None) -> None:
+        """`judge` narrows the constants' spreads in each round."""
+        constants, damping = self.constants, np.repeat([FREE_CHANGE[name] ** -2 for name in self.tracks], 3)
+        for _ in range(rounds):
+            stacked, rows = equations.stack(self._equations(), self._noise.variances, self.tracks, constants)
+            chain = Chain(stacked, damping, self._fold_ends)
+            spreads = judge(chain.folds, constants) if judge else constants.spread_vector()
+            change = best_change(chain.folds.sum(axis=0), constants.vector(), spreads)
+            solution = chain.solve(change)
+            del stacked, chain  # the largest arrays: free them before the next round makes its own
+            constants.move(change)
+            for index, (name, track) in enumerate(self.tracks.items()):
+                track += solution.change[:, 3 * index : 3 * index + 3]
+                self.variances[name] = solution.variance[:, 3 * index : 3 * index + 3]
+            self._turn(rotations.from_rotvec(self.tracks["angle"]))
+            self.tracks["angle"][:] = 0
+            self._rounds += 1
+            if self.has_compass:
+                self._recentre_field()
+            lever_m = rotations.rotate(self.attitude[1:], constants["body lever"])
+            self._noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= SETTLING_ROUNDS)
+
+    def row_attitude(self) -> Floats:
+        """The attitude (n, 4) at every row, with each step's disagreement with the gyro spread over its rows."""
+        steps, bias = self.steps, self.tracks["bias"].copy()
+        for _ in range(2):
+            self._integrate(bias)
+            missed = rotations.multiply(rotations.conjugate(self._row_attitude[steps.rows[1:]]), self.attitude[1:])
+            bias[:-1] -= rotations.to_rotvec(missed) / steps.dt_s[:, None]
+        self._row_attitude[steps.rows] = self.attitude
+        return self._row_attitude
+
+    @property
+    def rotor(self) -> Rotor | None:
+        """The drag model in use, with its coefficient as fitted so far."""
+        rotor = self._rotor
+        if rotor is None:
+            return None
+        drag_per_s = np.clip(rotor.drag_per_s + self.constants["rotor drag"][0], *DRAG_RANGE_PER_S)
+        return Rotor(rotor.axis, float(drag_per_s), rotor.explained)
+
+    def turns_widely(self, among: Flags) -> bool:
+        """Whether the motion in these steps spans about a half turn or more."""
+        turned_rad = (
+            np.minimum(self.steps.gyro.size, 1.0) * self.steps.dt_s * (among & ~self.steps.rest & ~self.steps.gap)
+        )
+        if turned_rad.sum() < np.pi:
+            return False
+        mean = np.average(rotations.to_matrix(self.attitude[:-1]), axis=0, weights=turned_rad)
+        return bool(np.linalg.svd(mean)[1][-1] < WIDE_TURNS)
+
+    def try_rotor(self, known: Rotor | None = None) -> None:
+        """Take up a known drag model, or one that the estimate so far bears out, where the log looks like flight."""
+        rotor = known or find_rotor(self.steps, equations.sideways(self._sums("accel"), self.tracks["velocity"])[1])
+        if rotor and (flying := flying_steps(self.steps, rotor.axis)).any():
+            self._rotor, self.flying = rotor, flying
+            self.constants.spreads["rotor trim"] = TRIM_SPREAD_M_S2
+            if not known and rotor.explained > REFINE_DRAG_ABOVE:
+                self.constants.spreads["rotor drag"] = DRAG_SPREAD * rotor.drag_per_s
+            self._noise.add_drag(flying)
+
+    def _equations(self) -> dict[str, Equation]:
+        samples, steps, tracks, constants = self.samples, self.steps, self.tracks, self.constants
+        self._integrate(tracks["bias"])
+        reached = self._row_attitude[steps.rows[1:]]
+        self._row_attitude[steps.rows[1:][steps.gap]] = self.attitude[1:][steps.gap]
+        turns = np.zeros((len(steps), 3, 3, 4))
+        transform = constants.sensor("gyro").transform
+        strapdown.sum_turns(samples.dt_s, samples.gyro, transform, steps.rows, self._row_attitude, turns)
+        force = self._sums("accel")
+        found = equations.turning(self.attitude, reached, turns, tracks)
+        found |= equations.moving(self.attitude, force, tracks, constants, steps)
+        if self.has_compass:
+            found |= equations.sensing_field(
+                self._sums("mag"),
+                tracks,
+                constants,
+                self._noise.field_kept,
+                steps.powered | self.flying | (not self._calibrating),
+            )
+        if self.rotor:
+            found |= equations.dragging(force, tracks, constants, self.rotor)
+        return found | equations.starting(tracks)
+
+    def _integrate(self, bias: Floats) -> None:
+        samples, transform = self.samples, self.constants.sensor("gyro").transform
+        knots = (self.steps.rows, self.attitude, bias)
+        strapdown.integrate(samples.dt_s, samples.gyro, transform, *knots, self._row_attitude)
+
+    def _sums(self, owner: str) -> Sums:
+        samples, sensor, count = self.samples, self.constants.sensor(owner), len(self.steps)
+        if owner == "accel":
+            t_s, values, spans_s, expected = samples.t_s, samples.accel, samples.dt_s, np.tile(UP_M_S2, (count, 1))
+        else:
+            t_s, values, spans_s = samples.mag_t_s, samples.mag, np.zeros(len(samples.mag))
+            expected = self.constants.field_ut + self.tracks["field"][:-1]
+        sums = Sums.zeros(count)
+        gyro = (samples.t_s, samples.dt_s, samples.gyro, self.constants.sensor("gyro").transform)
+        vectors = (t_s - sensor.delay_s, values, sensor.transform, spans_s, expected)
+        strapdown.sum_vectors(*gyro, self.steps.rows, self._row_attitude, *vectors, sums)
+        return sums
+
+    def _turn(self, turns: Floats) -> None:
+        self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
+
+    def _recentre_field(self) -> None:
+        """If the field is hardly ever the one assumed, as in another place, make the usual one the earth's."""
+        constants, steps = self.constants, self.steps
+        departure_ut = self.tracks["field"][:-1][~steps.powered if (~steps.powered).sum() > 2 else slice(None)]
+        if np.mean(squared(departure_ut) < FIELD_DISTURBED**2 * np.sum(constants.field_ut**2)) > 0.05:
+            return
+        east, north, up = constants.field_ut + np.median(departure_ut, axis=0)
+        turn = rotations.from_rotvec([0.0, 0.0, np.arctan2(east, north)])
+        self._turn(turn)
+        self.tracks["field"] += constants.field_ut
+        for name in ("field", "velocity", "position"):
+            self.tracks[name] = rotations.rotate(turn, self.tracks[name])
+        constants.start_field_ut = np.array([0.0, np.hypot(east, north), up])
+        constants.changes.pop("earth field", None)
+        self.tracks["field"] -= constants.field_ut
+
+    def _blur_within_stretches(self, per_step: Floats, reach: int) -> Floats:
+        """Values at the knots, mixed only among those that the gyro joins."""
+        steps = self.steps
+        broken = steps.gap | steps.gyro_out | steps.gyro.clipped
+        values = np.vstack([per_step * ~steps.gap[:, None], np.zeros(per_step.shape[1])])
+        edges = [0, *(np.flatnonzero(broken) + 1), len(values)]
+        return np.vstack([blur(values[start:end], reach) for start, end in itertools.pairwise(edges)])
+
+    def _level(self) -> None:
+        """Turn the gyro's own attitude, a little at each knot, so that the mean specific force points up."""
+        force = self._sums("accel").earth * ~self.steps.accel_out[:, None]
+        up = _hold(self._blur_within_stretches(force, 15), UP_M_S2)
+        self._turn(rotations.accumulate(rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))))
+
+    def _point(self) -> None:
+        """Turn it about the vertical so that the field points north where its strength and dip look right."""
+        self._integrate(self.tracks["bias"])
+        mag, constants = self._sums("mag"), self.constants
+        field, seen = mag.earth / np.maximum(mag.weight, 1)[:, None], mag.weight > 0
+        shape = np.column_stack([np.hypot(field[:, 0], field[:, 1]), field[:, 2]])
+        if not constants.start_field_ut.any() and seen.any():
+            quiet = seen & ~self.steps.powered
+            quiet &= ~self.steps.rest | (
+                not self.turns_widely(quiet)
+            )  # iron that is right in motion may not be at rest
+            constants.start_field_ut = np.append(0.0, np.median(shape[quiet if quiet.sum() > 2 else seen], axis=0))
+        strength_ut = max(float(np.linalg.norm(constants.field_ut)), 1.0)
+        departure_ut2 = blur(seen * squared(shape - constants.field_ut[1:]), 5) / np.maximum(
+            blur(seen.astype(float), 5), 0.01
+        )
+        trust = seen * (1 + 10 * self.steps.rest) / (1 + departure_ut2 / (0.05 * strength_ut) ** 2) ** 2
+        pointing = rotations.normalise(field[:, :2]) * trust[:, None]
+        near, far = (self._blur_within_stretches(pointing, reach) for reach in (50, 500))
+        east, north = _hold(near + 0.03 * far, np.array([0.0, 1.0])).T
+        self._turn(rotations.from_rotvec(np.arctan2(east, north)[:, None] * [0.0, 0.0, 1.0]))
+        trusting = self._calibrating and self.turns_widely(self.steps.powered)
+        self._noise.add_compass(
+            strength_ut, seen, departure_ut2, MOTOR_FIELD_IN_WIDE_TURNS if trusting else MOTOR_FIELD
+        )
+        if not self._calibrating:
+            self._noise.anchor_north(departure_ut2)
+
+
+def _hold(vectors: Floats, first: Floats) -> Floats:
+    """Replace each vector of no length by the last one that had any."""
+    known = np.where(squared(vectors) > 1e-20, np.arange(len(vectors)), -1)
+    return np.vstack([vectors, first])[np.maximum.accumulate(known)]

@@ -1,0 +1,123 @@
+"""A log as the fit takes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.checks import usual_step_s
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse.core.series import Flags, Indices, block_means, block_starts
+
+GAP_S = 0.25  # a longer pause, if also several time steps long, hides what the body did
+BETWEEN_LOGS_S = 600.0
+LARGEST_VALUE = 1e10  # beyond any sensor's word
+WILD_ROWS = 10
+WILD_FACTOR = 30.0
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Finite values in the log's own units, with the compass on its own clock.
+
+    Attributes:
+        t_s: (n,) times that rise strictly.
+        dt_s: (n,) the time that each row's rate holds for; across a gap, one usual time step.
+        power: (n,) the current, throttle or motors, less their first value and over their range; else zeros.
+    """
+
+    t_s: Floats
+    dt_s: Floats
+    gyro: Floats
+    accel: Floats
+    power: Floats
+    mag_t_s: Floats
+    mag: Floats
+
+    @classmethod
+    def of(cls, log: Log) -> "Samples":
+        """Times start at zero. Rows that share a time stamp are spread up to the next one."""
+        t_s = log.t_s - log.t_s[0]
+        distinct = np.flatnonzero(np.diff(t_s, prepend=-1.0) > 0)
+        if len(distinct) < len(t_s):
+            end_s = t_s[-1] + max(t_s[-1], 1e-3) / len(t_s) * (len(t_s) - distinct[-1])
+            t_s = np.interp(np.arange(len(t_s)), np.append(distinct, len(t_s)), np.append(t_s[distinct], end_s))
+        dt_s = np.diff(t_s, prepend=0.0)
+        usual_s = dt_s[0] = usual_step_s(t_s)
+        dt_s[dt_s > max(GAP_S, 4 * usual_s)] = usual_s
+        gyro, accel = _held(log.gyro, "gyro"), _held(log.accel, "accelerometer")
+        mag = np.empty((0, 3)) if log.mag is None else log.mag
+        fresh = np.flatnonzero(_sound(mag) & mag.any(axis=1))
+        gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (gyro, accel, mag[fresh]))
+        return cls(t_s, dt_s, gyro, accel, _power(log), t_s[fresh], mag)
+
+    @classmethod
+    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+        """Lay logs end to end, with a long gap between each and the next."""
+        if len(parts) == 1:
+            return parts[0]
+        starts_s = np.cumsum([0.0, *(part.t_s[-1] + BETWEEN_LOGS_S for part in parts[:-1])])
+        shifted = [
+            (part.t_s + start_s, part.dt_s, part.gyro, part.accel, part.power, part.mag_t_s + start_s, part.mag)
+            for part, start_s in zip(parts, starts_s, strict=True)
+        ]
+        return cls(*(np.concatenate(columns) for columns in zip(*shifted, strict=True)))
+
+    def liveliest(self, total_s: float, piece_s: float, keep_start: bool = False) -> "Samples":
+        """About `total_s` of the pieces that turn most, about each axis in turn, with gaps where the others were."""
+        starts = block_starts(self.t_s, piece_s)
+        counts = np.diff(starts, append=len(self.t_s))
+        if self.dt_s.sum() <= total_s:
+            return self
+        lengths_s = np.add.reduceat(self.dt_s, starts)
+        blocks = block_starts(self.t_s, piece_s / 64)
+        turned = np.abs(block_means(self.gyro, blocks) - np.median(self.gyro[blocks], axis=0))
+        turned = np.add.reduceat(turned, np.searchsorted(blocks, starts))
+        rank = np.argsort(np.argsort(-turned, axis=0, kind="stable"), axis=0).min(axis=1)
+        rank[0] = -1 if keep_start else rank[0]
+        order = np.argsort(rank, kind="stable")
+        chosen = order[: np.searchsorted(np.cumsum(lengths_s[order]), total_s) + 1]
+        rows = np.repeat(np.isin(np.arange(len(starts)), chosen), counts)
+        fresh = rows[np.searchsorted(self.t_s, self.mag_t_s).clip(max=len(rows) - 1)]
+        t_s, dt_s, gyro, accel = (values[rows] for values in (self.t_s, self.dt_s, self.gyro, self.accel))
+        return Samples(t_s, dt_s, gyro, accel, self.power[rows], self.mag_t_s[fresh], self.mag[fresh])
+
+    @property
+    def after_gaps(self) -> Indices:
+        """The first row after each gap."""
+        return np.flatnonzero(np.diff(self.t_s) > 2 * self.dt_s[1:]) + 1
+
+
+def _power(log: Log) -> Floats:
+    motors = [values for name, values in log.extras.items() if name.startswith("motor")]
+    candidates = [log.extras[name] for name in ("current", "throttle") if name in log.extras]
+    for values in candidates + ([np.sum(motors, axis=0)] if motors else []):
+        known = np.flatnonzero(np.isfinite(values))
+        if len(known) > len(values) / 2 and (span := np.ptp(values[known])) > 0:
+            power = np.interp(np.arange(len(values)), known, values[known] - values[known[0]]) / span
+            slow = block_means(power, block_starts(log.t_s, 1.0))
+            if np.var(slow) > 0.3 * np.var(power):  # an unconnected current sensor gives only noise
+                return power
+    return np.zeros(len(log))
+
+
+def _sound(values: Floats) -> Flags:
+    """Rows that are finite, and not among a few far larger than all others, as damaged ones are."""
+    x, y, z = values.T
+    size = np.abs(x) + np.abs(y) + np.abs(z)
+    known = size[size < LARGEST_VALUE]
+    if len(known) < 10 * WILD_ROWS:
+        return size < LARGEST_VALUE
+    return size <= WILD_FACTOR * np.partition(known, -WILD_ROWS)[-WILD_ROWS]
+
+
+def _held(values: Floats, name: str) -> Floats:
+    """Each unsound row takes the values of the sound one before it."""
+    sound = _sound(values)
+    if sound.all():
+        return values
+    if not sound.any():
+        raise HebbfuseError(f"the {name} has no usable samples; turn it on and record again")
+    return values[np.maximum.accumulate(np.where(sound, np.arange(len(sound)), sound.argmax()))]

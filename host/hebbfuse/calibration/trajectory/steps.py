@@ -1,0 +1,135 @@
+"""The division of a log into steps, and what kind of motion or fault each one holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.sensors import Sensor
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.series import Flags, Indices, block_means, block_starts, moving_mean, squared, widen
+
+STEP_S = 0.2
+MOST_STEPS = 20_000  # beyond this the steps grow longer, which bounds the memory
+LONGEST_H = 12
+REST_REACH = 4  # steps to either side that must be still too
+REST_RATE_RAD_S = 0.05
+REST_RATE_SPREAD_RAD_S = 0.004
+REST_FORCE_SPREAD_M_S2 = 0.06
+REST_VIBRATION_M_S2 = 0.35
+POWERED = 0.03
+LEAST_GYRO_RANGE_RAD_S = 2.0
+LEAST_ACCEL_RANGE_M_S2 = 15.0
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A sensor over each step, in physical units.
+
+    Attributes:
+        mean: (steps, 3).
+        size: root mean square length.
+        noise: on each axis, the spread of white noise that would be as rough: noise and vibration.
+        clipped: an axis stays at the largest value of the log, as in no free motion.
+        frozen: all three axes repeat their values.
+    """
+
+    mean: Floats
+    size: Floats
+    noise: Floats
+    clipped: Flags
+    frozen: Flags
+
+    @classmethod
+    def of(cls, raw: Floats, sensor: Sensor, starts: Indices, least_range: float) -> "Signal":
+        values, change = sensor.apply(raw), np.diff(raw, axis=0, prepend=raw[:1])
+        roughness = np.zeros(len(values))
+        roughness[1:-1] = squared(np.diff(values, 2, axis=0)) / 18
+        clipped, limit = np.zeros(len(starts), dtype=bool), max(raw.max(), -raw.min())
+        if limit * np.linalg.norm(sensor.matrix[0]) > least_range:
+            rows, axes = np.nonzero(np.abs(raw) > 0.95 * limit)
+            ends = np.where(
+                raw[rows, axes] > 0, *(np.array([end(axis) for axis in raw.T])[axes] for end in (np.max, np.min))
+            )
+            held = rows[np.abs(change[rows, axes]) + np.abs(raw[rows, axes] - ends) <= 1e-5 * limit]
+            clipped = np.bincount(np.searchsorted(starts, held, "right"), minlength=len(starts) + 1)[1:] > 1
+        size, noise = (np.sqrt(block_means(power, starts)) for power in (squared(values), roughness))
+        return cls(block_means(values, starts), size, noise, clipped, block_means(squared(change), starts) == 0)
+
+    @property
+    def wander(self) -> Floats:
+        """The variance of the means of the steps around each."""
+        return moving_mean(squared(self.mean), REST_REACH) - squared(moving_mean(self.mean, REST_REACH))
+
+    def steady(self, spread: float, counts: Indices) -> Flags:
+        return self.wander < spread**2 + 6 * moving_mean(self.noise**2 / counts, REST_REACH)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The stretches between knots. Step k covers the rows after `rows[k]`, up to and with `rows[k + 1]`.
+
+    Attributes:
+        rows: (steps + 1,) the knots' rows.
+        usual_s, dt_s: the usual length of a step, and each one's.
+        sample_s: its mean time between samples.
+        gap: it has no samples to speak of.
+        gyro_out, accel_out: the sensor is dead or stuck while the other shows motion.
+        lost_rad: how much turning samples that were dropped may hide.
+        rest: the body lay still.
+        powered: motors ran, or had lately.
+    """
+
+    rows: Indices
+    usual_s: float
+    dt_s: Floats
+    sample_s: Floats
+    gyro: Signal
+    accel: Signal
+    gap: Flags
+    gyro_out: Flags
+    accel_out: Flags
+    lost_rad: Floats
+    rest: Flags
+    powered: Flags
+
+    def __len__(self) -> int:
+        return len(self.dt_s)
+
+    @classmethod
+    def of(cls, samples: Samples, gyro_sensor: Sensor, accel_sensor: Sensor) -> "Steps":
+        step_s = max(STEP_S, samples.dt_s.sum() / MOST_STEPS)
+        if samples.dt_s.sum() > LONGEST_H * 3600:
+            raise HebbfuseError(f"the log is longer than {LONGEST_H} hours, too long to smooth; cut it into pieces")
+        after_gaps, last = samples.after_gaps, len(samples.t_s) - 1
+        rows = np.unique(np.concatenate([block_starts(samples.t_s, step_s), after_gaps - 1, after_gaps, [last]]))
+        starts, counts = rows[:-1] + 1, np.diff(rows)
+        gyro = Signal.of(samples.gyro, gyro_sensor, starts, LEAST_GYRO_RANGE_RAD_S)
+        accel = Signal.of(samples.accel, accel_sensor, starts, LEAST_ACCEL_RANGE_M_S2)
+        gap = np.isin(starts, after_gaps)
+        lively = gap | (gyro.size > REST_RATE_RAD_S) | (accel.noise > REST_VIBRATION_M_S2)
+        steady = gyro.steady(REST_RATE_SPREAD_RAD_S, counts) & accel.steady(REST_FORCE_SPREAD_M_S2, counts)
+        late = np.flatnonzero(samples.dt_s[1:] > 2.5 * samples.dt_s[0]) + 1
+        hidden = (samples.gyro[late] - samples.gyro[late - 1]) @ gyro_sensor.matrix.T * samples.dt_s[late, None] / 2
+        return cls(
+            rows=rows,
+            usual_s=step_s,
+            dt_s=np.diff(samples.t_s[rows]),
+            sample_s=block_means(samples.dt_s, starts),
+            gyro=gyro,
+            accel=accel,
+            gap=gap,
+            gyro_out=_out(gyro.frozen, accel.wander > 0.5**2),
+            accel_out=_out(accel.frozen, gyro.wander > 0.1**2) | (accel.size == 0),
+            lost_rad=np.sqrt(np.bincount(np.searchsorted(starts, late, "right") - 1, squared(hidden), len(starts))),
+            rest=steady & ~widen(lively, REST_REACH),
+            powered=widen(np.logical_or.reduceat(np.abs(samples.power) > POWERED, starts), 2),
+        )
+
+
+def _out(frozen: Flags, other_moves: Flags) -> Flags:
+    """Whole runs of frozen steps in which the other sensor mostly moves, with the steps at their edges."""
+    run = np.cumsum(np.diff(frozen, prepend=False)) * frozen
+    lengths, moving = np.bincount(run), np.bincount(run, other_moves)
+    return widen(frozen & ((lengths > 1) & (moving > 0.6 * lengths))[run], 1)

@@ -1,0 +1,49 @@
+"""A recording in memory: what every reader returns and every learner takes."""
+
+from dataclasses import dataclass, field
+
+from hebbfuse.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Units:
+    """What one unit of a log's values is worth. None where the log does not say."""
+
+    gyro_rad_s: float | None = None
+    accel_m_s2: float | None = None
+    mag_ut: float | None = None
+
+
+SI = Units(1.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Log:
+    """One row a gyro sample, with values as the source wrote them. No row depends on a later one.
+
+    Attributes:
+        t_s: (n,) finite times in seconds that never decrease.
+        gyro: (n, 3) finite rates.
+        accel: (n, 3) specific force, held from its last sample; NaN before the first.
+        mag: (n, 3) field, NaN in rows with no fresh sample; None without a compass.
+        extras: other numeric channels by lower-case name, each (n,), held from its last sample and NaN while
+            unknown. Readers use `throttle`, `current` (A), `temperature` (°C) and `motor1`, `motor2`, ... for those.
+            Reference and on-board attitude never appear here.
+        units: the units that the source states.
+        sensors: the chips and ranges as a hebbfuse board names them, when the values are its raw counts.
+        mag_sign_known: the driver or format guarantees that the compass reads the field and not its negative.
+        notes: what the reader chose, repaired or dropped, in plain words.
+    """
+
+    t_s: Floats
+    gyro: Floats
+    accel: Floats
+    mag: Floats | None = None
+    extras: dict[str, Floats] = field(default_factory=dict)
+    units: Units = Units()
+    sensors: str = ""
+    mag_sign_known: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.t_s)

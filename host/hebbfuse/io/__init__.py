@@ -1,0 +1,1 @@
+"""Files, the terminal and delimited text, with no knowledge of sensors."""

@@ -1,0 +1,45 @@
+"""Writing outputs so that a failure leaves what was there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hebbfuse.core.errors import HebbfuseError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would replace an input."""
+    target = Path(path)
+    if target.is_dir():
+        raise HebbfuseError(f"{target} is a folder; give a file name for the output")
+    if not target.parent.is_dir():
+        raise HebbfuseError(f"the folder {target.parent} does not exist; create it or choose another output")
+    if target.exists() and any(Path(source).exists() and target.samefile(source) for source in inputs):
+        raise HebbfuseError(f"{target} is also an input; choose another name for the output")
+    if target.is_file() or not target.exists():
+        for place in (target, target.resolve().parent):
+            if place.exists() and not os.access(place, os.W_OK):
+                raise HebbfuseError(f"{place} is read-only; choose another output")
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` once the block succeeds."""
+    check_output(path)
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)

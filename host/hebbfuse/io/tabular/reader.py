@@ -1,0 +1,139 @@
+"""Reading delimited text, plain or gzipped, whole or block by block."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular.cells import BlockParser
+from hebbfuse.io.tabular.layout import find_layout
+from hebbfuse.io.tabular.lines import Lines
+from hebbfuse.io.tabular.table import Table, listed, not_numbers
+
+MAX_ROWS = 10_000_000
+MAX_VALUES = 200_000_000
+MAX_TEXT_BYTES = 4_000_000_000
+HEAD_BYTES = 500_000
+HEAD_LINES = 400
+TOLERATED_BAD_LINES = 0.2
+FORECAST_MARGIN = 2  # a file is refused early only if its start points this far beyond a limit
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
+
+
+class TableStream:
+    """An open table, read once from top to bottom in bounded memory."""
+
+    def __init__(self, source: IO[bytes], name: str, size: int, titles: Sequence[str] | None = None) -> None:
+        """`size` is that of `source` in bytes, or 0 if unknown. `titles` replace the file's own."""
+        self.name = name
+        self._source, self._size = source, size
+        self._lines = Lines(source, name)
+        start = self._lines.next_block()
+        if 20 * len(_CONTROL.findall(start[:4000])) > len(start[:4000]):
+            raise HebbfuseError(f"{name} is neither a known format nor UTF-8 text; save a table as UTF-8, not UTF-16")
+        if not start.strip():
+            raise HebbfuseError(f"{name} is {'cut short before its first row' if self._lines.cut_short else 'empty'}")
+        head = [line.decode(errors="replace") for line in start[:HEAD_BYTES].split(b"\n", HEAD_LINES)[:-1]]
+        try:
+            self.layout = find_layout(head, titles)
+        except HebbfuseError as error:
+            raise HebbfuseError(f"{name}: {error}") from None
+        self._first_block = start.split(b"\n", len(self.layout.preamble))[-1]
+        self._parser = BlockParser(self.layout)
+        titles = self.layout.titles
+        self.text = {titles[index]: example for index, example in self.layout.text.items()}
+        self.dates = frozenset(titles[index] for index in self.layout.dates)
+        self.numeric = [title for title in titles if title not in self.text]
+
+    def blocks(self, titles: Sequence[str], *, limited: bool = False) -> Iterator[dict[str, Floats]]:
+        """Consecutive rows of the named columns. `limited` refuses a table too large to keep in memory."""
+        for title in titles:
+            if title in self.text:
+                raise HebbfuseError(not_numbers(self.name, title, self.text[title]))
+        wanted = [self.layout.titles.index(title) for title in titles]
+        block, self._first_block = self._first_block, b""
+        while block:
+            columns = self._parser.parse(block, wanted)
+            if limited:
+                self._check_size(len(wanted))
+            if self._parser.bad_lines.exceed(self._parser.rows, TOLERATED_BAD_LINES):
+                raise HebbfuseError(
+                    f"{self.name}: many lines are not rows of {len(self.layout.titles)} cells "
+                    f"({self._parser.bad_lines}); keep one table in a file"
+                )
+            yield dict(zip(titles, columns, strict=True))
+            block = self._lines.next_block()
+
+    def read(self, titles: Sequence[str]) -> dict[str, Floats]:
+        """All the rows of the named columns."""
+        columns = {title: bytearray() for title in titles}  # these grow in place
+        for block in self.blocks(titles, limited=True):
+            for title, values in block.items():
+                columns[title] += values.data
+        return {title: np.frombuffer(values) for title, values in columns.items()}
+
+    def require_numbers(self, titles: Iterable[str]) -> None:
+        """Refuse a column in which more than the odd cell, so far, was not a number."""
+        for title in titles:
+            faults = self._parser.bad_cells.get(self.layout.titles.index(title))
+            if faults and faults.exceed(self._parser.rows):
+                raise HebbfuseError(
+                    f'{self.name}: column "{title}" has cells that are not numbers ({faults}); '
+                    "write plain numbers, such as -1234.5"
+                )
+
+    def unreadable(self) -> dict[str, str]:
+        """The first cell that was not a number, by title."""
+        return {self.layout.titles[index]: faults.text for index, faults in self._parser.bad_cells.items()}
+
+    def notes(self) -> list[str]:
+        """What has been skipped so far."""
+        notes = ["the file is cut short; used the part before the cut"] if self._lines.cut_short else []
+        if self._parser.bad_lines.count:
+            notes.append(f"skipped lines that are not whole rows ({self._parser.bad_lines})")
+        for index, faults in self._parser.bad_cells.items():
+            notes.append(f'took cells of "{self.layout.titles[index]}" that are not numbers as empty ({faults})')
+        return notes
+
+    def _check_size(self, columns: int) -> None:
+        read = self._source.tell() / self._size if self._size else 1
+        scale = max(1, 1 / (FORECAST_MARGIN * read))
+        for amount, limit, unit in (
+            (self._parser.rows, MAX_ROWS, "rows"),
+            (self._parser.lines, 3 * MAX_ROWS, "lines"),
+            (self._parser.rows * columns, MAX_VALUES, "values"),
+            (self._lines.bytes_read, MAX_TEXT_BYTES, "bytes of text"),
+        ):
+            if amount * scale > limit:
+                raise HebbfuseError(f"{self.name} is over the limit of {limit:,} {unit}; use a part of it")
+
+
+@contextmanager
+def open_table(path: PathLike, titles: Sequence[str] | None = None) -> Iterator[TableStream]:
+    """Open a table to read it block by block."""
+    if not Path(path).exists():
+        raise HebbfuseError(f"{path} does not exist")
+    if Path(path).is_dir():
+        raise HebbfuseError(f"{path} is a folder; give a file")
+    with open(path, "rb", buffering=0) as source:
+        size = os.fstat(source.fileno()).st_size if Path(path).is_file() else 0
+        yield TableStream(source, str(path), size, titles)
+
+
+def read_table(path: PathLike) -> Table:
+    """Read a table of numbers however it was saved: any separator, decimal commas, remarks above the titles, gzip."""
+    with open_table(path) as stream:
+        columns = stream.read(stream.numeric)
+        late_words = {title: cell for title, cell in stream.unreadable().items() if np.isnan(columns[title]).all()}
+        columns = {title: values for title, values in columns.items() if title not in late_words}
+        stream.require_numbers(columns)
+        text = stream.text | late_words
+        notes = stream.notes() + ([f"left out columns of text: {listed(text)}"] if text else [])
+        return Table(stream.name, columns, text, stream.layout.titled, stream.dates, tuple(notes))

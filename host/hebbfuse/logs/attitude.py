@@ -1,0 +1,35 @@
+"""Writing attitudes as CSV."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from hebbfuse.core.arrays import Floats
+from hebbfuse.core.attitude import Attitude
+from hebbfuse.io.files import PathLike
+from hebbfuse.io.tabular import write_table
+
+
+def write_attitude(path: PathLike, attitude: Attitude | Iterable[Attitude]) -> int:
+    """Write an attitude, or consecutive pieces of one, as CSV. Returns the count of rows."""
+    return write_table(path, map(_columns, [attitude] if isinstance(attitude, Attitude) else attitude))
+
+
+def _columns(attitude: Attitude) -> dict[str, ArrayLike]:
+    def short(titles: str, values: Floats | None, decimals: int) -> dict[str, ArrayLike]:
+        if values is None:
+            return {}
+        return dict(zip(titles.split(), values.T.round(decimals).astype(np.float32) + 0, strict=True))
+
+    return {
+        "t": attitude.t_s,
+        **short("qw qx qy qz", attitude.quaternion, 7),
+        **short("roll_deg pitch_deg yaw_deg", attitude.euler_deg, 3),
+        **short("tilt_sd_deg heading_sd_deg", np.column_stack([attitude.tilt_sd_deg, attitude.heading_sd_deg]), 2),
+        "status": attitude.status,
+        "frame": pl.repeat(attitude.frame, len(attitude), eager=True),
+        **short("rate_x_rad_s rate_y_rad_s rate_z_rad_s", attitude.rate_rad_s, 5),
+        **short("linear_x_m_s2 linear_y_m_s2 linear_z_m_s2", attitude.linear_m_s2, 3),
+    }

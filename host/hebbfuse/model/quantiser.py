@@ -1,0 +1,122 @@
+"""The one way from a log's values to the kernel's integer records."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import Log
+from hebbfuse_protocol import record
+
+FULL_SCALE = 32767
+LONGEST_STEP_US = (1 << 30) - 1
+STANDARD_COUNT_SI = (
+    record.STANDARD_GYRO_NRAD_S * 1e-9,
+    record.STANDARD_ACCEL_UM_S2 * 1e-6,
+    record.STANDARD_MAG_PT * 1e-6,
+)
+# A measured unit takes in the chip's gain error or, for a compass, the ratio of the local field to 50 µT.
+TRUE_PER_MEASURED = ((0.9, 1.1), (0.9, 1.1), (0.4, 1.5))
+
+
+@dataclass(frozen=True)
+class Channel:
+    """An extra input: the mean of some columns, times `gain`."""
+
+    columns: tuple[str, ...] = ()
+    gain: float = 1.0
+
+    def is_in(self, log: Log) -> bool:
+        return bool(self.columns) and all(name in log.extras for name in self.columns)
+
+    def values(self, log: Log) -> Floats:
+        """The input in the columns' own unit; NaN where the log does not have it."""
+        if not self.is_in(log):
+            return np.full(len(log), np.nan)
+        return reduce(np.add, (log.extras[name] for name in self.columns)) / len(self.columns)
+
+
+@dataclass(frozen=True)
+class Quantiser:
+    """Fixed scales, chosen when a model is learned.
+
+    Attributes:
+        value_si: what one of the learning log's gyro, accelerometer and compass values is worth (rad/s, m/s², µT).
+        count_si: what one count of a record is worth.
+        misstated_si: the units that the learning log stated and its motion contradicted; else 0.
+        measured: whether each of `value_si` was measured from the motion, and so is only near the chip's own unit.
+    """
+
+    value_si: tuple[float, ...] = (1.0, 1.0, 1.0)
+    count_si: tuple[float, ...] = STANDARD_COUNT_SI
+    throttle: Channel = Channel()
+    temperature: Channel = Channel(("temperature",), 100.0)
+    misstated_si: tuple[float, ...] = (0.0, 0.0, 0.0)
+    measured: tuple[bool, ...] = (False, False, False)
+
+    def gains(self, log: Log) -> list[float]:
+        """Counts in one of this log's values. A log that states no unit is taken to be like the learning log."""
+        stated = (log.units.gyro_rad_s, log.units.accel_m_s2, log.units.mag_ut)
+        return [self._worth(index, unit) / self.count_si[index] for index, unit in enumerate(stated)]
+
+    def _worth(self, index: int, stated: float | None) -> float:
+        """A sensor's unit on the scale that its calibration was learned on."""
+        learned = self.value_si[index]
+        if not stated or stated == self.misstated_si[index]:
+            return learned
+        if not self.measured[index]:
+            return stated
+        least, most = (learned * ratio for ratio in TRUE_PER_MEASURED[index])
+        if least < stated < most:
+            return learned
+        if index < 2:
+            return stated
+        decade = 10.0 ** math.floor(math.log10(most))  # µT, gauss, mG, nT or T
+        if decade > least and self.count_si[index] != learned:
+            return stated * learned / decade
+        raise HebbfuseError(
+            "this log states its compass's unit and the learning log did not, so the model's hard iron cannot be"
+            " converted; give both logs in one form, or learn a model from this log"
+        )
+
+    def records(self, log: Log, previous_t_s: float | None = None) -> Words:
+        """One record a row. `previous_t_s` is the time of the row before, when the log arrives in pieces."""
+        if not len(log):
+            raise HebbfuseError("the log has no samples")
+        out = np.zeros((len(log), record.RECORD_WORDS), np.int32)
+        ticks_us = np.rint(np.append(log.t_s[0] if previous_t_s is None else previous_t_s, log.t_s) * 1e6)
+        out[:, record.DT_US] = np.diff(ticks_us).clip(0, LONGEST_STEP_US)
+        triads = zip(
+            (record.GYRO, record.ACCEL, record.MAG), (log.gyro, log.accel, log.mag), self.gains(log), strict=True
+        )
+        for word, values, gain in triads:
+            if values is not None:
+                counts = _counts(values * gain, 0)
+                for axis in range(3):  # much quicker than one copy of rows of three
+                    out[:, word + axis] = counts[:, axis]
+        if log.mag is not None:
+            out[:, record.FRESH] = ~np.isnan(log.mag[:, 0])
+        for word, channel in ((record.THROTTLE, self.throttle), (record.TEMPERATURE, self.temperature)):
+            supplied = channel.is_in(log)
+            out[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
+        return out
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        parts: dict[str, Any] = {
+            name: Channel(tuple(part["columns"]), part["gain"]) if isinstance(part, dict) else tuple(part)
+            for name, part in stored.items()
+        }
+        return cls(**parts)
+
+
+def _counts(values: Floats, absent: int) -> Words:
+    """Round and saturate a scratch array."""
+    np.rint(values, out=values).clip(-FULL_SCALE, FULL_SCALE, out=values)
+    np.putmask(values, np.isnan(values), absent)
+    return values.astype(np.int32)

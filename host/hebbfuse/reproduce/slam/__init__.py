@@ -1,0 +1,1 @@
+"""The second paper's maps, with the simulated scenes and the measures that they need."""

@@ -1,0 +1,46 @@
+"""Slips at the command line lose nothing and get a message that names them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from hebbfuse import Model, simulate, write_log
+from hebbfuse.commands.cli import main
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("a.csv", "b.csv")):
+        write_log(simulate("tumble", seconds=15, rate_hz=50, seed=seed).log, name)
+    Model.blank().save("blank.hfm")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("learn -o a.csv b.csv", "would be lost"),
+        ("learn -o new.hfm --report a.csv b.csv", "would be lost"),
+        ("learn a.csv -o new --report new", "different names"),
+        ("replay a.csv blank.hfm -o out.csv", "give the log after it"),
+        ("convert blank.hfm -o out.csv", "it is a model"),
+    ],
+)
+def test_slips(command, message, capsys):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main(command.split()) == 1
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_read_only_output_is_left_alone(monkeypatch, capsys):
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "b.csv")  # root may write anything
+    assert main(["convert", "a.csv", "-o", "b.csv"]) == 1
+    assert "b.csv is read-only" in capsys.readouterr().err
+
+
+def test_options_may_come_between_the_files():
+    assert main(["learn", "a.csv", "-o", "new.hfm", "b.csv"]) == 0
+    assert main(["smooth", "new.hfm", "--frame", "ned", "a.csv", "-o", "out.csv"]) == 0
+    assert Path("out.csv").read_text().endswith(",ned\n")
