@@ -75,5 +75,17 @@ def unrolled(*bounds: int) -> range:
     return range(*bounds)
 
 
+class Fields:
+    """Hands out consecutive offsets in an array of words, at build time."""
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def take(self, words: int = 1) -> int:
+        """The offset of a new field of so many words."""
+        self.size += words
+        return self.size - words
+
+
 def _arguments(function: Callable[..., Any]) -> tuple[str, ...]:
     return function.__code__.co_varnames[: function.__code__.co_argcount]

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse_firmware.viper import Fields
 
 PACKAGES = ("hebbfuse_firmware", "hebbfuse_protocol")
 KERNEL = "hebbfuse_firmware.kernel"
@@ -134,7 +135,7 @@ class Sources:
 
     def _bind(self, module: Module) -> None:
         scope: dict[str, Any] = {"__builtins__": {name: getattr(builtins, name) for name in _PURE.split()}}
-        scope |= {"math": math, "const": int, "unrolled": range}
+        scope |= {"math": math, "const": int, "unrolled": range, "Fields": Fields}
         stores = Counter(
             node.id for node in ast.walk(module.tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         )
