@@ -12,7 +12,7 @@ from hebbfuse_firmware.store import IMAGE_BYTES, Store
 from hebbfuse_protocol.wire import END, INDEX, LABEL_BYTES, MICROS, SECONDS, STAMP_WORDS
 
 
-class Playback(Link):
+class PlaybackLink(Link):
     """`open_rows` takes the active tables' label and opens the log in their counts: a stamp and a record a row."""
 
     playback = True

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.compiling import cached_jit
 from hebbfuse.core.errors import HebbfuseError
 
-Flags = NDArray[np.bool_]
 Mixture = tuple[Floats, Floats, Floats]  # means (n, d), covariances (n, d, d), weights (n,)
 
 FALSE_DISSENT = 0.001  # share of honest evidence that the default threshold turns away

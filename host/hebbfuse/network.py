@@ -16,7 +16,7 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
 from hebbfuse.relations import Branch, Relation
 from hebbfuse.relations.maps import difference
-from hebbfuse.structure import Link, find_links
+from hebbfuse.structure import ChannelLink, find_links
 
 OUTLIER_SPREADS = 4.5
 CLEAR_BLAME = 2.0  # squared spreads by which one reading must fit worse than its rival to take the blame alone
@@ -59,7 +59,7 @@ class Network:
     """
 
     names: list[str]
-    links: list[Link]
+    links: list[ChannelLink]
     relations: dict[tuple[str, str], Relation]
 
     @classmethod
@@ -99,7 +99,7 @@ class Network:
             relations = dict(zip(lags, pool.map(learn_relation, lags), strict=True))
         return cls(list(series), links, relations)
 
-    def direction(self, link: Link) -> tuple[str, str]:
+    def direction(self, link: ChannelLink) -> tuple[str, str]:
         """The input and output of the link's clearer relation: x to x², not back. Near a tie, a to b."""
         forward, backward = self.relations[link.a, link.b], self.relations[link.b, link.a]
         return (link.b, link.a) if 2 * backward.unexplained < forward.unexplained else (link.a, link.b)

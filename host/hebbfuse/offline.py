@@ -9,7 +9,7 @@ from hebbfuse.core import frames, rotations
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.log import Log
 from hebbfuse.model import Model
-from hebbfuse.model.matching import check_match, require
+from hebbfuse.model.matching import check_match, require_type
 from hebbfuse.smoothing import smooth
 from hebbfuse.tracking import PIECE_ROWS
 from hebbfuse_protocol import output
@@ -29,12 +29,12 @@ def smooth_attitude(
         frame: "ned", "enu" or "nwu". By default the model's, or "ned" for a log that rests with z down, else "enu".
         hemisphere: as for `calibrate`; used only without a model.
     """
-    require(log, Log)
+    require_type(log, Log)
     if model is None:
         calibration = calibrate([log], hemisphere)
         frame = frames.checked(frame or ("ned" if calibration.z_down else "enu"))
     else:
-        require(model, Model)
+        require_type(model, Model)
         calibration, frame = model.calibration, frames.checked(frame or model.frame)
         check_match(model, log)
         log = _in_learned_units(log, model)

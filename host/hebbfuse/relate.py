@@ -9,9 +9,9 @@ import numpy as np
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
-from hebbfuse.io.tabular import Table, read_table
+from hebbfuse.io.tabular import TextTable, read_text_table
 from hebbfuse.network import Network
-from hebbfuse.structure import Link
+from hebbfuse.structure import ChannelLink
 from hebbfuse.structure.signals import MIN_SAMPLES
 
 CLOCK_TITLES = ("t", "time", "timestamp")
@@ -38,7 +38,7 @@ def relate(
 
     A column that plainly wraps at 2π or 360 needs no period. The other arguments are those of `Network.learn`.
     """
-    table = read_table(path)
+    table = read_text_table(path)
     notes = list(table.notes)
     channels = _channels(table, columns, notes)
     clock = table.find(*sorted(table.dates), *CLOCK_TITLES)
@@ -102,12 +102,12 @@ def write_report(path: PathLike, findings: Findings, title: str) -> None:
     page.write_page(path, title, blocks)
 
 
-def _title(table: Table, name: str) -> str:
+def _title(table: TextTable, name: str) -> str:
     table.column(name)  # says which columns there are, if this is not one
     return table.find(name) or name
 
 
-def _channels(table: Table, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
+def _channels(table: TextTable, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
     """The chosen columns that can take part; the others get a note."""
     if len(table) < MIN_SAMPLES:
         raise HebbfuseError(f"{table.name} has {len(table)} rows of numbers; relations need at least {MIN_SAMPLES}")
@@ -144,13 +144,13 @@ def _evident_period(values: Floats) -> float:
     return 0.0
 
 
-def _pairing(link: Link) -> str:
+def _pairing(link: ChannelLink) -> str:
     if not link.lag:
         return f"{link.a} goes with {link.b}"
     return f"{link.b} follows {link.a} by {link.lag} sample{'s' * (link.lag != 1)}"
 
 
-def _shape(network: Network, link: Link) -> str:
+def _shape(network: Network, link: ChannelLink) -> str:
     """The decoded curve in a few words."""
     source, target = network.direction(link)
     relation = network.relations[source, target]

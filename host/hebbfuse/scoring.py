@@ -10,7 +10,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.checks import GAP_STEPS, usual_step_s
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
-from hebbfuse.io.tabular import Table, read_table
+from hebbfuse.io.tabular import TextTable, read_text_table
 from hebbfuse.logs.titles import find_times
 
 UNIT_LENGTH = (0.9, 1.1)
@@ -70,7 +70,7 @@ def evaluate(
         shift_s: is added to the reference's times.
         remark: is told of rows left out, and of signs that a frame is wrong.
     """
-    ours, theirs = read_table(attitude), read_table(reference)
+    ours, theirs = read_text_table(attitude), read_text_table(reference)
     estimate = _quaternions(ours, ("q", "quat_"), frame)
     truth = _quaternions(theirs, ("ref_q", "q", "quat_"), reference_frame)
     wanted = np.isfinite(truth[:, 0]) & _scored(theirs)
@@ -99,7 +99,7 @@ def evaluate(
     return found
 
 
-def _quaternions(table: Table, prefixes: tuple[str, ...], frame: str) -> Floats:
+def _quaternions(table: TextTable, prefixes: tuple[str, ...], frame: str) -> Floats:
     """To east-north-up; NaN in rows without one."""
     prefix = next((prefix for prefix in prefixes if table.find(prefix + "w")), "q")
     values = np.column_stack([table.column(prefix + axis) for axis in "wxyz"])
@@ -111,12 +111,12 @@ def _quaternions(table: Table, prefixes: tuple[str, ...], frame: str) -> Floats:
     return frames.to_enu(np.where(sound[:, None], values, np.nan), stated.strip().lower())
 
 
-def _scored(table: Table) -> Floats | bool:
+def _scored(table: TextTable) -> Floats | bool:
     titled = any(title.strip().lower() == "scored" for title in (*table.columns, *table.text))
     return np.nan_to_num(table.column("scored")) != 0 if titled else True
 
 
-def _times(table: Table, like_s: Floats | None = None) -> Floats | None:
+def _times(table: TextTable, like_s: Floats | None = None) -> Floats | None:
     """Where the title states no unit: seconds, or whichever unit makes the span most like the other file's."""
     units_s = dict.fromkeys(sorted(table.dates), 1.0) | find_times(table.columns)
     if not units_s:

@@ -13,11 +13,11 @@ from hebbfuse.calibration.trajectory.sensors import Rotor, Sensor
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.unknowns import Constants
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
-from hebbfuse.core.series import Flags, resample, squared
-from hebbfuse.core.units import GRAVITY_M_S2
+from hebbfuse.core.series import resample, squared
 
 FINAL_ROUNDS = 3
 # How far the constants may be from the calibration's in another log.

@@ -12,7 +12,7 @@ from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
 from hebbfuse.model import Model
-from hebbfuse.model.matching import check_match, require
+from hebbfuse.model.matching import check_match, require_type
 from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output
@@ -51,7 +51,7 @@ class Tracker:
         nose: str | None = None,
         motion: bool = False,
     ) -> None:
-        require(model, Model)
+        require_type(model, Model)
         if not abs(declination_deg) <= 180:
             raise HebbfuseError(f"a declination lies between -180 and 180 degrees, not at {declination_deg}")
         self.model = model

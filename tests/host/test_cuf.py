@@ -5,7 +5,7 @@ import pytest
 
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.reproduce.tracking import track
+from hebbfuse.reproduce.one_dimension import track
 
 
 def positive_definite(rng, size):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hebbfuse.commands.cli import main
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 from hebbfuse.relate import relate
 from support.planted import wander
 
@@ -24,7 +24,7 @@ def channels():
 @pytest.fixture
 def saved(tmp_path):
     def save(columns):
-        write_table(tmp_path / "table.csv", columns)
+        write_text_table(tmp_path / "table.csv", columns)
         return str(tmp_path / "table.csv")
 
     return save

@@ -6,7 +6,7 @@ import pytest
 from hebbfuse.commands.cli import main
 from hebbfuse.core import frames, rotations
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 from hebbfuse.scoring import errors, evaluate
 
 T_S = np.arange(0, 10, 0.01)
@@ -23,7 +23,7 @@ def turned(quaternions, rotvec_deg):
 @pytest.fixture
 def save(tmp_path):
     def save(name, quaternions, prefix="q", **columns):
-        write_table(tmp_path / name, columns | {prefix + axis: quaternions[:, i] for i, axis in enumerate("wxyz")})
+        write_text_table(tmp_path / name, columns | {prefix + axis: quaternions[:, i] for i, axis in enumerate("wxyz")})
         return str(tmp_path / name)
 
     return save

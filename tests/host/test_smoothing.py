@@ -9,7 +9,7 @@ from hebbfuse.commands.cli import main
 from hebbfuse.core import rotations
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Units
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 from hebbfuse.logs import write_log
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
@@ -130,7 +130,7 @@ def test_the_command_works_with_and_without_a_model(model, tmp_path, capsys):
     flight = fly(flaws=replace(FLAWS, gyro_delay_s=0.002))
     log, truth, saved, out = (str(tmp_path / name) for name in ("log.csv", "truth.csv", "model.hfm", "out.csv"))
     write_log(flight.log, log)
-    write_table(truth, {"t": flight.log.t_s} | dict(zip(("qw", "qx", "qy", "qz"), flight.attitude.T, strict=True)))
+    write_text_table(truth, {"t": flight.log.t_s} | dict(zip(("qw", "qx", "qy", "qz"), flight.attitude.T, strict=True)))
     model.save(saved)
     for words in ([log], [saved, log, "--frame", "ned"]):
         assert main(["smooth", *words, "-o", out]) == 0

@@ -18,7 +18,7 @@ from hebbfuse import SI, Model, from_arrays, learn, read_log, replay
 from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.core.log import Log
 from hebbfuse.learning import corrections
-from hebbfuse.learning.cycles import Flight
+from hebbfuse.learning.cycles import SmoothedFlight
 from hebbfuse.learning.fitting import FOLDS, fit
 from hebbfuse.model.image import blank_image, calibrated_image, read_table, with_gains, with_tables
 from hebbfuse_protocol import layout
@@ -137,7 +137,7 @@ def print_uncertainty(suites: dict[str, list[Case]]) -> None:
 def print_motor_residual(path: Path) -> None:
     log = read_log(path)
     model = learn(log)
-    flights = [Flight.of(log, model.calibration, model.image, model.quantiser.records(log))]
+    flights = [SmoothedFlight.of(log, model.calibration, model.image, model.quantiser.records(log))]
     misfit_ut = corrections.compass_misfit_ut(flights, model.calibration)
     squares = np.zeros(3)
     for pairs in corrections.offset_pairs(flights, misfit_ut, "current", model.quantiser.throttle.gain):

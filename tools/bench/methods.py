@@ -16,7 +16,7 @@ from scipy.interpolate import make_interp_spline
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 from hebbfuse.relations import Relation
 from hebbfuse.structure import find_driver, find_links
 
@@ -124,7 +124,7 @@ def relate() -> None:
         table = Path(folder, "table.csv")
         for rows in (3000, 30_000, 300_000):
             channels = planted.random_network(0, rows).channels
-            write_table(table, channels)
+            write_text_table(table, channels)
             start = time.perf_counter()
             subprocess.run([sys.executable, "-m", "hebbfuse", "relate", table], check=True, capture_output=True)
             print(f"hebbfuse relate, {len(channels)} columns of {rows:,} rows: {time.perf_counter() - start:.1f} s")

@@ -19,10 +19,10 @@ from scipy.io import loadmat
 
 from hebbfuse.calibration import calibrate
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.log import SI, Log
-from hebbfuse.core.series import Flags, resample
-from hebbfuse.io.tabular import read_table
+from hebbfuse.core.series import resample
+from hebbfuse.io.tabular import read_text_table
 from hebbfuse.logs import from_arrays
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
@@ -60,7 +60,7 @@ def load(path: Path) -> Recording:
         triads = [np.ascontiguousarray(trial[key], float) for key in ("imu_gyr", "imu_acc", "imu_mag")]
         log = from_arrays(triads[0], triads[1], triads[2], rate_hz=float(trial["sampling_rate"]), units=SI)
         return Recording(log, triads, trial["opt_quat"], trial["movement"] > 0)
-    columns = read_table(path).columns
+    columns = read_text_table(path).columns
 
     def stacked(prefix: str, axes: str = "xyz") -> Floats:
         return np.column_stack([columns.get(prefix + axis, np.full(len(columns["t"]), np.nan)) for axis in axes])

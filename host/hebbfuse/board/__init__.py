@@ -3,6 +3,6 @@
 from hebbfuse.board.client import Board
 from hebbfuse.board.connection import LinkLost
 from hebbfuse.board.info import Info
-from hebbfuse.board.telemetry import Samples, Telemetry
+from hebbfuse.board.telemetry import SampleBatch, Telemetry
 
-__all__ = ["Board", "Info", "LinkLost", "Samples", "Telemetry"]
+__all__ = ["Board", "Info", "LinkLost", "SampleBatch", "Telemetry"]

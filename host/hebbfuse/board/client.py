@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Self
 from hebbfuse.board import flashing, telemetry
 from hebbfuse.board.connection import Connection, LinkLost, find_port, is_terminal_window, open_port
 from hebbfuse.board.info import Info, read_info, time_s
-from hebbfuse.board.telemetry import Samples, Telemetry
+from hebbfuse.board.telemetry import SampleBatch, Telemetry
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
 from hebbfuse_protocol import wire
 
 if TYPE_CHECKING:
-    from hebbfuse.board.recording import Recording
+    from hebbfuse.board.recording import RecordingProgress
     from hebbfuse.board.selftest import SelfTest
 
 TELEMETRY_HZ = 50.0
@@ -103,15 +103,18 @@ class Board:
         self._check_sampling(info)
         return telemetry.attitudes(self.connection, round(1e6 / rate_hz), frame or info.frame)
 
-    def samples(self) -> Generator[Samples, None, None]:
+    def samples(self) -> Generator[SampleBatch, None, None]:
         """Raw samples at the full rate, in blocks."""
         info = self.info()
         self._check_sampling(info)
         return telemetry.samples(self.connection, info)
 
     def record(
-        self, path: PathLike, seconds: float = float("inf"), watch: "Callable[[Recording], object] | None" = None
-    ) -> "Recording":
+        self,
+        path: PathLike,
+        seconds: float = float("inf"),
+        watch: "Callable[[RecordingProgress], object] | None" = None,
+    ) -> "RecordingProgress":
         """Write raw samples to a log until time is up, Ctrl-C is pressed or the board goes. All that came is kept."""
         from hebbfuse.board.recording import record
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hebbfuse.board.connection import LinkLost
-from hebbfuse.board.telemetry import Samples
+from hebbfuse.board.telemetry import SampleBatch
 from hebbfuse.calibration.coverage import Coverage, measure
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
@@ -24,7 +24,7 @@ MOTION_EVERY = 4  # coverage needs only some of the samples
 
 
 @dataclass
-class Recording:
+class RecordingProgress:
     """What has been recorded so far.
 
     Attributes:
@@ -62,7 +62,7 @@ class Recording:
             f"{self.gaps} gaps, {self.lost} lost on the link, {self.clipped} clipped"
         )
 
-    def add(self, samples: Samples) -> None:
+    def add(self, samples: SampleBatch) -> None:
         """Count a further block."""
         log = samples.log
         if not self.rows:
@@ -79,15 +79,15 @@ class Recording:
 
 
 def record(
-    blocks: Generator[Samples, None, None],
+    blocks: Generator[SampleBatch, None, None],
     path: PathLike,
     seconds: float = float("inf"),
-    watch: Callable[[Recording], object] | None = None,
-) -> Recording:
+    watch: Callable[[RecordingProgress], object] | None = None,
+) -> RecordingProgress:
     """Write blocks until `seconds` of the board's time have passed, a signal comes or the link breaks."""
     if not seconds > 0:
         raise HebbfuseError("the length of a recording must be more than 0 seconds")
-    recording = Recording()
+    recording = RecordingProgress()
     with _stop_requests() as stop, closing(blocks), LogWriter(path) as writer:
         try:
             for samples in _gathered(blocks, seconds, stop):
@@ -102,9 +102,9 @@ def record(
     return recording
 
 
-def _gathered(blocks: Iterator[Samples], seconds: float, stop: threading.Event) -> Iterator[Samples]:
+def _gathered(blocks: Iterator[SampleBatch], seconds: float, stop: threading.Event) -> Iterator[SampleBatch]:
     """Join the small blocks that arrive into a few a second. The last comes out even if the link breaks."""
-    waiting: list[Samples] = []
+    waiting: list[SampleBatch] = []
     end_s, due = None, time.monotonic() + WRITE_EVERY_S
     failure = None
     try:
@@ -124,12 +124,12 @@ def _gathered(blocks: Iterator[Samples], seconds: float, stop: threading.Event) 
         raise failure
 
 
-def _joined(blocks: list[Samples]) -> Samples:
+def _joined(blocks: list[SampleBatch]) -> SampleBatch:
     logs: list[Log] = [block.log for block in blocks]
     arrays = {name: np.concatenate([getattr(log, name) for log in logs]) for name in ("t_s", "gyro", "accel", "mag")}
     extras = {name: np.concatenate([log.extras[name] for log in logs]) for name in logs[0].extras}
     log = replace(logs[0], extras=extras, **arrays)  # type: ignore[arg-type]
-    return Samples(log, sum(block.lost for block in blocks), sum(block.clipped for block in blocks))
+    return SampleBatch(log, sum(block.lost for block in blocks), sum(block.clipped for block in blocks))
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from hebbfuse.board.connection import Connection, LinkLost
 from hebbfuse.board.info import Info, time_s
 from hebbfuse.board.messages import Message
 from hebbfuse.core import frames
+from hebbfuse.core.arrays import Vector
 from hebbfuse.core.log import Log, Units
 from hebbfuse.model.quantiser import FULL_SCALE
 from hebbfuse_protocol import output, record, wire
 
-Triple = tuple[float, float, float]
 MOST_REPEATED = 3
 CLIPPED_COUNTS = 32700  # some chips stop just short of 16 bits
 
@@ -40,13 +40,13 @@ class Telemetry:
     index: int
     frame: str
     quaternion: tuple[float, float, float, float]
-    euler_deg: Triple
+    euler_deg: Vector
     tilt_sd_deg: float
     heading_sd_deg: float
     status: int
-    rate_rad_s: Triple
-    linear_m_s2: Triple
-    cue_deg: Triple
+    rate_rad_s: Vector
+    linear_m_s2: Vector
+    cue_deg: Vector
     hypotheses: tuple[tuple[float, float], ...]
     lost: int
     words: tuple[int, ...]
@@ -58,7 +58,7 @@ class Telemetry:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleBatch:
     """Consecutive raw samples, with how many were `lost` on the way since the last, and how many are `clipped`."""
 
     log: Log
@@ -83,7 +83,7 @@ def attitudes(connection: Connection, period_us: int, frame: str) -> Generator[T
 def _telemetry(message: Message, frame: str, lost: int, quaternion: list, euler: list, degrees: list) -> Telemetry:
     words = message.output
 
-    def triple(start: int, one: int) -> Triple:
+    def triple(start: int, one: int) -> Vector:
         return words[start] / one, words[start + 1] / one, words[start + 2] / one
 
     return Telemetry(
@@ -108,7 +108,7 @@ def _telemetry(message: Message, frame: str, lost: int, quaternion: list, euler:
     )
 
 
-def samples(connection: Connection, info: Info) -> Generator[Samples, None, None]:
+def samples(connection: Connection, info: Info) -> Generator[SampleBatch, None, None]:
     """Every raw sample, in the blocks in which they arrive."""
     previous = None
     with closing(connection.stream(wire.SAMPLES)) as batches:
@@ -122,7 +122,7 @@ def samples(connection: Connection, info: Info) -> Generator[Samples, None, None
                 yield _samples(kept, lost, info)
 
 
-def _samples(messages: list[Message], lost: int, info: Info) -> Samples:
+def _samples(messages: list[Message], lost: int, info: Info) -> SampleBatch:
     words = np.array([message.record for message in messages], float)
     gyro, accel, mag = (words[:, start : start + 3] for start in (record.GYRO, record.ACCEL, record.MAG))
     extras = {
@@ -139,7 +139,7 @@ def _samples(messages: list[Message], lost: int, info: Info) -> Samples:
         sensors=info.sensors,
         mag_sign_known=bool(info.sensors),
     )
-    return Samples(log, lost, int((np.abs(np.c_[gyro, accel]).max(axis=1) >= CLIPPED_COUNTS).sum()))
+    return SampleBatch(log, lost, int((np.abs(np.c_[gyro, accel]).max(axis=1) >= CLIPPED_COUNTS).sum()))
 
 
 def _units(info: Info) -> Units:

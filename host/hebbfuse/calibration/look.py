@@ -3,7 +3,7 @@
 import numpy as np
 
 from hebbfuse.calibration import mounting
-from hebbfuse.calibration.mounting import Windows
+from hebbfuse.calibration.mounting import MountingWindows
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.calibration.trajectory.strapdown import dead_reckon
@@ -39,7 +39,7 @@ class Look:
         rows = np.searchsorted(self._samples.t_s, t_s).clip(max=len(self._attitude) - 1)
         return rotations.to_matrix(self._attitude[rows])
 
-    def accel(self, drag_lags_s: tuple[float, ...] = ()) -> Windows:
+    def accel(self, drag_lags_s: tuple[float, ...] = ()) -> MountingWindows:
         """The accelerometer's windows: as it reads, or with whichever drag lag explains it best."""
         turns = self.turns(self._t_s)
         plain = mounting.accel_windows(self._t_s, turns, self._accel, self.activity)
@@ -52,7 +52,7 @@ class Look:
         explaining = (windows for windows in tried if windows.scores().min() < np.log(0.5))
         return min([plain, *explaining], key=lambda windows: windows.scores().min())
 
-    def compass(self, delay_s: float = 0.0) -> Windows:
+    def compass(self, delay_s: float = 0.0) -> MountingWindows:
         return mounting.compass_windows(
             self.mag_t_s, self.turns(self.mag_t_s - delay_s), self.mag, self.compass_activity
         )

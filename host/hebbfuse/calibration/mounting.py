@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import Flags, Indices, block_means, block_starts, blur, squared
+from hebbfuse.core.arrays import Flags, Floats, Indices
+from hebbfuse.core.series import block_means, block_starts, blur, squared
 
 ORDERS = rotations.signed_orders()[np.linalg.det(rotations.signed_orders()) > 0]
 COMPASS_WINDOW_S = 4.0
@@ -29,7 +29,7 @@ RIVAL_ANGLE_RAD = np.radians(60)
 
 
 @dataclass(frozen=True)
-class Windows:
+class MountingWindows:
     """For a mounting M, `M.ravel() @ forms[w] @ M.ravel()` is the share of window w's variance left unexplained.
 
     Attributes:
@@ -100,7 +100,7 @@ def _angles(mounting: Floats) -> Floats:
     return np.arccos(np.clip((np.einsum("nij,ij->n", ORDERS, mounting) - 1) / 2, -1, 1))
 
 
-def choose(windows: Windows, enough_misfit: float) -> Mounting:
+def choose(windows: MountingWindows, enough_misfit: float) -> Mounting:
     """Keep the axes as given unless others are clearly better and leave less than `enough_misfit`."""
     scores = windows.scores()
     best = ORDERS[scores.argmin()]
@@ -145,7 +145,7 @@ def compass_forms(t_s: Floats, turn: Floats, mag: Floats, terms: Floats) -> tupl
     return starts, forms, np.maximum(variance, 1e-10 * np.mean(squared(mag)))
 
 
-def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) -> Windows:
+def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) -> MountingWindows:
     """Each window has its own hard iron, so a magnet that comes or goes spoils only one."""
     centred = mag - mag.mean(axis=0)
     starts, forms, variance = compass_forms(t_s, turn, centred, np.ones(len(mag)))
@@ -154,7 +154,7 @@ def compass_windows(t_s: Floats, turn: Floats, mag: Floats, activity: Floats) ->
     by_rows = np.arange(9).reshape(3, 3).T.ravel()
     usable = (np.diff(starts, append=len(t_s)) >= 6) & (variance > 1e-8 * np.mean(squared(centred)))
     weights = _weights(block_means(activity, starts), usable)
-    return Windows(left[:, by_rows][:, :, by_rows] / variance[:, None, None], weights)
+    return MountingWindows(left[:, by_rows][:, :, by_rows] / variance[:, None, None], weights)
 
 
 def iron_terms(power: Floats) -> Floats:
@@ -185,7 +185,7 @@ def hard_iron(t_s: Floats, turn: Floats, mag: Floats, power: Floats, weights: Fl
     return free, plain, bool(plain_misfit - free_misfit > CLEAR_IRON_GAIN)
 
 
-def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) -> Windows:
+def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) -> MountingWindows:
     """Means over about a second, in the gyro-held frame, keep gravity and lose most other acceleration."""
     blocks = block_starts(t_s, ACCEL_BLOCK_S)
     turned = blur(block_means((turn.reshape(-1, 9, 1) * accel[:, None, :]).reshape(-1, 27), blocks), 2)
@@ -199,7 +199,7 @@ def accel_windows(t_s: Floats, turn: Floats, accel: Floats, activity: Floats) ->
     floor = 1e-5 * np.median(squared(body)) + 1e-300
     weights = _weights(block_means(block_means(activity, blocks), starts), counts >= 8)
     # With the floor on both sides, a window in which gravity does not move in the body counts as unexplained.
-    return Windows((forms + floor * np.eye(9) / 3) / (variance + floor)[:, None, None], weights)
+    return MountingWindows((forms + floor * np.eye(9) / 3) / (variance + floor)[:, None, None], weights)
 
 
 def undo_drag(t_s: Floats, accel: Floats, lag_s: float) -> Floats:

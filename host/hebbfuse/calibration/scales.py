@@ -6,8 +6,8 @@ from hebbfuse.calibration.look import DRAG_LAGS_S, Look
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.series import block_means, block_starts, blur, squared
-from hebbfuse.core.units import GRAVITY_M_S2
 
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}

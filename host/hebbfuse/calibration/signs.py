@@ -6,7 +6,7 @@ import numpy as np
 
 from hebbfuse.calibration.result import Calibration, SensorCalibration
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.core.units import GRAVITY_M_S2
+from hebbfuse.core.frames import GRAVITY_M_S2
 
 LEVEL_DIP_DEG = 5.0
 STEEP_DIP_DEG = 30.0  # the magnetic and geographic equators part by less than this

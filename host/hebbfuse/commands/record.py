@@ -13,7 +13,7 @@ from hebbfuse.io.console import note, say
 from hebbfuse.io.files import check_output
 
 if TYPE_CHECKING:
-    from hebbfuse.board.recording import Recording
+    from hebbfuse.board.recording import RecordingProgress
 
 LINE_EVERY_S = 10.0
 
@@ -41,13 +41,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _display() -> Iterator[Callable[["Recording"], None]]:
+def _display() -> Iterator[Callable[["RecordingProgress"], None]]:
     """A live view on a terminal, drawn by a thread of its own so that reading never waits. Elsewhere, a few lines."""
     from rich.console import Console
     from rich.live import Live
     from rich.text import Text
 
-    latest: list[Recording] = []
+    latest: list[RecordingProgress] = []
     next_line_s = LINE_EVERY_S
 
     def view() -> Text:
@@ -57,7 +57,7 @@ def _display() -> Iterator[Callable[["Recording"], None]]:
         steps = [f"  still to do: {step}" for step in coverage.missing] or ["  every movement is there"]
         return Text("\n".join([str(latest[0]), f"motion coverage {coverage.fraction:.0%}", *steps]))
 
-    def watch(recording: "Recording") -> None:
+    def watch(recording: "RecordingProgress") -> None:
         nonlocal next_line_s
         if not latest:
             latest.append(recording)

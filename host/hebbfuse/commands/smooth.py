@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with loading():
-        from hebbfuse.logs.attitude import write_attitude
+        from hebbfuse.logs.attitude_csv import write_attitude
         from hebbfuse.model import Model
         from hebbfuse.model.model import is_model
         from hebbfuse.offline import smooth_attitude

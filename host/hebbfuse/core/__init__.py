@@ -1,1 +1,1 @@
-"""What every other part stands on: errors, array types, rotations, frames, units, `Log` and `Attitude`."""
+"""What every other part stands on: errors, array types, rotations, frames and gravity, `Log` and `Attitude`."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import GRAVITY_M_S2
 
 MIN_RATE_HZ = 15.0
 GAP_STEPS = 10  # a step this many times the usual one is a gap

@@ -1,4 +1,4 @@
-"""Earth frames and Euler angles, defined once. The kernel works in east-north-up."""
+"""Earth frames, gravity and Euler angles, defined once. The kernel works in east-north-up."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol.output import QUATERNION, STATUS_NAMES
 
+GRAVITY_M_S2 = 9.80665
 FRAMES = ("enu", "ned", "nwu")  # the table image's FRAME word indexes this
 
 # Each takes an ENU quaternion to √2 times that of the other frame. Whole numbers keep kernel output exact.

@@ -1,12 +1,8 @@
 """Sums and filters along the first axis of an array."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hebbfuse.core.arrays import Floats
-
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from hebbfuse.core.arrays import Flags, Floats, Indices
 
 
 def moving_sum(values: Floats, reach: int) -> Floats:

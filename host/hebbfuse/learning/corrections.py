@@ -11,7 +11,7 @@ from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.channels import DEGREE
-from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse_protocol import layout
 
@@ -19,22 +19,22 @@ QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cu
 UP = np.array([0.0, 0.0, 1.0])
 
 
-def stretches(flights: Sequence[Flight]) -> Floats:
+def stretches(flights: Sequence[SmoothedFlight]) -> Floats:
     return pooled(flights, lambda flight: flight.stretch)
 
 
-def up_in_body(flights: Sequence[Flight]) -> Floats:
+def up_in_body(flights: Sequence[SmoothedFlight]) -> Floats:
     return pooled(flights, lambda flight: flight.mean(rotations.unrotate(flight.smoothed.attitude, UP)))
 
 
-def _quietness(flights: Sequence[Flight]) -> Floats:
+def _quietness(flights: Sequence[SmoothedFlight]) -> Floats:
     """How well each cycle's force stands for gravity."""
     activity = channel(flights, layout.ACTIVITY) / layout.FORCE_UNIT
     rotation = channel(flights, layout.ROTATION) / layout.ROTATION_UNIT
     return (1 - flying(flights)) / (1 + (activity / QUIET_M_S2) ** 2 + rotation**4) ** 2
 
 
-def flying(flights: Sequence[Flight]) -> Floats:
+def flying(flights: Sequence[SmoothedFlight]) -> Floats:
     return pooled(flights, lambda flight: flight.mean(flight.smoothed.flying)).round()
 
 
@@ -42,7 +42,7 @@ def _wrapped(degrees: Floats) -> Floats:
     return (degrees + 180) % 360 - 180
 
 
-def tilt_pairs(flights: Sequence[Flight], index: int) -> Pairs:
+def tilt_pairs(flights: Sequence[SmoothedFlight], index: int) -> Pairs:
     """Roll (0) or pitch (1): the gyro's angle, less the arctangent of the accelerometer's ratio cue."""
     up, cue = up_in_body(flights), channel(flights, layout.ROLL_CUE + index)
     across, along = up[:, 1 - index], up[:, 2]
@@ -57,10 +57,10 @@ def tilt_pairs(flights: Sequence[Flight], index: int) -> Pairs:
     )
 
 
-def compass_misfit_ut(flights: Sequence[Flight], calibration: Calibration) -> Floats:
+def compass_misfit_ut(flights: Sequence[SmoothedFlight], calibration: Calibration) -> Floats:
     """(cycles, 3) the compass's reading less the field of the place where the log begins."""
 
-    def misfit(flight: Flight) -> Floats:
+    def misfit(flight: SmoothedFlight) -> Floats:
         if flight.log.mag is None or calibration.mag is None:
             return np.full((len(flight.channels), 3), np.nan)
         home_ut = np.median(flight.smoothed.field_ut[flight.ends[: 2 * layout.CYCLES_PER_S]], axis=0)
@@ -69,7 +69,7 @@ def compass_misfit_ut(flights: Sequence[Flight], calibration: Calibration) -> Fl
     return pooled(flights, misfit)
 
 
-def offset_pairs(flights: Sequence[Flight], misfit_ut: Floats, name: str, gain: float) -> list[Pairs]:
+def offset_pairs(flights: Sequence[SmoothedFlight], misfit_ut: Floats, name: str, gain: float) -> list[Pairs]:
     """The motors' field along each axis, against throttle or current."""
     power = channel(flights, layout.THROTTLE_CHANNEL)
     return [
@@ -91,9 +91,9 @@ def offset_pairs(flights: Sequence[Flight], misfit_ut: Floats, name: str, gain: 
     ]
 
 
-def heading_pairs(flights: Sequence[Flight], calibration: Calibration, misfit_ut: Floats) -> Pairs:
+def heading_pairs(flights: Sequence[SmoothedFlight], calibration: Calibration, misfit_ut: Floats) -> Pairs:
     """The compass's deviation: the gyro's heading less the levelled ratio cue's, for attitudes near level."""
-    attitude = pooled(flights, Flight.middle_attitude)
+    attitude = pooled(flights, SmoothedFlight.middle_attitude)
     east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
     departure = -np.degrees(np.arctan2(east, north))
     moving = 1 - pooled(flights, lambda flight: flight.mean(flight.smoothed.rest))

@@ -13,7 +13,7 @@ import numpy as np
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.learning import sharing
-from hebbfuse.learning.cycles import Flight, stretch_of
+from hebbfuse.learning.cycles import SmoothedFlight, stretch_of
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import layout
@@ -29,13 +29,13 @@ PIECE_ROWS = 300_000  # bounds the scratch arrays
 MOST_ROWS = 40_000
 
 
-class Windows(NamedTuple):
+class GapWindows(NamedTuple):
     gaps: Floats  # (windows, 3) in radians, in the earth frame
     design: Floats  # (windows, 3, 3, BENDS + 1): the gap that a unit correction at each bend, or a bias, would close
     cross: Floats  # (windows, 3, 3, 3): the same for each term of a gain matrix
 
 
-def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
+def curve_pairs(flights: Sequence[SmoothedFlight]) -> tuple[list[Pairs], float]:
     """The pairs for each axis, and the share of unseen windows' squared gaps that a curve removes beyond a line."""
     rates = np.concatenate([flight.log.gyro for flight in flights])
     rates = rates[:: len(rates) // MOST_ROWS + 1]
@@ -80,7 +80,7 @@ def curve_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     return pairs, gain
 
 
-def _windows(flight: Flight, rows: slice, bends: Floats) -> Windows:
+def _windows(flight: SmoothedFlight, rows: slice, bends: Floats) -> GapWindows:
     log, attitude = rows_of(flight.log, rows), flight.smoothed.attitude[rows]
     dt_s = np.diff(log.t_s)
     starts = np.flatnonzero(np.diff(np.floor((log.t_s - log.t_s[0]) / WINDOW_S), prepend=-1)[:-1])
@@ -101,4 +101,4 @@ def _windows(flight: Flight, rows: slice, bends: Floats) -> Windows:
     swept = (log.gyro[1:] * dt_s[:, None]).astype(np.float32)
     cross = np.stack([np.add.reduceat(turn * swept[:, i, None, None], starts) for i in range(3)], axis=-1).astype(float)
     whole = np.maximum.reduceat(dt_s, starts) < 0.05
-    return Windows(gaps[whole], design[whole], cross[whole])
+    return GapWindows(gaps[whole], design[whole], cross[whole])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.arrays import Floats, Indices, Words
 from hebbfuse.core.log import Log
 from hebbfuse.core.series import resample
 from hebbfuse.model.image import read_table
@@ -18,13 +18,12 @@ from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 
-Rows = NDArray[np.intp]
 TRIADS = ("gyro", "accel", "mag")
 STRETCHES = 9  # that each log is cut into, for checks on data not learned from
 
 
 @dataclass(eq=False)
-class Flight:
+class SmoothedFlight:
     """One log.
 
     Attributes:
@@ -38,12 +37,12 @@ class Flight:
     log: Log
     seen: Log
     smoothed: Smoothed
-    ends: Rows
+    ends: Indices
     channels: Floats
     thermal_rad_s: Floats | float = 0.0
 
     @classmethod
-    def of(cls, log: Log, calibration: Calibration, image: Words, records: Words) -> "Flight":
+    def of(cls, log: Log, calibration: Calibration, image: Words, records: Words) -> "SmoothedFlight":
         physical = calibration.apply(log)
         return cls(physical, physical, smooth(physical, calibration, corrected=True), *_trace(image, records, log.t_s))
 
@@ -98,7 +97,7 @@ def stretch_of(rows: int) -> Floats:
     return np.arange(rows, dtype=float) * STRETCHES // rows
 
 
-def block_means(values: NDArray[np.generic], edges: Rows) -> Floats:
+def block_means(values: NDArray[np.generic], edges: Indices) -> Floats:
     """The mean of the finite values (n, ...) from each edge up to the next."""
     rows = np.asarray(values[: edges[-1]], float)
     known = np.isfinite(rows)
@@ -106,16 +105,16 @@ def block_means(values: NDArray[np.generic], edges: Rows) -> Floats:
     return totals / np.where(counts, counts, np.nan)
 
 
-def pooled(flights: Sequence[Flight], quantity: Callable[[Flight], NDArray[np.generic]]) -> Floats:
+def pooled(flights: Sequence[SmoothedFlight], quantity: Callable[[SmoothedFlight], NDArray[np.generic]]) -> Floats:
     """A quantity with one row a cycle, over all the logs."""
     return np.concatenate([np.asarray(quantity(flight), float) for flight in flights])
 
 
-def channel(flights: Sequence[Flight], index: int) -> Floats:
+def channel(flights: Sequence[SmoothedFlight], index: int) -> Floats:
     return pooled(flights, lambda flight: flight.channels[:, index])
 
 
-def _trace(image: Words, records: Words, t_s: Floats) -> tuple[Rows, Floats]:
+def _trace(image: Words, records: Words, t_s: Floats) -> tuple[Indices, Floats]:
     """Run the kernel, and look at its channels often enough to see every cycle."""
     kernel = load_kernel()
     state, words = np.zeros(at.STATE_WORDS, np.int32), np.zeros(output.OUTPUT_WORDS, np.int32)

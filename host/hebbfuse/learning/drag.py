@@ -8,7 +8,7 @@ import numpy as np
 from hebbfuse.calibration.trajectory.sensors import Rotor
 from hebbfuse.core import rotations
 from hebbfuse.learning.corrections import flying, stretches
-from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CLEAR_GAIN, SOME_GAIN, Learned, Pairs, fit
 from hebbfuse.model.image import Table
 from hebbfuse_protocol import layout
@@ -23,7 +23,7 @@ WARINESS = (2, 16)
 
 
 def learn_drag(
-    flights: Sequence[Flight], rotor: Rotor, power: tuple[str, float] | None
+    flights: Sequence[SmoothedFlight], rotor: Rotor, power: tuple[str, float] | None
 ) -> tuple[list[Learned], float, str]:
     """The relations to use, if any; how far the filter may come to prefer them to the gyro; and the finding."""
     axes = [one for one in map(fit, _drag_pairs(flights, rotor)) if one]
@@ -50,11 +50,11 @@ def _slope(rotor: Rotor) -> float:
     return -layout.DRAG_UNIT / layout.FORCE_UNIT / rotor.drag_per_s
 
 
-def _drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
+def _drag_pairs(flights: Sequence[SmoothedFlight], rotor: Rotor) -> list[Pairs]:
     """Speed along each axis across the thrust, against the force along it, less the straight line's."""
 
     velocity = pooled(flights, lambda flight: flight.mean(flight.smoothed.velocity_m_s))
-    speed = rotations.unrotate(pooled(flights, Flight.middle_attitude), velocity) * layout.DRAG_UNIT
+    speed = rotations.unrotate(pooled(flights, SmoothedFlight.middle_attitude), velocity) * layout.DRAG_UNIT
     return [
         Pairs(
             layout.DRAG + i,
@@ -73,7 +73,7 @@ def _drag_pairs(flights: Sequence[Flight], rotor: Rotor) -> list[Pairs]:
     ]
 
 
-def _flying_pairs(flights: Sequence[Flight], source: int, source_name: tuple[str, float] | None) -> Pairs:
+def _flying_pairs(flights: Sequence[SmoothedFlight], source: int, source_name: tuple[str, float] | None) -> Pairs:
     """+1 in flight and -1 elsewhere, against throttle or vibration."""
     inputs, sign = channel(flights, source), 2 * flying(flights) - 1
     per_unit = layout.DRAG_UNIT

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.learning.channels import CHANNEL_NAMES, CIRCULAR
-from hebbfuse.learning.cycles import Rows
 from hebbfuse.model.image import Table
 from hebbfuse.relations import Relation
 from hebbfuse_firmware.kernel.fixed import HALF_TURN
@@ -124,7 +123,7 @@ def fit(pairs: Pairs) -> Learned | None:
     return learned
 
 
-def _fit(pairs: Pairs, usable: Rows, weights: Floats, stride: int) -> Learned | None:
+def _fit(pairs: Pairs, usable: Indices, weights: Floats, stride: int) -> Learned | None:
     x, y, w, fold = pairs.inputs[usable], pairs.outputs[usable], weights[usable], pairs.stretch[usable] % FOLDS
     taught = np.arange(len(x)) % stride == 0
     if len(x) < LEAST_SAMPLES or np.ptp(x[taught]) < layout.CELLS:

@@ -7,11 +7,11 @@ import numpy as np
 from hebbfuse.calibration import Calibration
 from hebbfuse.learning.channels import POWER_NAMES
 from hebbfuse.learning.corrections import compass_misfit_ut, stretches
-from hebbfuse.learning.cycles import Flight
+from hebbfuse.learning.cycles import SmoothedFlight
 from hebbfuse.learning.fitting import Pairs, fit
-from hebbfuse.learning.network import driver
+from hebbfuse.learning.inference import driver
 from hebbfuse.model.quantiser import Channel
-from hebbfuse.structure import Link
+from hebbfuse.structure import ChannelLink
 from hebbfuse_protocol import layout
 
 TRIAL_SPAN = 10_000  # counts that a column is stretched over while it is tried
@@ -19,7 +19,10 @@ CLEARLY_BETTER = 0.7  # of the first choice's unexplained share
 
 
 def choose_power(
-    flights: Sequence[Flight], calibration: Calibration, extras: Mapping[str, Channel], links: Sequence[Link]
+    flights: Sequence[SmoothedFlight],
+    calibration: Calibration,
+    extras: Mapping[str, Channel],
+    links: Sequence[ChannelLink],
 ) -> str | None:
     """The column that drives the compass.
 

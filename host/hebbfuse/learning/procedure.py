@@ -13,16 +13,16 @@ from hebbfuse.core.checks import check_learnable
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import AXES
 from hebbfuse.core.log import Log
-from hebbfuse.learning import network
+from hebbfuse.learning import inference
 from hebbfuse.learning.channels import extra_channels
-from hebbfuse.learning.cycles import Flight, block_means, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, block_means, pooled
 from hebbfuse.learning.power import choose_power
+from hebbfuse.learning.quantising import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.rehearsal import Rehearsal
-from hebbfuse.learning.scales import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.sockets import Sockets
 from hebbfuse.model import Model
 from hebbfuse.model.image import calibrated_image, with_gains
-from hebbfuse.model.matching import check_match, require
+from hebbfuse.model.matching import check_match, require_type
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.image import sensors_id
 
@@ -56,11 +56,11 @@ def learn(
         _check_one_form(logs, Model(image, quantiser, learned={"calibration": calibration.to_dict()}))
 
     progress("smoothing the attitude over the whole log")
-    flights = [Flight.of(log, calibration, image, words) for log, words in zip(logs, records, strict=True)]
+    flights = [SmoothedFlight.of(log, calibration, image, words) for log, words in zip(logs, records, strict=True)]
 
     progress("inferring which channels belong together")
     extras = extra_channels(logs)
-    nodes, links = network.infer_network(flights, extras)
+    nodes, links = inference.infer_network(flights, extras)
     power = None
     if name := choose_power(flights, calibration, extras, links):
         quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
@@ -90,7 +90,7 @@ def learn(
     learned = {
         "calibration": calibration.to_dict(),
         "up_axis": _up_axis(flights[0]),
-        "network": {"nodes": nodes, "links": [asdict(link) for link in links], "step_s": network.STEP_S},
+        "network": {"nodes": nodes, "links": [asdict(link) for link in links], "step_s": inference.STEP_S},
         "relations": [one.to_dict(kept) for one, kept in sockets.tried],
         "replay": _before_and_after(sockets, calibrated_image(calibration, quantiser, nominal=True)),
     }
@@ -101,7 +101,7 @@ def _check(logs: Sequence[Log]) -> None:
     if not logs:
         raise HebbfuseError("there is no log to learn from; give at least one")
     for log in logs:
-        require(log, Log)
+        require_type(log, Log)
     forms = {(log.sensors, log.units.gyro_rad_s, log.units.accel_m_s2) for log in logs}
     if len(forms) > 1 or len({log.units.mag_ut for log in logs if log.mag is not None}) > 1:
         raise HebbfuseError("these logs differ in their sensors or units; pool only logs of one vehicle, in one form")
@@ -117,7 +117,7 @@ def _check_one_form(logs: Sequence[Log], model: Model) -> None:
             raise HebbfuseError(f"log {number} differs from the others in its units; pool logs in one form") from None
 
 
-def _up_axis(flight: Flight) -> str:
+def _up_axis(flight: SmoothedFlight) -> str:
     rest = flight.smoothed.rest[flight.ends]
     rows = flight.ends[rest] if rest.any() else flight.ends
     up = rotations.unrotate(flight.smoothed.attitude[rows], AXES["z"]).mean(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.learning.corrections import flying
-from hebbfuse.learning.cycles import Flight, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.model.image import read_table, with_gains, with_tables
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol import layout
@@ -27,7 +27,7 @@ Knob = Callable[[Words, float], Words]
 class Rehearsal:
     """The logs' records, and the smoother's attitude at the end of each cycle."""
 
-    def __init__(self, flights: Sequence[Flight], records: Sequence[Words]) -> None:
+    def __init__(self, flights: Sequence[SmoothedFlight], records: Sequence[Words]) -> None:
         self._runs = [(words, flight.ends[1:]) for words, flight in zip(records, flights, strict=True)]
         self._reference = rotations.conjugate(pooled(flights, lambda flight: flight.smoothed.attitude[flight.ends[1:]]))
         self._half = pooled(flights, lambda flight: flight.stretch % 2)

@@ -11,12 +11,12 @@ from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.learning import corrections, drag, thermal, trust
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.curves import curve_pairs
-from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
-from hebbfuse.learning.network import CUES, follows_gyro
+from hebbfuse.learning.inference import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
 from hebbfuse.model.image import with_gains, with_tables
-from hebbfuse.structure import Link
+from hebbfuse.structure import ChannelLink
 from hebbfuse_protocol import layout
 
 LEAST_WARM_UP = 300  # hundredths of a degree
@@ -34,7 +34,7 @@ class Sockets:
     """
 
     image: Words
-    flights: Sequence[Flight]
+    flights: Sequence[SmoothedFlight]
     calibration: Calibration
     rehearsal: Rehearsal
     first_gains: dict[int, float] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Sockets:
         misfit_ut = corrections.compass_misfit_ut(self.flights, self.calibration)
         return self.learn_compass_offset(misfit_ut, *power) if power else misfit_ut
 
-    def learn_tilt(self, links: Sequence[Link]) -> None:
+    def learn_tilt(self, links: Sequence[ChannelLink]) -> None:
         for index, cue in enumerate(CUES[:2]):
             if follows_gyro(links, cue):
                 for one in self.offer([fit(corrections.tilt_pairs(self.flights, index))], SOME_GAIN, TILT):
@@ -72,7 +72,7 @@ class Sockets:
                         f"the {cue} is corrected by up to {np.abs(one.table.mean).max() / DEGREE:.1f}°"
                     )
 
-    def learn_heading(self, links: Sequence[Link], misfit_ut: Floats) -> None:
+    def learn_heading(self, links: Sequence[ChannelLink], misfit_ut: Floats) -> None:
         if not follows_gyro(links, CUES[2]):
             return
         one = fit(corrections.heading_pairs(self.flights, self.calibration, misfit_ut))
@@ -99,7 +99,7 @@ class Sockets:
         return misfit_ut - offset_ut
 
     def _describe_offset(self, offset_ut: Floats, name: str, most: float) -> str:
-        attitude = pooled(self.flights, Flight.middle_attitude)
+        attitude = pooled(self.flights, SmoothedFlight.middle_attitude)
         east, north, _ = (rotations.rotate(attitude, offset_ut) + self.calibration.field_enu_ut).T
         return (
             f"with {name} up to {most:.3g}, the compass moves by up to {np.linalg.norm(offset_ut, axis=1).max():.1f} µT"

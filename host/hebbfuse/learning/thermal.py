@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from hebbfuse.core.arrays import Floats
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.rotations import rotate
 from hebbfuse.core.series import blur
-from hebbfuse.core.units import GRAVITY_M_S2
 from hebbfuse.learning import sharing
 from hebbfuse.learning.corrections import stretches, up_in_body
-from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import Pairs
 from hebbfuse_protocol import layout
 
@@ -18,7 +18,7 @@ AVERAGING_CYCLES = 2 * layout.CYCLES_PER_S  # to either side: long enough for ve
 EXPECTED_M_S2 = 0.15  # how far an accelerometer's bias may move
 
 
-def gyro_pairs(flights: Sequence[Flight]) -> list[Pairs]:
+def gyro_pairs(flights: Sequence[SmoothedFlight]) -> list[Pairs]:
     """From the smoother's track of the bias."""
     bias = pooled(flights, lambda flight: flight.mean(flight.smoothed.bias_rad_s) + flight.thermal_rad_s)
     return _triad(
@@ -26,7 +26,7 @@ def gyro_pairs(flights: Sequence[Flight]) -> list[Pairs]:
     )
 
 
-def accel_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
+def accel_pairs(flights: Sequence[SmoothedFlight]) -> tuple[list[Pairs], float]:
     """The pairs, and the gain on unseen stretches over a fixed bias.
 
     Sideways, a bias passes for tilt. Vertically it shows as a lasting excess over gravity, which is shared out among
@@ -49,7 +49,9 @@ def accel_pairs(flights: Sequence[Flight]) -> tuple[list[Pairs], float]:
     return _triad(flights, layout.ACCEL_THERMAL, "accelerometer bias", "m/s²", layout.FORCE_UNIT, bias), gain
 
 
-def _triad(flights: Sequence[Flight], socket: int, name: str, unit: str, per_unit: float, bias: Floats) -> list[Pairs]:
+def _triad(
+    flights: Sequence[SmoothedFlight], socket: int, name: str, unit: str, per_unit: float, bias: Floats
+) -> list[Pairs]:
     source = layout.TEMPERATURE_CHANNEL
     inputs, stretch = channel(flights, source), stretches(flights)
     return [

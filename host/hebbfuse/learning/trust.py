@@ -10,9 +10,9 @@ from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.corrections import flying, stretches
-from hebbfuse.learning.cycles import Flight, channel, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, Pairs, fit
-from hebbfuse.learning.network import driving_channel
+from hebbfuse.learning.inference import driving_channel
 from hebbfuse.model.image import Table, blank_image, read_table
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.output import ANGLE_ONE
@@ -23,7 +23,9 @@ USUAL_CHANGE = 0.1  # of the field's strength, from one place to another
 WIDEST_CUE = 30 * DEGREE
 
 
-def learn_trust(flights: Sequence[Flight], calibration: Calibration, power: tuple[str, float] | None) -> list[Learned]:
+def learn_trust(
+    flights: Sequence[SmoothedFlight], calibration: Calibration, power: tuple[str, float] | None
+) -> list[Learned]:
     """Each table has the relation's shape and, over the log, the blank table's typical size."""
     moving = pooled(flights, lambda flight: flight.mean(flight.smoothed.rest)) < 0.5
     speed = pooled(flights, lambda flight: flight.mean(np.hypot(*flight.smoothed.velocity_m_s[:, :2].T)))
@@ -63,7 +65,7 @@ def learn_trust(flights: Sequence[Flight], calibration: Calibration, power: tupl
     return found
 
 
-def _gyro_error_deg(flight: Flight) -> Floats:
+def _gyro_error_deg(flight: SmoothedFlight) -> Floats:
     """What the smoother added to the gyro's turn in each cycle."""
     attitude, dt_s = flight.smoothed.attitude, np.diff(flight.log.t_s, prepend=flight.log.t_s[0])[:, None]
     turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
@@ -71,14 +73,14 @@ def _gyro_error_deg(flight: Flight) -> Floats:
     return np.degrees(np.linalg.norm(flight.mean(added), axis=1) * np.diff(flight.ends))
 
 
-def _compass_error_ut(flight: Flight, delay_s: float) -> Floats:
+def _compass_error_ut(flight: SmoothedFlight, delay_s: float) -> Floats:
     if flight.seen.mag is None:
         return np.full(len(flight.channels), np.nan)
     expected = flight.compass_reading_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
     return np.linalg.norm(flight.mean(flight.seen.mag - expected), axis=1)
 
 
-def _as_spread(learned: Learned, flights: Sequence[Flight]) -> Learned:
+def _as_spread(learned: Learned, flights: Sequence[SmoothedFlight]) -> Learned:
     table, blank = learned.table, read_table(blank_image(), learned.pairs.socket)
     used = np.isfinite(learned.pairs.inputs + learned.pairs.outputs)
     usual = blank.decode(channel(flights, blank.source)[used])[1].mean()
@@ -94,7 +96,9 @@ def _as_spread(learned: Learned, flights: Sequence[Flight]) -> Learned:
     return learned.regridded(replace(blank, spread=spread))
 
 
-def field_trust(flights: Sequence[Flight], calibration: Calibration, misfit_ut: Floats) -> tuple[Table, Learned | None]:
+def field_trust(
+    flights: Sequence[SmoothedFlight], calibration: Calibration, misfit_ut: Floats
+) -> tuple[Table, Learned | None]:
     """The heading cue's spread against the field's strength.
 
     Whatever changes the strength by some µT can move the horizontal field by as much; that holds beyond the log's span
@@ -108,7 +112,7 @@ def field_trust(flights: Sequence[Flight], calibration: Calibration, misfit_ut: 
     spread = np.minimum(blank.spread[0] + change_ut / horizontal_ut * ANGLE_ONE, WIDEST_CUE)
     table = Table(layout.STRENGTH, low, high, 0 * spread, spread, (0.0, blank.spread[0]))
 
-    attitude = pooled(flights, Flight.middle_attitude)
+    attitude = pooled(flights, SmoothedFlight.middle_attitude)
     east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
     error, strength = np.abs(np.arctan2(east, north)) * ANGLE_ONE, channel(flights, layout.STRENGTH)
     pairs = Pairs(

@@ -10,15 +10,15 @@ from scipy.ndimage import median_filter
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.checks import MIN_RATE_HZ
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log, Units
-from hebbfuse.core.units import GRAVITY_M_S2
 from hebbfuse.io.tabular.reader import MAX_ROWS
-from hebbfuse.logs.clock import BACKWARDS, JITTER_S
 from hebbfuse.logs.options import Options, choose, choose_compass
 from hebbfuse.logs.rows import Rows, nonzero, sound
+from hebbfuse.logs.times import BACKWARDS, JITTER_S
 from hebbfuse.logs.titles import SENSORS
 
-Fields = Mapping[str, NDArray]  # one kind of message, as a column a field
+MessageFields = Mapping[str, NDArray]  # one kind of message, as a column a field
 
 BEYOND_ANY_SENSOR = {"gyro": 100.0, "accel": 4000.0, "mag": 20_000.0}  # rad/s, m/s², µT
 STALE_S = 1.0
@@ -51,7 +51,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Imu:
+class ImuSeries:
     gyro: Series
     accel: Series
     temperature: Series | None = None
@@ -61,7 +61,7 @@ class Imu:
 class Recording:
     """Everything of use in a file. Sensors are by the name that the file gives them, best first."""
 
-    imus: dict[str, Imu] = field(default_factory=dict)
+    imus: dict[str, ImuSeries] = field(default_factory=dict)
     compasses: dict[str, Series] = field(default_factory=dict)
     extras: dict[str, Series] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Recording:
                 return
 
 
-def triple(fields: Fields, pattern: str, axes: Iterable[str] = "xyz") -> NDArray:
+def triple(fields: MessageFields, pattern: str, axes: Iterable[str] = "xyz") -> NDArray:
     """Three fields side by side, such as "Gyr{}" with "XYZ"."""
     return np.column_stack([fields[pattern.format(axis)] for axis in axes])
 

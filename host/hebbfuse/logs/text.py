@@ -7,10 +7,10 @@ import numpy as np
 
 from hebbfuse.core.log import Log, Units
 from hebbfuse.io.tabular import TableStream
-from hebbfuse.logs import native, plan, titles
-from hebbfuse.logs.clock import Clock
+from hebbfuse.logs import own_csv, plan, titles
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import Rows, sound
+from hebbfuse.logs.times import LogClock
 
 
 def stream_table(table: TableStream, options: Options, limited: bool) -> Iterator[Log]:
@@ -21,12 +21,12 @@ def stream_table(table: TableStream, options: Options, limited: bool) -> Iterato
     needed = [*time.columns, *gyro.titles, *accel.titles, *(mag.titles if mag else ())]
     others = [title for title in table.numeric if title not in needed and title not in table.dates]
     extras = titles.find_extras(others)
-    own = native.read_heading(table.layout.preamble)
+    own = own_csv.read_preamble(table.layout.preamble)
     stated = own.units if own else Units()
     units = Units(
         gyro.worth or stated.gyro_rad_s, accel.worth or stated.accel_m_s2, (mag.worth or stated.mag_ut) if mag else None
     )
-    clock, rows = Clock(time.unit_s), Rows(repeats_are_fresh=own is not None)
+    clock, rows = LogClock(time.unit_s), Rows(repeats_are_fresh=own is not None)
     count = untimed = 0
     for every_row in table.blocks([*needed, *(extra.title for extra in extras.values())], limited=limited):
         table.require_numbers(needed)

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from hebbfuse.core import units
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.logs import units
 
 SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
 

@@ -26,7 +26,7 @@ SOURCES: dict[type, str] = {Model: "learn or Model.load", Log: "read_log or from
 
 def check_match(model: Model, log: Log) -> None:
     """Refuse a log that the model would misread, judging by its start."""
-    require(log, Log)
+    require_type(log, Log)
     if log.sensors and model.sensors and log.sensors != model.sensors:
         raise HebbfuseError(
             f"the model was learned for {model.sensors}, but the log is from {log.sensors}; learn a model from this log"
@@ -58,7 +58,7 @@ def check_match(model: Model, log: Log) -> None:
         _check_turns(turns, vectors, TELLING_SWING[name])
 
 
-def require(given: object, kind: type) -> None:
+def require_type(given: object, kind: type) -> None:
     """Name the slip when a path, or another argument, stands in the place of a model or a log."""
     if not isinstance(given, kind):
         raise HebbfuseError(f"expected a {kind.__name__}, as from {SOURCES[kind]}, but got a {type(given).__name__}")

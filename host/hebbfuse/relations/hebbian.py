@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.compiling import cached_jit
-from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap
+from hebbfuse.relations.maps import Activity, SelfOrganisingMap
 
 HEBBIAN_RATE = (1.0, 0.5)  # v0 and vf of equation 8; a gentle fall lets late samples count nearly as much
 STIFFNESSES = np.logspace(-5, 6, 34)  # tried for the decoded curve, from following every neuron to a straight line

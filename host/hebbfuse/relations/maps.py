@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.compiling import cached_jit
-
-Indices = NDArray[np.int64]
 
 REACH = 4  # neurons on each side of a sample that respond to it
 MIN_NEURONS = 2 * REACH

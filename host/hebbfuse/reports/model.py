@@ -10,7 +10,7 @@ from hebbfuse.model import Model
 from hebbfuse.model.model import relation_verdict
 from hebbfuse.relations import Relation
 from hebbfuse.reports import page
-from hebbfuse.structure import Link
+from hebbfuse.structure import ChannelLink
 
 
 def write_report(model: Model, path: PathLike) -> None:
@@ -41,7 +41,7 @@ def write_report(model: Model, path: PathLike) -> None:
 
 def _network(network: dict[str, Any]) -> page.Html:
     figure, (axes,) = page.panels(size=(7.0, 4.4))
-    page.draw_network(axes, network["nodes"], [Link(**link) for link in network["links"]])
+    page.draw_network(axes, network["nodes"], [ChannelLink(**link) for link in network["links"]])
     step_ms = 1000 * network["step_s"]
     caption = (
         f"Direct links among rates. A number is the lag, in steps of {step_ms:.0f} ms. Grey channels have no link."

@@ -15,7 +15,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.io.console import printable
 from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.relations import Relation, SelfOrganisingMap
-from hebbfuse.structure import Link
+from hebbfuse.structure import ChannelLink
 
 BLUE, ORANGE, GREEN, GREY, INK = "#1f6fb4", "#e0701a", "#2a9160", "#8a929b", "#1c2530"
 LONGEST_LABEL = 28
@@ -108,7 +108,7 @@ def label(name: str) -> str:
     return (text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…").replace("$", r"\$")
 
 
-def draw_network(axes: Axes, names: Sequence[str], links: Sequence[Link]) -> None:
+def draw_network(axes: Axes, names: Sequence[str], links: Sequence[ChannelLink]) -> None:
     """Channels on a circle. A link is thicker when stronger; a lagged one points at the follower and gives its lag."""
     order = _walk(names, links)
     turns = np.pi / 2 - 2 * np.pi * np.arange(len(order)) / max(len(order), 1)
@@ -160,7 +160,7 @@ def _cell_edges(cells: SelfOrganisingMap) -> Floats:
     return np.concatenate([[min(low, middles[0])], middles, [max(high, middles[-1])]])
 
 
-def _walk(names: Sequence[str], links: Sequence[Link]) -> list[str]:
+def _walk(names: Sequence[str], links: Sequence[ChannelLink]) -> list[str]:
     """Linked channels depth first, which keeps neighbours together, and then the others."""
     order: list[str] = []
 

@@ -20,9 +20,11 @@ class Experiment(NamedTuple):
 EXPERIMENTS = {
     "power-law": Experiment("first paper, figure 2", "hebbfuse.reproduce.synthetic", "power_law"),
     "ring": Experiment("first paper, figure 7", "hebbfuse.reproduce.synthetic", "ring"),
-    "flight": Experiment("first paper, figures 5 and 8 to 10", "hebbfuse.reproduce.flight", "flight", needs_data=True),
-    "updates": Experiment("second paper, figures 2a and 2b", "hebbfuse.reproduce.tracking", "updates"),
-    "kidnap": Experiment("second paper, figure 4", "hebbfuse.reproduce.tracking", "kidnap"),
+    "flight": Experiment(
+        "first paper, figures 5 and 8 to 10", "hebbfuse.reproduce.quadrotor", "flight", needs_data=True
+    ),
+    "updates": Experiment("second paper, figures 2a and 2b", "hebbfuse.reproduce.one_dimension", "updates"),
+    "kidnap": Experiment("second paper, figure 4", "hebbfuse.reproduce.one_dimension", "kidnap"),
     "slam": Experiment("second paper, map and timing", "hebbfuse.reproduce.slam.experiments", "reproduce"),
 }
 

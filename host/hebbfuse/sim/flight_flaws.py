@@ -7,12 +7,11 @@ from typing import Literal
 import numpy as np
 
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Vector
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import SI, Units
 
-Vector = tuple[float, float, float]
-Sensor = Literal["gyro", "accel", "mag"]
+SensorName = Literal["gyro", "accel", "mag"]
 
 _ZERO = (0.0, 0.0, 0.0)
 REFERENCE_C = 25.0  # the temperature at which the stated bias and offset hold
@@ -169,14 +168,14 @@ class Gap(Fault):
 class Dead(Fault):
     """A sensor reads zero; a compass gives no samples."""
 
-    sensor: Sensor = "mag"
+    sensor: SensorName = "mag"
 
 
 @dataclass(frozen=True)
 class Stuck(Fault):
     """A sensor repeats one reading."""
 
-    sensor: Sensor = "mag"
+    sensor: SensorName = "mag"
 
 
 # A cheap frame: the compass is turned and twisted, and lies beside the power leads.

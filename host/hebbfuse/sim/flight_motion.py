@@ -9,9 +9,9 @@ import numpy as np
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 
 MOTIONS = ("quadrotor", "hover", "tumble", "robot", "still")
-GRAVITY_M_S2 = 9.80665
 HOVER_THROTTLE = 0.5
 UP = np.array([0.0, 0.0, 1.0])
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import poses, templates, visual_odometry
+from hebbfuse.slam.corners import CameraStep, CornerTracker
 from hebbfuse.slam.inputs import OVERHANG_S, Heading, Matches, Odometry, check_cover, check_times
 from hebbfuse.slam.mapping import Map, build_map, check_settings
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.route import SMALLEST_PLACE_M
 from hebbfuse.slam.scanline import Image
-from hebbfuse.slam.tracker import Motion, Tracker
 from hebbfuse.slam.video import BATCH, Frame, Video
 
 FOV_RANGE_DEG = (10, 160)
@@ -30,10 +30,10 @@ class Footage:
     """What stays of a video: each frame's time, the key frames' times and templates, and the motions between them."""
 
     fov_rad: float
-    t_s: Array
-    key_s: Array
+    t_s: Floats
+    key_s: Floats
     templates: list[Image]
-    motions: list[Motion]
+    motions: list[CameraStep]
 
     def odometry(self) -> Odometry:
         """The camera's dead reckoning, at every frame."""
@@ -65,7 +65,7 @@ class _Key(NamedTuple):
     t_s: float
     before: Image
     image: Image
-    motion: Motion | None
+    motion: CameraStep | None
 
 
 def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
@@ -84,7 +84,7 @@ def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
         for t_s, image in frames:
             times.append(t_s)
             if tracker is None or key is None:
-                tracker, key = Tracker(image, focal_px(image)), _Key(t_s, image, image, None)
+                tracker, key = CornerTracker(image, focal_px(image)), _Key(t_s, image, image, None)
                 yield key
             elif motion := tracker.advance(image):
                 key = _Key(t_s, key.image, image, motion)
@@ -99,7 +99,7 @@ def watch(frames: Iterable[Frame], fov_deg: float) -> Footage:
 
     key_times: list[float] = []
     views: list[Image] = []
-    motions: list[Motion] = []
+    motions: list[CameraStep] = []
     with ThreadPoolExecutor(1) as worker:  # it digests one batch while the next is tracked
         keys, busy = track(), worker.submit(digest, [])
         while batch := list(islice(keys, BATCH)):

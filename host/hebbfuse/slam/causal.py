@@ -8,9 +8,9 @@ the hypothesis that this place is new, which makes the others fade.
 
 import numpy as np
 
+from hebbfuse.core.arrays import Flags, Floats, Indices
 from hebbfuse.core.compiling import cached_jit
-from hebbfuse.cuf import NO_PRIOR, Flags, Mixture, causal_update
-from hebbfuse.slam.poses import Array, Indices
+from hebbfuse.cuf import NO_PRIOR, Mixture, causal_update
 from hebbfuse.slam.route import MOST_CLAIMS, Links, Route
 
 STEP_VOTE = 0.05  # all the evidence of one step, against a belief of weight 1
@@ -40,7 +40,7 @@ def choose(route: Route, links: Links) -> Flags:
 
 
 @cached_jit()
-def _run(steps: Array, starts: Indices, now: Indices, earlier: Indices, offsets: Array, variances: Array) -> Flags:
+def _run(steps: Floats, starts: Indices, now: Indices, earlier: Indices, offsets: Floats, variances: Floats) -> Flags:
     """One filter step a place. Lengths are in places."""
     remembered = np.zeros((len(steps) + 1, 3))
     centre, scatter = 0j, 0.0  # of the places so far
@@ -82,7 +82,7 @@ def _run(steps: Array, starts: Indices, now: Indices, earlier: Indices, offsets:
 
 
 @cached_jit()
-def _in_step(previous: Indices, now: Indices, earlier: Indices, offsets: Array) -> Flags:
+def _in_step(previous: Indices, now: Indices, earlier: Indices, offsets: Floats) -> Flags:
     """Which links fed their hypothesis along with another from the same old stretch of road.
 
     Where the filter once jumped, two places remember one pose, so a lone link may consent by chance.
@@ -99,19 +99,19 @@ def _in_step(previous: Indices, now: Indices, earlier: Indices, offsets: Array) 
 
 
 @cached_jit()
-def _closing_weight(pose: Array, rival: Array, radius_squared: float) -> float:
+def _closing_weight(pose: Floats, rival: Floats, radius_squared: float) -> float:
     jump = _gap(pose, rival) / np.sqrt(radius_squared + 1) + abs(np.sin((pose[2] - rival[2]) / 2))
     share = np.log(min(max(jump, JUMPS[0]), JUMPS[1]) / JUMPS[0]) / np.log(JUMPS[1] / JUMPS[0])
     return MATCH_VOTE * (CLOSING_VOTES[0] + share * (CLOSING_VOTES[1] - CLOSING_VOTES[0]))
 
 
 @cached_jit()
-def _gap(pose: Array, other: Array) -> float:
+def _gap(pose: Floats, other: Floats) -> float:
     return np.sqrt((pose[0] - other[0]) ** 2 + (pose[1] - other[1]) ** 2)
 
 
 @cached_jit()
-def _move(pose: Array, step: Array, result: Array) -> None:
+def _move(pose: Floats, step: Floats, result: Floats) -> None:
     cos, sin = np.cos(pose[2]), np.sin(pose[2])
     result[0] = pose[0] + cos * step[0] - sin * step[1]
     result[1] = pose[1] + sin * step[0] + cos * step[1]
@@ -119,7 +119,7 @@ def _move(pose: Array, step: Array, result: Array) -> None:
 
 
 @cached_jit()
-def _predict(means: Array, covariances: Array, step: Array) -> None:
+def _predict(means: Floats, covariances: Floats, step: Floats) -> None:
     """Move each hypothesis along its own heading, whose doubt thereby spreads into its position."""
     for i in range(len(means)):
         mean, covariance = means[i], covariances[i]
@@ -140,7 +140,7 @@ def _predict(means: Array, covariances: Array, step: Array) -> None:
 
 
 @cached_jit()
-def _evidence(remembered: Array, earlier: Indices, offsets: Array, variances: Array) -> Mixture:
+def _evidence(remembered: Floats, earlier: Indices, offsets: Floats, variances: Floats) -> Mixture:
     """One mode a link, then one for a new place."""
     count = len(earlier)
     means, covariances, votes = np.zeros((count + 1, 3)), np.zeros((count + 1, 3, 3)), np.empty(count + 1)

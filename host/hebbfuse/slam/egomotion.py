@@ -7,8 +7,8 @@ A motion is the later view's pose in the earlier view's axes: earlier = rotation
 import numpy as np
 from numpy.typing import NDArray
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.compiling import cached_jit
-from hebbfuse.slam.poses import Array
 
 # Outliers are at first forgiven this many times the tracking noise, then less and less.
 FORGIVENESS = (16.0, 8.0, 4.0, 4.0, 2.0, 2.0, 2.0)
@@ -19,7 +19,7 @@ GROUND_TRIALS = np.geomspace(1.5, 60.0, 40)
 
 
 @cached_jit(nogil=True, inline="always")
-def _turn(rotation: Array, x: float, y: float) -> tuple[float, float, float]:
+def _turn(rotation: Floats, x: float, y: float) -> tuple[float, float, float]:
     return (
         rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2],
         rotation[1, 0] * x + rotation[1, 1] * y + rotation[1, 2],
@@ -29,8 +29,8 @@ def _turn(rotation: Array, x: float, y: float) -> tuple[float, float, float]:
 
 @cached_jit(nogil=True, fastmath=True)
 def _epipolar_system(
-    earlier: Array, later: Array, rotation: Array, direction: Array, noise: float
-) -> tuple[Array, Array, float]:
+    earlier: Floats, later: Floats, rotation: Floats, direction: Floats, noise: float
+) -> tuple[Floats, Floats, float]:
     """Normal equations (rotation, then direction) and robust cost of the points' distances from epipolar lines."""
     normal, gradient, row = np.zeros((6, 6)), np.zeros(6), np.empty(6)
     tx, ty, tz = direction[0], direction[1], direction[2]
@@ -57,7 +57,7 @@ def _epipolar_system(
 
 
 @cached_jit(nogil=True)
-def _solve(matrix: Array, vector: Array) -> Array:
+def _solve(matrix: Floats, vector: Floats) -> Floats:
     """Eliminate in place. The matrix is small and positive definite, and LAPACK would cost more to load than to run."""
     for i in range(len(vector)):
         for j in range(len(vector)):
@@ -72,7 +72,7 @@ def _solve(matrix: Array, vector: Array) -> Array:
 
 
 @cached_jit(nogil=True)
-def _rotate(rotation: Array, x: float, y: float, z: float) -> None:
+def _rotate(rotation: Floats, x: float, y: float, z: float) -> None:
     """Turn in place by the Cayley rotation of a small rotation vector."""
     gain = 1 / (1 + (x * x + y * y + z * z) / 4)
     for i in range(3):
@@ -84,7 +84,7 @@ def _rotate(rotation: Array, x: float, y: float, z: float) -> None:
 
 
 @cached_jit(nogil=True)
-def fit_motion(earlier: Array, later: Array, rotation: Array, direction: Array, noise: float) -> float:
+def fit_motion(earlier: Floats, later: Floats, rotation: Floats, direction: Floats, noise: float) -> float:
     """Refine `rotation` and `direction` in place by robust Gauss-Newton; return the misfit, from 0 to 1."""
     cost = 0.0
     for forgiveness in FORGIVENESS:
@@ -102,7 +102,7 @@ def fit_motion(earlier: Array, later: Array, rotation: Array, direction: Array, 
 
 
 @cached_jit(nogil=True, error_model="numpy")
-def triangulate(earlier: Array, later: Array, rotation: Array, direction: Array) -> Array:
+def triangulate(earlier: Floats, later: Floats, rotation: Floats, direction: Floats) -> Floats:
     """Rows: each point's nearness (step length over depth) in the earlier view and in the later, how far it moves
     in the image per unit of nearness, and its distance from its epipolar line."""
     result = np.empty((4, len(earlier)))
@@ -124,10 +124,10 @@ def measure_ground(
     first: NDArray[np.uint8],
     second: NDArray[np.uint8],
     focal_px: float,
-    rotation: Array,
-    direction: Array,
+    rotation: Floats,
+    direction: Floats,
     parallax: float,
-) -> Array:
+) -> Floats:
     """For patches low in the second image, the step length in camera heights that carries each onto the first image,
     and how distinctly it does so (0 for not at all). The ground is taken as parallel to the direction of travel."""
     height, width = second.shape
@@ -163,7 +163,7 @@ def measure_ground(
 
 
 @cached_jit(nogil=True, fastmath=True, error_model="numpy")
-def _correlation(image: NDArray[np.uint8], samples: Array, direction: Array, length: float, focal_px: float) -> float:
+def _correlation(image: NDArray[np.uint8], samples: Floats, direction: Floats, length: float, focal_px: float) -> float:
     """Correlate a patch with where a step of `length` camera heights puts it in `image`; -1 if it mostly leaves."""
     height, width = image.shape
     count = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0

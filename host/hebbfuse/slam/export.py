@@ -3,7 +3,7 @@
 import numpy as np
 
 from hebbfuse.io.files import PathLike, atomic_path
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
 
@@ -11,7 +11,7 @@ from hebbfuse.slam.mapping import Map
 def write_path(result: Map, path: PathLike) -> None:
     """Write CSV with the columns t_s, x_m, y_m and yaw_rad."""
     columns = dict(zip(("t_s", "x_m", "y_m", "yaw_rad"), (result.t_s, *result.poses.T), strict=True))
-    write_table(path, columns, decimals=6)
+    write_text_table(path, columns, decimals=6)
 
 
 def write_tum(result: Map, path: PathLike) -> None:

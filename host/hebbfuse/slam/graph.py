@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.slam import poses
-from hebbfuse.slam.poses import Array, Indices
 from hebbfuse.slam.route import Links, Route
 
 STEP_SD = 0.05  # places
@@ -22,10 +22,10 @@ STEERED = 0.2  # how much of the yaw's spread is left when an attitude estimator
 class Graph:
     """Poses (n, 3), and edges (m, 2) that each measure a step (m, 3) between two of them, with a spread (m, 3)."""
 
-    poses: Array
+    poses: Floats
     edges: Indices
-    steps: Array
-    sd: Array
+    steps: Floats
+    sd: Floats
 
 
 def relax(route: Route, closures: Links, steered: bool) -> Graph:
@@ -42,7 +42,7 @@ def relax(route: Route, closures: Links, steered: bool) -> Graph:
     return Graph(poses.compose(route.poses[0], poses.between(solved[0], solved)), edges, steps, sd)
 
 
-def _whole_turns(route: Route, closures: Links) -> Array:
+def _whole_turns(route: Route, closures: Links) -> Floats:
     """Each closure's yaw with the full turns that the vehicle made on the way.
 
     Yaw may drift by more than half a turn in a long run, so each closure corrects the yaw for the next.
@@ -62,12 +62,12 @@ def _whole_turns(route: Route, closures: Links) -> Array:
     return turns
 
 
-def _first_guess(edges: Indices, steps: Array, sd: Array) -> Array:
+def _first_guess(edges: Indices, steps: Floats, sd: Floats) -> Floats:
     """Yaws are linear in the edges, and so are positions once the yaws are known."""
     rows = np.repeat(np.arange(len(edges)), 2)
     difference = sparse.csc_array((np.tile([-1.0, 1.0], len(edges)), (rows, edges.ravel())))[:, 1:]
 
-    def solve(measured: Array, spread: Array) -> Array:
+    def solve(measured: Floats, spread: Floats) -> Floats:
         weighted = (difference.T * spread**-2).tocsr()
         solution = splu((weighted @ difference).tocsc(), permc_spec="MMD_AT_PLUS_A").solve(weighted @ measured)
         return np.insert(solution, 0, 0, axis=0)
@@ -77,7 +77,7 @@ def _first_guess(edges: Indices, steps: Array, sd: Array) -> Array:
     return np.column_stack([solve(np.column_stack([moves.real, moves.imag]), sd[:, 0]), yaw])
 
 
-def _optimise(graph: Graph) -> Array:
+def _optimise(graph: Graph) -> Floats:
     factors, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
     factors.add(gtsam.PriorFactorPose2(0, gtsam.Pose2(), gtsam.noiseModel.Diagonal.Sigmas(graph.sd[0])))
     for (start, end), step, sd in zip(graph.edges.tolist(), graph.steps.tolist(), graph.sd, strict=True):

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import poses
-from hebbfuse.slam.poses import Array
 
 OVERHANG_S = 1.0  # one recording may start or end this much beyond another that must cover it
 LARGEST = 1e12  # beyond any time in seconds or position in metres
@@ -22,8 +22,8 @@ class Odometry:
         metric: False when the metres are only nominal, as from one camera.
     """
 
-    t_s: Array
-    poses: Array
+    t_s: Floats
+    poses: Floats
     metric: bool = True
 
     def __post_init__(self) -> None:
@@ -31,7 +31,7 @@ class Odometry:
         _check_values("the odometry's poses", self.poses, (len(self.t_s), 3))
 
     @classmethod
-    def from_velocities(cls, t_s: Array, velocities: Array) -> "Odometry":
+    def from_velocities(cls, t_s: Floats, velocities: Floats) -> "Odometry":
         """Integrate rows of forward speed and leftward speed in m/s, and yaw rate in rad/s."""
         check_times("the odometry", t_s)
         _check_values("the odometry's velocities", velocities, (len(t_s), 3))
@@ -39,7 +39,7 @@ class Odometry:
         chords = poses.position(steps) * np.exp(0.5j * steps[:, 2])
         return cls(t_s, poses.integrate(poses.join(chords, steps[:, 2])))
 
-    def at(self, t_s: Array) -> Array:
+    def at(self, t_s: Floats) -> Floats:
         """The poses at other times."""
         return poses.interpolate(t_s, self.t_s, self.poses)
 
@@ -61,10 +61,10 @@ class Matches:
         turn_rad: the yaw now less the yaw then. Without it, the two face the same way or opposite ways.
     """
 
-    now_s: Array
-    earlier_s: Array
-    similarity: Array
-    turn_rad: Array | None = None
+    now_s: Floats
+    earlier_s: Floats
+    similarity: Floats
+    turn_rad: Floats | None = None
 
     def __post_init__(self) -> None:
         for name, values in vars(self).items():
@@ -82,15 +82,15 @@ class Matches:
 class Heading:
     """Yaw from an attitude estimator, counter-clockwise from the map's x axis, at rising times."""
 
-    t_s: Array
-    yaw_rad: Array
+    t_s: Floats
+    yaw_rad: Floats
 
     def __post_init__(self) -> None:
         check_times("the heading", self.t_s)
         _check_values("the heading's yaw", self.yaw_rad, (len(self.t_s),))
 
 
-def check_times(name: str, t_s: Array) -> None:
+def check_times(name: str, t_s: Floats) -> None:
     """Refuse times that are too few or do not rise."""
     _check_values(f"the times of {name}", t_s, (np.size(t_s),))
     if len(t_s) < 2:
@@ -102,7 +102,7 @@ def check_times(name: str, t_s: Array) -> None:
         )
 
 
-def check_cover(name: str, t_s: Array, other: str, other_t_s: Array) -> None:
+def check_cover(name: str, t_s: Floats, other: str, other_t_s: Floats) -> None:
     """Refuse a recording that does not span the times of another."""
     if len(other_t_s) and (other_t_s.min() < t_s[0] - OVERHANG_S or other_t_s.max() > t_s[-1] + OVERHANG_S):
         raise HebbfuseError(
@@ -112,7 +112,7 @@ def check_cover(name: str, t_s: Array, other: str, other_t_s: Array) -> None:
         )
 
 
-def _check_values(name: str, values: Array, shape: tuple[int, ...]) -> None:
+def _check_values(name: str, values: Floats, shape: tuple[int, ...]) -> None:
     if not isinstance(values, np.ndarray) or values.shape != shape:
         raise HebbfuseError(f"{name} must be an array of shape {shape}")
     if not (abs(values) < LARGEST).all():

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import causal, posecells, poses
 from hebbfuse.slam.graph import Graph, relax
 from hebbfuse.slam.inputs import Heading, Matches, Odometry, check_cover
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.route import Route, claims, every_link, lay_route, place_size_m
 
 FILTERS = {"cuf": causal.choose, "posecells": posecells.choose, "none": None}
@@ -28,9 +28,9 @@ class Map:
         place_m: the distance between places.
     """
 
-    t_s: Array
-    poses: Array
-    closures_s: Array
+    t_s: Floats
+    poses: Floats
+    closures_s: Floats
     odometry: Odometry
     matches: Matches
     graph: Graph
@@ -76,7 +76,7 @@ def build_map(
     return Map(odometry.t_s, _bend(odometry, route, graph), closures_s, odometry, matches, graph, route.place_m)
 
 
-def _bend(odometry: Odometry, route: Route, graph: Graph) -> Array:
+def _bend(odometry: Odometry, route: Route, graph: Graph) -> Floats:
     """Carry each pose along with the places before and after it."""
     distance = poses.travelled(odometry.poses)
     marks = np.interp(route.t_s, odometry.t_s, distance)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.scanline import Image
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ SUBPIXEL_BITS = 4
 class _Layer(NamedTuple):
     label: str
     rgb: tuple[int, int, int]
-    strokes: Array  # (strokes, points, 2)
+    strokes: Floats  # (strokes, points, 2)
     dot_px: int = 0
 
 
@@ -79,7 +79,7 @@ def _raster(result: Map) -> Image:
     centre, span_m = (points.min(axis=0) + points.max(axis=0)) / 2, 1.05 * max(np.ptp(points, axis=0).max(), 1.0)
     near, far = MARGIN_PX, SIDE_PX - MARGIN_PX
 
-    def pixels(xy_m: Array) -> Array:
+    def pixels(xy_m: Floats) -> Floats:
         return SIDE_PX / 2 + (xy_m - centre) * (1, -1) * (far - near) / span_m
 
     def write(text: str, x: int, y: int, align: float = 0.5) -> None:

@@ -7,8 +7,8 @@ convolution and shift is separable, and runs as single-precision matrix products
 import numpy as np
 from numpy.typing import NDArray
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.slam import poses
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.route import Links, Route
 
 Cells = NDArray[np.float32]
@@ -33,13 +33,13 @@ class PoseCells:
         self._inhibit = _blur(SIDE, *INHIBITION), _blur(HEADINGS, *INHIBITION)
         self._facing = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
 
-    def integrate(self, step: Array) -> None:
+    def integrate(self, step: Floats) -> None:
         """Path integration: slide each layer along its own heading, then turn."""
         slide = complex(*step[:2]) * self._facing
         moved = _shift(SIDE, slide.real) @ self.activity @ _shift(SIDE, slide.imag).transpose(0, 2, 1)
         self.activity = (_shift(HEADINGS, step[2:])[0] @ moved.reshape(HEADINGS, -1)).reshape(moved.shape)
 
-    def inject(self, claims: Array) -> None:
+    def inject(self, claims: Floats) -> None:
         """The additive update of equation 1."""
         x, y, heading = (np.rint(claims).astype(int) % SHAPE).T
         self.activity[heading, x, y] += INJECTION
@@ -53,7 +53,7 @@ class PoseCells:
         excited /= excited.sum()
         self.activity = excited
 
-    def peak(self) -> Array:
+    def peak(self) -> Floats:
         """The centre of the strongest packet."""
         centre = np.array(np.unravel_index(self.activity.argmax(), self.activity.shape))
         around = np.arange(-3, 4)
@@ -95,7 +95,7 @@ def _blur(size: int, width: int, sd: float) -> Cells:
     return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
-def _shift(size: int, cells: Array) -> Cells:
+def _shift(size: int, cells: Floats) -> Cells:
     """For each of `cells`, the matrix of a wrapping shift by so much."""
     matrices = np.zeros((len(cells), size, size), np.float32)
     layer, source, whole = np.arange(len(cells))[:, None], np.arange(size), np.floor(cells).astype(int)[:, None]

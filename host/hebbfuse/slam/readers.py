@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
-from hebbfuse.io.tabular import Table, read_table
+from hebbfuse.io.tabular import TextTable, read_text_table
 from hebbfuse.slam.inputs import Heading, Matches, Odometry, check_times
-from hebbfuse.slam.poses import Array
 
 Report = Callable[[str], None] | None  # is told of lines and cells that were skipped
 
@@ -54,7 +54,7 @@ def read_heading(path: PathLike, report: Report = None) -> Heading:
     return Heading(t_s, np.radians(x_axis_deg + sense * yaw_deg[:, 0]))
 
 
-def read_times(path: PathLike, report: Report = None) -> Array:
+def read_times(path: PathLike, report: Report = None) -> Floats:
     """Read each frame's time from a column t_s, or from a file of one column."""
     table = _read(path, report)
     t_s = table.column(*(table.titles if len(table.titles) == 1 else TIME))
@@ -62,8 +62,8 @@ def read_times(path: PathLike, report: Report = None) -> Array:
     return t_s
 
 
-def _read(path: PathLike, report: Report) -> Table:
-    table = read_table(path)
+def _read(path: PathLike, report: Report) -> TextTable:
+    table = read_text_table(path)
     if report:
         for remark in table.notes:
             if not remark.endswith("text: frame"):  # an attitude file's frame is used, not left out
@@ -74,12 +74,12 @@ def _read(path: PathLike, report: Report) -> Table:
     return replace(table, columns=columns)
 
 
-def _optional(table: Table, title: str) -> Array:
+def _optional(table: TextTable, title: str) -> Floats:
     filled = table.find(title) and not np.isnan(table.column(title)).all()
     return table.column(title) if filled else np.zeros(len(table))
 
 
-def _whole_rows(table: Table, columns: list[Array]) -> Array:
+def _whole_rows(table: TextTable, columns: list[Floats]) -> Floats:
     rows = np.column_stack(columns)
     whole = np.isfinite(rows).all(axis=1)
     if (~whole).sum() > TOLERATED_GAPS * len(rows):
@@ -87,7 +87,7 @@ def _whole_rows(table: Table, columns: list[Array]) -> Array:
     return rows[whole]
 
 
-def _series(table: Table, columns: list[Array]) -> tuple[Array, Array]:
+def _series(table: TextTable, columns: list[Floats]) -> tuple[Floats, Floats]:
     """Times and the other columns, without rows that are incomplete or repeat a time."""
     rows = _whole_rows(table, [table.column(*TIME), *columns])
     rows = rows[np.diff(rows[:, 0], prepend=np.nan) != 0]

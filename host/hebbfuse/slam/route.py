@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.slam import poses
 from hebbfuse.slam.inputs import Matches, Odometry
-from hebbfuse.slam.poses import Array, Indices
 
 MAX_PLACES = 1_000_000
 SMALLEST_PLACE_M = 1.0
@@ -30,12 +30,12 @@ TURN_SD_RAD = 0.05  # of one that does
 class Route:
     """A run's places: when each was reached, and its dead-reckoned pose."""
 
-    t_s: Array
-    poses: Array
+    t_s: Floats
+    poses: Floats
     place_m: float
 
     @property
-    def steps(self) -> Array:
+    def steps(self) -> Floats:
         """The step from each place to the next."""
         return poses.between(self.poses[:-1], self.poses[1:])
 
@@ -53,9 +53,9 @@ class Links:
 
     now: Indices
     earlier: Indices
-    steps: Array
+    steps: Floats
     match: Indices
-    sd: Array
+    sd: Floats
 
     def __getitem__(self, rows: np.ndarray) -> "Links":
         return Links(self.now[rows], self.earlier[rows], self.steps[rows], self.match[rows], self.sd)
@@ -125,12 +125,12 @@ def claims(route: Route, odometry: Odometry, matches: Matches) -> Links:
     return replace(links[np.arange(len(both)) // 2], steps=both)
 
 
-def _places_by(route: Route, t_s: Array) -> Array:
+def _places_by(route: Route, t_s: Floats) -> Floats:
     """The travel up to each time, in places."""
     return np.interp(t_s, route.t_s, np.arange(len(route.t_s)))
 
 
-def _peaks(links: Links, similarity: Array, along: Array, places: int) -> Indices:
+def _peaks(links: Links, similarity: Floats, along: Floats, places: int) -> Indices:
     """Of links in falling order of similarity, those that beat their neighbours at both ends.
 
     A view resembles several places around its own. Those echoes would consent with each other as well as the truth.

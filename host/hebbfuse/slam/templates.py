@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.slam.inputs import Matches
-from hebbfuse.slam.poses import Array, Indices
 from hebbfuse.slam.route import SHORTEST_LOOP
 from hebbfuse.slam.scanline import Image
 
@@ -33,7 +33,7 @@ def template(image: Image) -> Image:
     return np.asarray(cv2.resize(even, (COLUMNS, BANDS), interpolation=cv2.INTER_AREA))
 
 
-def recognise(templates: list[Image], t_s: Array, places: Array, fov_rad: float) -> Matches:
+def recognise(templates: list[Image], t_s: Floats, places: Floats, fov_rad: float) -> Matches:
     """Match views with the earlier ones that they most resemble. `places` is the travel up to each, in places."""
     _, kept = np.unique(np.floor(places * TEMPLATES_A_PLACE), return_index=True)
     views, t_s, places = np.array([_even_out(templates[row]) for row in kept]), t_s[kept], places[kept]

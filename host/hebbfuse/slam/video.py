@@ -15,10 +15,10 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
 from hebbfuse.slam.inputs import check_times
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.scanline import Image
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -42,7 +42,7 @@ class Video:
     pictures: list[Path]
     count: int
     fps: float | None
-    times_s: Array | None
+    times_s: Floats | None
     start_s: float
     report: Callable[[str], None]
 
@@ -90,7 +90,7 @@ def open_video(
     path: PathLike,
     *,
     fps: float | None = None,
-    times_s: Array | None = None,
+    times_s: Floats | None = None,
     start_s: float = 0.0,
     report: Callable[[str], None] = warnings.warn,
 ) -> Video:

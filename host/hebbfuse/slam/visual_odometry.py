@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.slam import poses
-from hebbfuse.slam.poses import Array
-from hebbfuse.slam.tracker import Motion
+from hebbfuse.slam.corners import CameraStep
 
 CAMERA_HEIGHT_M = 1.5  # nominal: one camera cannot measure it
 
@@ -18,7 +18,7 @@ SCENE_SD = 2.0  # the scene keeps its depth only loosely, and its errors last fo
 STEADY_SD = 0.3  # the speed stays as it was
 
 
-def reckon(motions: Sequence[Motion], durations_s: Array) -> Array:
+def reckon(motions: Sequence[CameraStep], durations_s: Floats) -> Floats:
     """The key frames' poses, in nominal metres. Where the camera saw nothing, the rate of turn is interpolated."""
     lengths_m = CAMERA_HEIGHT_M * step_lengths(motions, durations_s)
     steps = level_steps(motions)
@@ -28,7 +28,7 @@ def reckon(motions: Sequence[Motion], durations_s: Array) -> Array:
     return poses.integrate(steps)
 
 
-def step_lengths(motions: Sequence[Motion], durations_s: Array) -> Array:
+def step_lengths(motions: Sequence[CameraStep], durations_s: Floats) -> Floats:
     """Each step's length in camera heights, by robust least squares on its logarithm.
 
     Tracked points compare neighbouring steps well but drift. The ground does not drift, but is often hidden or
@@ -57,11 +57,11 @@ def step_lengths(motions: Sequence[Motion], durations_s: Array) -> Array:
     return np.exp(estimate)
 
 
-def _cauchy_weight(miss: Array, sd: Array, forgiveness: float) -> Array:
+def _cauchy_weight(miss: Floats, sd: Floats, forgiveness: float) -> Floats:
     return np.nan_to_num(1 / (sd**2 + (miss / forgiveness) ** 2))
 
 
-def level_steps(motions: Sequence[Motion]) -> Array:
+def level_steps(motions: Sequence[CameraStep]) -> Floats:
     """The motions seen from above, as steps of unit length. The usual direction of travel tells the camera's pitch."""
     directions = np.array([motion.direction for motion in motions])
     travel = np.median(directions * np.sign(directions[:, 2:]), axis=0)

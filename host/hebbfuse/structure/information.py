@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hebbfuse.core.arrays import Indices
 from hebbfuse.core.compiling import cached_jit
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.relations.maps import Indices
 from hebbfuse.structure.signals import Signal, spread_rows
 
 MAX_ROWS = 10_000  # counted at each lag

@@ -28,7 +28,7 @@ MAX_NEIGHBOURS = 8
 
 
 @dataclass(frozen=True)
-class Link:
+class ChannelLink:
     """Channel b follows channel a by `lag` samples: a(t) goes with b(t + lag).
 
     Attributes:
@@ -48,7 +48,7 @@ class Link:
 
 def find_links(
     channels: Mapping[str, ArrayLike], max_lag: int | None = None, periods: Mapping[str, float] | None = None
-) -> list[Link]:
+) -> list[ChannelLink]:
     """The direct links among channels sampled together at an even rate, strongest first, with no negative lag.
 
     Args:
@@ -72,7 +72,7 @@ def find_driver(
     *,
     min_lag: int = 0,
     false_alarm: float = 0.05,
-) -> Link | None:
+) -> ChannelLink | None:
     """The candidate that tells most about the target, as `a` of a link; None if chance explains them all.
 
     The target may follow its driver by min_lag to max_lag samples. `false_alarm` bounds the chance that unrelated
@@ -93,7 +93,7 @@ def find_driver(
         match = coincidence(innovations(signal, widest), fresh, least, reach)
         if match.chance < false_alarm / len(signals):
             lag, gain, _ = _settle_lag(signal, driven, match, least, reach)
-            found.append((gain, Link(candidate, name, lag, _distance(signal, driven, lag))))
+            found.append((gain, ChannelLink(candidate, name, lag, _distance(signal, driven, lag))))
     return max(found, key=lambda entry: entry[0])[1] if found else None
 
 
@@ -118,10 +118,10 @@ def _prepare(
     return {name: signal for name, signal in signals.items() if signal.usable}, reach
 
 
-def _related(signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int) -> list[Link]:
+def _related(signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int) -> list[ChannelLink]:
     """Every pair that matches better than chance, directly or not, weakest first."""
     pairs = list(combinations(signals, 2))
-    gains: dict[Link, float] = {}
+    gains: dict[ChannelLink, float] = {}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         matches = list(pool.map(lambda pair: coincidence(fresh[pair[0]], fresh[pair[1]], -reach, reach), pairs))
     for (a, b), match in zip(pairs, matches, strict=True):
@@ -129,7 +129,9 @@ def _related(signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], re
             lag, forward, backward = _settle_lag(signals[a], signals[b], match, -reach, reach)
             distance = _distance(signals[a], signals[b], lag)
             turned = lag < 0 or (lag == 0 and backward > forward)
-            gains[Link(b, a, -lag, distance) if turned else Link(a, b, lag, distance)] = max(forward, backward)
+            gains[ChannelLink(b, a, -lag, distance) if turned else ChannelLink(a, b, lag, distance)] = max(
+                forward, backward
+            )
     return sorted(gains, key=gains.__getitem__)
 
 
@@ -159,7 +161,7 @@ def _settle_lag(a: Signal, b: Signal, match: Coincidence, least: int, most: int)
     return best, *gains[best]
 
 
-def _direct(weakest_first: list[Link], signals: Mapping[str, Signal]) -> list[Link]:
+def _direct(weakest_first: list[ChannelLink], signals: Mapping[str, Signal]) -> list[ChannelLink]:
     """Drop indirect links in turn, so that of two that explain each other the stronger stays."""
     links = list(weakest_first)
     for link in weakest_first:
@@ -169,10 +171,14 @@ def _direct(weakest_first: list[Link], signals: Mapping[str, Signal]) -> list[Li
 
 
 def _masked(
-    links: list[Link], dropped: list[Link], signals: Mapping[str, Signal], fresh: Mapping[str, list[Scale]], reach: int
-) -> list[Link]:
+    links: list[ChannelLink],
+    dropped: list[ChannelLink],
+    signals: Mapping[str, Signal],
+    fresh: Mapping[str, list[Scale]],
+    reach: int,
+) -> list[ChannelLink]:
     """Direct links whose lag was hidden by a stronger indirect path. They show in what known causes leave over."""
-    found: dict[frozenset[str], tuple[float, Link]] = {}
+    found: dict[frozenset[str], tuple[float, ChannelLink]] = {}
     for name, signal in signals.items():
         causes = [(signals[other], lag) for other, lag in _neighbours(name, links) if lag <= 0]
         suspects = [other for other, _ in _neighbours(name, dropped) if frozenset((name, other)) not in found]
@@ -183,7 +189,7 @@ def _masked(
             match = coincidence(fresh[suspect], left_fresh, 0, reach)
             if match.chance < FALSE_ALARM / len(dropped) and _promising(signals[suspect], left, match.lag):
                 lag, gain, _ = _settle_lag(signals[suspect], left, match, 0, reach)
-                link = Link(suspect, name, lag, _distance(signals[suspect], signal, lag))
+                link = ChannelLink(suspect, name, lag, _distance(signals[suspect], signal, lag))
                 if gain > LEAST_REDUCTION and not _is_indirect(link, links, signals):
                     found[frozenset((name, suspect))] = gain, link
     return [link for _, link in sorted(found.values(), key=lambda entry: entry[0])]
@@ -194,12 +200,12 @@ def _promising(source: Signal, target: Signal, lag: int) -> bool:
     return Remainders([(source, 0), (target, lag)], SEARCH_ROWS).reduction(1, 0).nats > LEAST_REDUCTION / 2
 
 
-def _neighbours(name: str, links: list[Link]) -> list[tuple[str, int]]:
+def _neighbours(name: str, links: list[ChannelLink]) -> list[tuple[str, int]]:
     """The channels linked to one, each with the lag by which it follows."""
     return [(link.b, link.lag) if link.a == name else (link.a, -link.lag) for link in links if name in (link.a, link.b)]
 
 
-def _is_indirect(link: Link, links: list[Link], signals: Mapping[str, Signal]) -> bool:
+def _is_indirect(link: ChannelLink, links: list[ChannelLink], signals: Mapping[str, Signal]) -> bool:
     """Equation 12: another path joins the ends, and given some of their neighbours, a tells too little about b."""
     others = [other for other in reversed(links) if other != link]
     if not _reaches(link.a, link.b, others):
@@ -241,7 +247,7 @@ def _is_explained(remainders: Remainders, suspects: list[int], kept: float) -> b
     return False
 
 
-def _reaches(start: str, goal: str, links: list[Link], avoided: str | None = None) -> bool:
+def _reaches(start: str, goal: str, links: list[ChannelLink], avoided: str | None = None) -> bool:
     """Whether links lead from start to goal without passing through `avoided`."""
     reached, count = {start}, 0
     while count < len(reached):

@@ -14,8 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.special import chdtrc
 
-from hebbfuse.core.arrays import Floats
-from hebbfuse.relations.maps import Indices
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.structure.signals import MIN_SAMPLES, Signal, spread_rows
 
 Terms = Sequence[tuple[Signal, int]]  # channels, each read so many samples late

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hebbfuse.core.arrays import Floats
-from hebbfuse.relations.maps import Activity, Indices, SelfOrganisingMap, coordinates, difference
+from hebbfuse.core.arrays import Floats, Indices
+from hebbfuse.relations.maps import Activity, SelfOrganisingMap, coordinates, difference
 
 MIN_SAMPLES = 50
 NEURONS = (8, 20)  # least and most in the map whose activity stands for any smooth function of the channel

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from hebbfuse.sim import chips
 from hebbfuse.sim.chips import bench
-from hebbfuse.sim.chips.source import Recording
+from hebbfuse.sim.chips.source import SampleFile
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.sim.virtual import write_files
@@ -126,7 +126,7 @@ def test_the_throttle_can_come_from_the_users_program():
 def test_a_simulated_flight_arrives_as_it_was_flown(tmp_path):
     samples = simulate(flaws=BADLY_BUILT, seconds=12, tumble_s=4).samples()
     samples.tofile(tmp_path / "flight")
-    recording = Recording(str(tmp_path / "flight"), 5000)
+    recording = SampleFile(str(tmp_path / "flight"), 5000)
     rig = Rig(source=recording)
     rig.open()
     rows = rig.run(13_000, 1000)

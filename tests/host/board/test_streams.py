@@ -12,7 +12,7 @@ from hebbfuse.board import selftest
 from hebbfuse.board.watching import follow
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Units
-from hebbfuse.io.tabular import read_table
+from hebbfuse.io.tabular import read_text_table
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
 from hebbfuse.model.quantiser import Quantiser
@@ -74,7 +74,7 @@ def test_a_real_flight_through_micropython_equals_replay_bit_for_bit(micropython
     first, second = sorted(folder.glob("*.csv*"), key=lambda path: not path.name.startswith("learn_"))
     command("learn", first, "-o", tmp_path / "model")
     command("replay", tmp_path / "model", second, "-o", tmp_path / "replay.csv")
-    columns = read_table(tmp_path / "replay.csv").columns
+    columns = read_text_table(tmp_path / "replay.csv").columns
     with sim("--log", second, "--interpreter", "micropython") as port:
         command("flash", tmp_path / "model", "--port", port)
         lines = command("monitor", "--port", port, "--json", "--count", len(columns["t"])).stdout.splitlines()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.tabular import lines as line_reader
-from hebbfuse.io.tabular import read_table, reader, write_table
+from hebbfuse.io.tabular import read_text_table, reader, write_text_table
 
 ROWS = [[f"{row / 4}", f"{-row * 1.5}", f"{row}"] for row in range(1, 21)]
 CLEAN = "".join(",".join(row) + "\n" for row in [["a", "b", "c"], *ROWS])
@@ -19,7 +19,7 @@ BODY = CLEAN.removeprefix("a,b,c\n")
 def read(tmp_path):
     def read(content):
         (tmp_path / "table.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "table.csv")
+        return read_text_table(tmp_path / "table.csv")
 
     return read
 
@@ -151,10 +151,10 @@ def test_writing_keeps_every_digit_and_disarms_formulas(tmp_path):
     values = np.random.default_rng(0).normal(size=5)
     values[2] = np.nan
     chunk = {"=SUM(A1)": values, "n, m": np.arange(5), "word": ["@x"] * 5}
-    assert write_table(tmp_path / "out.csv", [chunk, chunk]) == 10
+    assert write_text_table(tmp_path / "out.csv", [chunk, chunk]) == 10
     lines = (tmp_path / "out.csv").read_text().splitlines()
     assert (lines[0], lines[3]) == ('\'=SUM(A1),"n, m",word', ",2,'@x")
-    assert np.array_equal(read_table(tmp_path / "out.csv").columns["=SUM(A1)"], np.tile(values, 2), equal_nan=True)
+    assert np.array_equal(read_text_table(tmp_path / "out.csv").columns["=SUM(A1)"], np.tile(values, 2), equal_nan=True)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -164,7 +164,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(HebbfuseError):
-        write_table(tmp_path / "out.csv", chunks())
+        write_text_table(tmp_path / "out.csv", chunks())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
@@ -177,5 +177,5 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, text, start):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes((start + text).encode())
     with contextlib.suppress(HebbfuseError):
-        table = read_table(path)
+        table = read_text_table(path)
         assert {len(values) for values in table.columns.values()} == {len(table)}

@@ -126,7 +126,7 @@ def test_time_in_any_unit_becomes_seconds(read, title, first, step):
 def test_time_from_dates_or_a_pair_of_ros_columns(read):
     clock = [f"23:59:59.{row}" for row in range(90, 100)] + [f"00:00:00.0{row}" for row in range(10)]
     pairs = [f"{5 + row // 10},{(90 + row) % 100 * 10**7}" for row in range(20)]
-    for title, cells in (("Clock", clock), ("header.stamp.sec,header.stamp.nanosec", pairs)):
+    for title, cells in (("LogClock", clock), ("header.stamp.sec,header.stamp.nanosec", pairs)):
         log = read(f"{title},{SIX}\n" + "".join(f"{cell},1,1,1,1,1,1\n" for cell in cells))
         np.testing.assert_allclose(log.t_s - log.t_s[0], np.arange(20) / 100, atol=1e-6)
 

@@ -12,7 +12,7 @@ from hebbfuse import slam
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.reproduce.slam import experiments
 from hebbfuse.reproduce.slam.metrics import Truth, score
-from hebbfuse.reproduce.slam.scene import Scene
+from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.slam import egomotion, poses, scanline, templates
 from hebbfuse.slam.camera import watch
 from hebbfuse.slam.visual_odometry import CAMERA_HEIGHT_M

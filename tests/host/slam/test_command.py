@@ -12,9 +12,9 @@ from hebbfuse import slam
 from hebbfuse.commands.cli import main
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.frames import FRAMES, from_enu
-from hebbfuse.logs.attitude import write_attitude
-from hebbfuse.reproduce.slam.scene import Scene
-from hebbfuse.slam.tracker import Tracker
+from hebbfuse.logs.attitude_csv import write_attitude
+from hebbfuse.reproduce.slam.rendering import Scene
+from hebbfuse.slam.corners import CornerTracker
 
 FILES = "--odometry odometry.csv --matches matches.csv"
 
@@ -94,7 +94,7 @@ def test_a_folder_is_mapped_and_the_scale_called_unknown(pictures, images, capsy
 
 
 def test_ctrl_c_keeps_the_map_so_far(pictures, monkeypatch):
-    advance, calls = Tracker.advance, []
+    advance, calls = CornerTracker.advance, []
 
     def interrupted(tracker, image):
         calls.append(None)
@@ -102,7 +102,7 @@ def test_ctrl_c_keeps_the_map_so_far(pictures, monkeypatch):
             signal.raise_signal(signal.SIGINT)
         return advance(tracker, image)
 
-    monkeypatch.setattr(Tracker, "advance", interrupted)
+    monkeypatch.setattr(CornerTracker, "advance", interrupted)
     assert run("frames --fov 75 -o path.csv --no-picture") == 130
     assert len(read_path()) == 10
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.compiling import cached_jit
-from hebbfuse.core.series import Indices
 
 
 @cached_jit(fastmath=True, error_model="numpy")

@@ -14,9 +14,8 @@ from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.strapdown import Sums
 from hebbfuse.calibration.trajectory.unknowns import SHAPES, Constants
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import Flags
-from hebbfuse.core.units import GRAVITY_M_S2
+from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.frames import GRAVITY_M_S2
 
 UP_M_S2 = np.array([0.0, 0.0, GRAVITY_M_S2])
 Slope = Floats | float  # (steps, rows, columns), or a multiple of the identity: one number, or one a step

@@ -16,8 +16,8 @@ from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.strapdown import Sums
 from hebbfuse.calibration.trajectory.unknowns import COMPASS_TRACKS, MOTION_TRACKS, Constants
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import Flags, blur, squared
+from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.series import blur, squared
 
 FOLDS = 8
 SETTLING_ROUNDS = 3

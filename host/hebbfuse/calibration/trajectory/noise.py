@@ -10,8 +10,8 @@ import numpy as np
 from hebbfuse.calibration.trajectory.chain import Solution
 from hebbfuse.calibration.trajectory.equations import Tracks
 from hebbfuse.calibration.trajectory.steps import Steps
-from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import Flags, blur, squared, widen
+from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.series import blur, squared, widen
 
 IGNORED = 1e12  # the variance of an equation that does not apply
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from hebbfuse.calibration.trajectory.sensors import Rotor
 from hebbfuse.calibration.trajectory.steps import Steps
-from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import Flags, blur, squared, widen
+from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.series import blur, squared, widen
 
 SLOW_STEPS = 12  # slower changes of the velocity are not known without the drag
 LEAST_FLYING_STEPS = 50

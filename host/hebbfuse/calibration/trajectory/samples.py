@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Flags, Floats, Indices
 from hebbfuse.core.checks import usual_step_s
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
-from hebbfuse.core.series import Flags, Indices, block_means, block_starts
+from hebbfuse.core.series import block_means, block_starts
 
 GAP_S = 0.25  # a longer pause, if also several time steps long, hides what the body did
 BETWEEN_LOGS_S = 600.0

@@ -6,9 +6,9 @@ import numpy as np
 
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Sensor
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Flags, Floats, Indices
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.core.series import Flags, Indices, block_means, block_starts, moving_mean, squared, widen
+from hebbfuse.core.series import block_means, block_starts, moving_mean, squared, widen
 
 STEP_S = 0.2
 MOST_STEPS = 20_000  # beyond this the steps grow longer, which bounds the memory
@@ -24,7 +24,7 @@ LEAST_ACCEL_RANGE_M_S2 = 15.0
 
 
 @dataclass(frozen=True)
-class Signal:
+class StepSignal:
     """A sensor over each step, in physical units.
 
     Attributes:
@@ -42,7 +42,7 @@ class Signal:
     frozen: Flags
 
     @classmethod
-    def of(cls, raw: Floats, sensor: Sensor, starts: Indices, least_range: float) -> "Signal":
+    def of(cls, raw: Floats, sensor: Sensor, starts: Indices, least_range: float) -> "StepSignal":
         values, change = sensor.apply(raw), np.diff(raw, axis=0, prepend=raw[:1])
         roughness = np.zeros(len(values))
         roughness[1:-1] = squared(np.diff(values, 2, axis=0)) / 18
@@ -85,8 +85,8 @@ class Steps:
     usual_s: float
     dt_s: Floats
     sample_s: Floats
-    gyro: Signal
-    accel: Signal
+    gyro: StepSignal
+    accel: StepSignal
     gap: Flags
     gyro_out: Flags
     accel_out: Flags
@@ -105,8 +105,8 @@ class Steps:
         after_gaps, last = samples.after_gaps, len(samples.t_s) - 1
         rows = np.unique(np.concatenate([block_starts(samples.t_s, step_s), after_gaps - 1, after_gaps, [last]]))
         starts, counts = rows[:-1] + 1, np.diff(rows)
-        gyro = Signal.of(samples.gyro, gyro_sensor, starts, LEAST_GYRO_RANGE_RAD_S)
-        accel = Signal.of(samples.accel, accel_sensor, starts, LEAST_ACCEL_RANGE_M_S2)
+        gyro = StepSignal.of(samples.gyro, gyro_sensor, starts, LEAST_GYRO_RANGE_RAD_S)
+        accel = StepSignal.of(samples.accel, accel_sensor, starts, LEAST_ACCEL_RANGE_M_S2)
         gap = np.isin(starts, after_gaps)
         lively = gap | (gyro.size > REST_RATE_RAD_S) | (accel.noise > REST_VIBRATION_M_S2)
         steady = gyro.steady(REST_RATE_SPREAD_RAD_S, counts) & accel.steady(REST_FORCE_SPREAD_M_S2, counts)

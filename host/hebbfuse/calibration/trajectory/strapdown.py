@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, Indices, Vector
 from hebbfuse.core.compiling import cached_jit
-from hebbfuse.core.series import Indices
 
-Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 compiled = cached_jit(fastmath=True, error_model="numpy")
 

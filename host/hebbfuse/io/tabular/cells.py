@@ -11,7 +11,7 @@ import polars as pl
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.io.tabular.dates import to_seconds
-from hebbfuse.io.tabular.layout import BLANKS, COMMENT, MISSING, Layout, split
+from hebbfuse.io.tabular.sniffing import BLANKS, COMMENT, MISSING, Layout, split
 from hebbfuse.io.tabular.table import Faults
 
 _TOTAL = r'(?im)^"?(grand )?totals?"?:?\s*[,;\t|]'  # a spreadsheet's last row

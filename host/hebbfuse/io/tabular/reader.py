@@ -13,9 +13,9 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
 from hebbfuse.io.tabular.cells import BlockParser
-from hebbfuse.io.tabular.layout import find_layout
 from hebbfuse.io.tabular.lines import Lines
-from hebbfuse.io.tabular.table import Table, listed, not_numbers
+from hebbfuse.io.tabular.sniffing import find_layout
+from hebbfuse.io.tabular.table import TextTable, listed, not_numbers
 
 MAX_ROWS = 10_000_000
 MAX_VALUES = 200_000_000
@@ -127,7 +127,7 @@ def open_table(path: PathLike, titles: Sequence[str] | None = None) -> Iterator[
         yield TableStream(source, str(path), size, titles)
 
 
-def read_table(path: PathLike) -> Table:
+def read_text_table(path: PathLike) -> TextTable:
     """Read a table of numbers however it was saved: any separator, decimal commas, remarks above the titles, gzip."""
     with open_table(path) as stream:
         columns = stream.read(stream.numeric)
@@ -136,4 +136,4 @@ def read_table(path: PathLike) -> Table:
         stream.require_numbers(columns)
         text = stream.text | late_words
         notes = stream.notes() + ([f"left out columns of text: {listed(text)}"] if text else [])
-        return Table(stream.name, columns, text, stream.layout.titled, stream.dates, tuple(notes))
+        return TextTable(stream.name, columns, text, stream.layout.titled, stream.dates, tuple(notes))

@@ -32,7 +32,7 @@ class Faults:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """The numeric columns of a delimited text file.
 
     Attributes:

@@ -16,7 +16,7 @@ from hebbfuse.io.files import PathLike, atomic_path
 Columns = Mapping[str, ArrayLike]
 
 
-def write_table(path: PathLike, chunks: Columns | Iterable[Columns], *, decimals: int | None = None) -> int:
+def write_text_table(path: PathLike, chunks: Columns | Iterable[Columns], *, decimals: int | None = None) -> int:
     """Write columns by title, or consecutive chunks of them, atomically, and return the count of rows.
 
     NaN becomes an empty cell. Floats keep every digit unless `decimals` is given; float32 is shorter and quicker.

@@ -9,11 +9,11 @@ import numpy as np
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import GAUSS_UT
 from hebbfuse.logs.formats.dataflash import read_records
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options
+from hebbfuse.logs.units import GAUSS_UT
 
 _RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR|PARM"
 _MAX_INSTANCES = 16
@@ -41,7 +41,7 @@ def read(path: Path, options: Options) -> Log:
     return merge(recording, options)
 
 
-def _instances(records: Mapping[str, Fields], names: str, field: str) -> Iterator[tuple[str, Fields]]:
+def _instances(records: Mapping[str, MessageFields], names: str, field: str) -> Iterator[tuple[str, MessageFields]]:
     """Each sensor's rows, among the timed records that have `field`."""
     for name in sorted(records, key=lambda name: (name[-1].isdigit(), name)):
         fields = records[name]
@@ -56,34 +56,34 @@ def _instances(records: Mapping[str, Fields], names: str, field: str) -> Iterato
                 yield f"{name}[{number}]", {column: values[rows] for column, values in fields.items()}
 
 
-def _times(fields: Fields) -> Floats:
+def _times(fields: MessageFields) -> Floats:
     if "TimeUS" in fields:
         return fields.get("SampleUS", fields["TimeUS"]) / 1e6
     return fields["TimeMS"] / 1e3
 
 
-def _imus(records: Mapping[str, Fields]) -> Iterator[tuple[str, Imu]]:
-    def vector(fields: Fields, name: str, health: str) -> Series:
+def _imus(records: Mapping[str, MessageFields]) -> Iterator[tuple[str, ImuSeries]]:
+    def vector(fields: MessageFields, name: str, health: str) -> Series:
         series = Series(_times(fields), triple(fields, name + "{}", "XYZ"), 1.0, CALIBRATED.format("IMU"))
         return _healthy(series, fields, health)
 
     for name, fields in _instances(records, r"IMU\d?", "GyrX"):
         temperature = next((Series(_times(fields), fields[each]) for each in ("T", "Temp") if each in fields), None)
-        yield name, Imu(vector(fields, "Gyr", "GH"), vector(fields, "Acc", "AH"), temperature)
+        yield name, ImuSeries(vector(fields, "Gyr", "GH"), vector(fields, "Acc", "AH"), temperature)
     accels = dict(_instances(records, r"ACC\d?", "AccX"))
     for name, fields in _instances(records, r"GYR\d?", "GyrX"):  # at the sensor's full rate, where that is turned on
         if accel := accels.get(name.replace("GYR", "ACC")):
-            yield name, Imu(vector(fields, "Gyr", "GH"), vector(accel, "Acc", "AH"))
+            yield name, ImuSeries(vector(fields, "Gyr", "GH"), vector(accel, "Acc", "AH"))
 
 
-def _healthy(series: Series, fields: Fields, flag: str) -> Series:
+def _healthy(series: Series, fields: MessageFields, flag: str) -> Series:
     """With NaN where the autopilot found the sensor unhealthy."""
     if flag not in fields or fields[flag].all():
         return series
     return Series(series.t_s, np.where(fields[flag][:, None] != 0, series.values, np.nan), series.worth, series.note)
 
 
-def _compasses(records: Mapping[str, Fields]) -> Iterator[tuple[str, Series]]:
+def _compasses(records: Mapping[str, MessageFields]) -> Iterator[tuple[str, Series]]:
     """Those that the autopilot was set to use come first."""
     settings = records.get("PARM", {})
     values = dict(zip(settings.get("Name", ()), settings.get("Value", ()), strict=False))
@@ -92,7 +92,7 @@ def _compasses(records: Mapping[str, Fields]) -> Iterator[tuple[str, Series]]:
         yield name, _compass(found[name])
 
 
-def _compass(fields: Fields) -> Series:
+def _compass(fields: MessageFields) -> Series:
     note = CALIBRATED.format("compass")
     if any(values.any() for name, values in fields.items() if name.startswith("MO")):
         note += ", with motor compensation"
@@ -100,5 +100,5 @@ def _compass(fields: Fields) -> Series:
     return _healthy(Series(_times(fields), triple(fields, "Mag{}", "XYZ").astype(float), worth, note), fields, "Health")
 
 
-def _current(fields: Fields) -> Series:
+def _current(fields: MessageFields) -> Series:
     return Series(_times(fields), fields["Curr"] / (100 if "Vcc" in fields else 1))  # the early record is in cA

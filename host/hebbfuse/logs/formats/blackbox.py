@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import DEGREE_RAD, GRAVITY_M_S2
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options, choose
+from hebbfuse.logs.units import DEGREE_RAD
 
 MAX_FILE_BYTES = 600_000_000
 _WANTED = r"time|(gyroADC|accSmooth|accADC|magADC|motor)\[\d+\]|rcCommand\[3\]|amperage(Latest)?"
@@ -34,7 +35,7 @@ class _Frames:
     def append(self, frame: list[int]) -> None:
         self._values.extend(self._pick(frame))
 
-    def fields(self) -> Fields:
+    def fields(self) -> MessageFields:
         return dict(zip(self.names, np.frombuffer(self._values).reshape(-1, len(self.names)).T, strict=True))
 
 
@@ -57,7 +58,7 @@ def read(path: Path, options: Options) -> Log:
     return merge(recording, options)
 
 
-def _decode(parser: Any, notes: list[str]) -> Fields:
+def _decode(parser: Any, notes: list[str]) -> MessageFields:
     for sensor, name, advice in (
         ("gyro", r"gyroADC\[0\]", "log the gyro"),
         ("accelerometer", r"acc(Smooth|ADC)\[0\]", "turn the accelerometer on and log it"),
@@ -103,13 +104,13 @@ def _gyro_worth(header: bytes) -> float | None:
     return scale if 1e-6 < scale < 1 else None
 
 
-def _interpret(fields: Fields, config: dict[str, Any], gyro_worth: float | None) -> Recording:
+def _interpret(fields: MessageFields, config: dict[str, Any], gyro_worth: float | None) -> Recording:
     t_s = fields["time"] / 1e6
     gyro = Series(t_s, triple(fields, "gyroADC[{}]", "012"), gyro_worth, CALIBRATED.format("sensors, filtered them"))
     accel_name = "accSmooth[{}]" if "accSmooth[0]" in fields else "accADC[{}]"
     one_g = config["acc_1G"]
     accel = Series(t_s, triple(fields, accel_name, "012"), GRAVITY_M_S2 / one_g if one_g > 1 else None)
-    recording = Recording({"gyroADC": Imu(gyro, accel)})
+    recording = Recording({"gyroADC": ImuSeries(gyro, accel)})
     if "magADC[0]" in fields:
         recording.compasses["magADC"] = Series(t_s, triple(fields, "magADC[{}]", "012"))
     # Before Betaflight 3.1.7 and in early INAV, amperageLatest is an ADC reading of no stated scale.

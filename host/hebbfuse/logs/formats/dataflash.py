@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hebbfuse.core.errors import require
-from hebbfuse.logs.merge import Fields
+from hebbfuse.logs.merge import MessageFields
 
 _HEAD = (0xA3, 0x95)
 _HEADER_BYTES = 3
@@ -25,7 +25,7 @@ _TEXT_FMT = re.compile(rb"(?m)^FMT, ?\d+, ?\d+, ?(\w+), ?([a-zA-Z]+), ?([\w, ]+)
 _TEXT_CELL = rb"[ -+\--~]*"  # printable, but no comma
 
 
-def read_records(path: Path, names: str, notes: list[str]) -> dict[str, Fields]:
+def read_records(path: Path, names: str, notes: list[str]) -> dict[str, MessageFields]:
     """The fields of every kind of record whose name matches the pattern `names`."""
     library = require("pymavlink.DFReader", "ardupilot")
     content = path.read_bytes()
@@ -73,7 +73,7 @@ def _whole(data: NDArray, starts: NDArray, lengths: NDArray) -> tuple[NDArray, N
     return starts[keep], ends[keep]
 
 
-def _fields(data: NDArray[np.uint8], starts: NDArray[np.int64], layout: Any) -> Fields:
+def _fields(data: NDArray[np.uint8], starts: NDArray[np.int64], layout: Any) -> MessageFields:
     codes = re.findall(r"(\d*)(\D)", layout.msg_struct.removeprefix("<"))
     record = np.dtype([("", f"S{count}" if count else f"<{code}") for count, code in codes])
     if not len(starts) or record.itemsize != layout.len - _HEADER_BYTES or len(codes) != len(layout.columns):
@@ -85,7 +85,7 @@ def _fields(data: NDArray[np.uint8], starts: NDArray[np.int64], layout: Any) -> 
     }
 
 
-def _text_records(content: bytes, names: str) -> Iterator[tuple[str, Fields]]:
+def _text_records(content: bytes, names: str) -> Iterator[tuple[str, MessageFields]]:
     """Mission Planner's .log has a line a record, already scaled. A line that is not whole is left out."""
     for name, codes, titles in (
         [part.decode() for part in found] for found in dict.fromkeys(_TEXT_FMT.findall(content))

@@ -15,18 +15,18 @@ import numpy as np
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import GRAVITY_M_S2
 from hebbfuse.io.tabular import TableStream
 from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs import plan, titles
-from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.formats import px4
 from hebbfuse.logs.formats.libraries import parsing
-from hebbfuse.logs.merge import Imu, Recording, Series, merge
+from hebbfuse.logs.merge import ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import join
 from hebbfuse.logs.text import stream_table
+from hebbfuse.logs.times import LogClock
 from hebbfuse.logs.titles import SENSORS, Title, Triple
 
 MAX_TABLES = 500
@@ -167,7 +167,7 @@ def _read_table(
         needed = [*time.columns, *wanted]
         columns = time.timed(table.read(needed))
         table.require_numbers(needed)
-    clock = Clock(time.unit_s)
+    clock = LogClock(time.unit_s)
     t_s = clock.seconds(time.written(columns) if time.columns else np.arange(float(len(columns[wanted[0]]))))
     notes += [f"{table.name}: {note}" for note in table.notes() + clock.notes()]
     return t_s, columns
@@ -188,7 +188,7 @@ def _read_sensors(sensors: Mapping[str, list[_Sensor]], files: list[_File], opti
     for index, gyro in enumerate(sensors["gyro"]):
         accel = accels[index if index < len(accels) and accels[index].rank < 100 else 0]
         name = " with ".join(dict.fromkeys(each.file.path.name for each in (gyro, accel)))
-        recording.imus.setdefault(name, Imu(series(gyro), series(accel)))
+        recording.imus.setdefault(name, ImuSeries(series(gyro), series(accel)))
     for mag in sensors["mag"]:
         recording.compasses.setdefault(mag.file.path.name, series(mag))
     return recording

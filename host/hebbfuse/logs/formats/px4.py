@@ -11,10 +11,10 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.checks import MIN_RATE_HZ
 from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import GAUSS_UT
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, Fields, Imu, Recording, Series, merge, triple
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, triple
 from hebbfuse.logs.options import Options
+from hebbfuse.logs.units import GAUSS_UT
 
 TOPICS = (
     "sensor_combined",
@@ -34,7 +34,7 @@ TOPICS = (
 _NO_SAMPLE = 0x7FFFFFFF  # in a *_timestamp_relative field
 _FIFO_SLOTS = 32
 
-Topics = Mapping[tuple[str, int], Fields]  # by name and instance
+Topics = Mapping[tuple[str, int], MessageFields]  # by name and instance
 
 
 class _Bounded(io.BufferedReader):
@@ -74,7 +74,7 @@ def interpret(topics: Topics) -> Recording:
     return recording
 
 
-def _instances(topics: Topics, name: str, field: str) -> Iterator[tuple[int, Fields]]:
+def _instances(topics: Topics, name: str, field: str) -> Iterator[tuple[int, MessageFields]]:
     """Each instance of a topic, in the layouts that have `field`."""
     return (
         (number, topics[each, number])
@@ -83,31 +83,34 @@ def _instances(topics: Topics, name: str, field: str) -> Iterator[tuple[int, Fie
     )
 
 
-def _times(fields: Fields) -> Floats:
+def _times(fields: MessageFields) -> Floats:
     sampled = fields.get("timestamp_sample")
     return (sampled if sampled is not None and sampled.all() else fields["timestamp"]) / 1e6
 
 
-def _field(fields: Fields, name: str) -> Series:
+def _field(fields: MessageFields, name: str) -> Series:
     return Series(_times(fields), fields[name])
 
 
-def _array(fields: Fields, name: str, worth: float, sensor: str) -> Series:
+def _array(fields: MessageFields, name: str, worth: float, sensor: str) -> Series:
     """A calibrated vector, without the rows that sensor_combined marks as having no sample of it."""
     series = Series(_times(fields), triple(fields, name + "[{}]", "012"), worth, CALIBRATED.format(sensor))
     relative = fields.get(name.split("_")[0] + "_timestamp_relative")
     return series if relative is None else series.where(relative != _NO_SAMPLE)
 
 
-def _imus(topics: Topics) -> Iterator[tuple[str, Imu]]:
+def _imus(topics: Topics) -> Iterator[tuple[str, ImuSeries]]:
     for name in ("gyro_rad", "gyro_rad_s"):
         for _, fields in _instances(topics, "sensor_combined", name + "[0]"):
             gyro, accel = (_array(fields, each, 1.0, "IMU") for each in (name, "accelerometer_m_s2"))
-            yield "sensor_combined", Imu(gyro, accel, _temperature(topics, topics.get(("sensor_selection", 0), {})))
+            yield (
+                "sensor_combined",
+                ImuSeries(gyro, accel, _temperature(topics, topics.get(("sensor_selection", 0), {}))),
+            )
     for number, fields in _instances(topics, "vehicle_imu", "delta_angle_dt"):
         gyro, accel = (_rate_of(fields, name) for name in ("delta_angle", "delta_velocity"))
         if gyro.rate_hz >= MIN_RATE_HZ:  # by default it is only a slow copy of sensor_combined
-            yield f"vehicle_imu {number}", Imu(gyro, accel, _temperature(topics, fields))
+            yield f"vehicle_imu {number}", ImuSeries(gyro, accel, _temperature(topics, fields))
     for suffix, field, unpack in (("_fifo", "x[0]", _fifo), ("", "x", _raw)):
         accels = dict(_instances(topics, "sensor_accel" + suffix, field))
         for number, fields in _instances(topics, "sensor_gyro" + suffix, field):
@@ -115,20 +118,20 @@ def _imus(topics: Topics) -> Iterator[tuple[str, Imu]]:
                 ids = {"accel_device_id": accels[number]["device_id"]} if "device_id" in accels[number] else {}
                 yield (
                     f"sensor_gyro{suffix} {number}",
-                    Imu(unpack(fields), unpack(accels[number]), _temperature(topics, ids)),
+                    ImuSeries(unpack(fields), unpack(accels[number]), _temperature(topics, ids)),
                 )
 
 
-def _rate_of(fields: Fields, name: str) -> Series:
+def _rate_of(fields: MessageFields, name: str) -> Series:
     sums = _array(fields, name, 1.0, "IMU")
     return Series(sums.t_s, sums.values / (fields[name + "_dt"][:, None] / 1e6), 1.0, sums.note)
 
 
-def _raw(fields: Fields, worth: float = 1.0) -> Series:
+def _raw(fields: MessageFields, worth: float = 1.0) -> Series:
     return Series(_times(fields), triple(fields, "{}"), worth)
 
 
-def _fifo(fields: Fields) -> Series:
+def _fifo(fields: MessageFields) -> Series:
     """Each message holds up to 32 samples, `dt` µs apart, and is stamped with the last one's time."""
     slots = np.arange(sum(f"x[{slot}]" in fields for slot in range(_FIFO_SLOTS)))
     behind = fields["samples"].astype(int)[:, None] - 1 - slots
@@ -137,7 +140,7 @@ def _fifo(fields: Fields) -> Series:
     return Series(t_s[behind >= 0], np.column_stack([values[behind >= 0] for values in scaled]), 1.0)
 
 
-def _temperature(topics: Topics, ids: Fields) -> Series | None:
+def _temperature(topics: Topics, ids: MessageFields) -> Series | None:
     """That of the accelerometer that `ids` names, or else of the first."""
     accels = [fields for _, fields in _instances(topics, "sensor_accel", "temperature")]
     wanted = ids.get("accel_device_id", [-1])[-1]

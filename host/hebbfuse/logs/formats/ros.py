@@ -16,8 +16,8 @@ from hebbfuse.core.log import Log
 from hebbfuse.io.tabular.reader import MAX_ROWS
 from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.formats.libraries import parsing
-from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Channel, Message, salvage
-from hebbfuse.logs.merge import Imu, Recording, Series, merge
+from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Message, Topic, salvage
+from hebbfuse.logs.merge import ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
 
 _IMU, _FIELD, _HEAT = (f"sensor_msgs/msg/{name}" for name in ("Imu", "MagneticField", "Temperature"))
@@ -76,7 +76,7 @@ def read(path: Path, options: Options) -> Log:
     return merge(recording, options)
 
 
-def _is_wanted(channel: Channel) -> bool:
+def _is_wanted(channel: Topic) -> bool:
     kind = channel.msgtype
     return kind in (_IMU, _FIELD, _HEAT, _BATTERY) or (kind == _VECTOR and "mag" in channel.topic.lower())
 
@@ -84,7 +84,7 @@ def _is_wanted(channel: Channel) -> bool:
 def _indexed(reader: Any, is_ros1: bool) -> Iterator[Message]:
     with reader:
         channels = {
-            each.id: Channel(each.topic, each.msgtype, each.msgdef.data * (each.msgdef.format.name == "MSG"), is_ros1)
+            each.id: Topic(each.topic, each.msgtype, each.msgdef.data * (each.msgdef.format.name == "MSG"), is_ros1)
             for each in reader.connections
         }
         wanted = [each for each in reader.connections if _is_wanted(channels[each.id])]
@@ -156,7 +156,7 @@ def _interpret(topics: Mapping[str, _Topic]) -> Recording:
     gyros, accels = ({name: vector for name in imu_names if (vector := _vector(series[name], at))} for at in (0, 3))
     for name, gyro in gyros.items():  # some cameras publish the two on separate topics
         if partner := name if name in accels else next((other for other in accels if other not in gyros), None):
-            recording.imus[name if partner == name else f"{name} with {partner}"] = Imu(gyro, accels[partner])
+            recording.imus[name if partner == name else f"{name} with {partner}"] = ImuSeries(gyro, accels[partner])
     if not recording.imus:
         raise HebbfuseError(f"{listed(imu_names)} lacks angular_velocity or linear_acceleration; record the raw IMU")
     for kind, worth in ((_FIELD, _TESLA_UT), (_VECTOR, None)):

@@ -10,12 +10,13 @@ import numpy as np
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError, require
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
-from hebbfuse.core.units import GAUSS_UT, GRAVITY_M_S2
-from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, Imu, Recording, Series, merge
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
+from hebbfuse.logs.times import LogClock
+from hebbfuse.logs.units import GAUSS_UT
 
 MAX_FILE_BYTES = 1_000_000_000
 _AXES = [f"{axis}{sensor}" for sensor in ("gyro", "acc", "mag") for axis in "xyz"]
@@ -78,7 +79,7 @@ def _interpret(packets: Packets) -> Recording:
     recording = Recording()
     sent = [name for name in _IMUS if name in packets]
     fastest = max(sent, key=lambda name: round(np.log2(len(packets[name]))))
-    clock = Clock(_IMUS[fastest][1])
+    clock = LogClock(_IMUS[fastest][1])
     places = Series(packets[fastest][:, 0], clock.seconds(packets[fastest][:, 1]))
     recording.notes += clock.notes()
 
@@ -96,7 +97,7 @@ def _interpret(packets: Packets) -> Recording:
         )
         heat = timed(name, -1)
         heat = replace(heat, values=heat.values * degree).where(heat.values != 0)  # 0 is "not measured"
-        recording.imus[name] = Imu(gyro, accel, heat)
+        recording.imus[name] = ImuSeries(gyro, accel, heat)
         recording.compasses[name] = mag
     if "SYS_STATUS" in packets:
         current = timed("SYS_STATUS", 1)

@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.io.tabular import read_table
+from hebbfuse.io.tabular import read_text_table
 from hebbfuse.reports import page
 from hebbfuse.reproduce.slam.metrics import Score, Truth, score
-from hebbfuse.reproduce.slam.scene import Scene
+from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.reproduce.slam.streets import simulate_drive
 from hebbfuse.slam import causal, posecells
 from hebbfuse.slam.camera import map_video
@@ -113,7 +113,7 @@ def _runs(folder: Path, data: Path | None) -> Iterator[Run]:
 
 
 def _read_truth(folder: Path) -> np.ndarray:
-    table = read_table(folder / "truth.csv")
+    table = read_text_table(folder / "truth.csv")
     return np.column_stack([table.column(title) for title in ("t_s", "x_m", "y_m")])
 
 

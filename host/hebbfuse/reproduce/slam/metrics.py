@@ -4,24 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
-from hebbfuse.slam.poses import Array
 
 
 @dataclass(frozen=True)
 class Truth:
     """True positions (n, 2) in metres. A closure is false when they put its ends over `apart_m` apart."""
 
-    t_s: Array
-    xy_m: Array
+    t_s: Floats
+    xy_m: Floats
     apart_m: float = 10.0
 
-    def at(self, t_s: Array) -> np.ndarray:
+    def at(self, t_s: Floats) -> np.ndarray:
         """Positions as x + iy."""
         return np.interp(t_s, self.t_s, poses.position(self.xy_m))
 
-    def wrong(self, now_s: Array, earlier_s: Array) -> np.ndarray:
+    def wrong(self, now_s: Floats, earlier_s: Floats) -> np.ndarray:
         """Which matches are false."""
         return abs(self.at(now_s) - self.at(earlier_s)) > self.apart_m
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
+from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.reproduce.slam.metrics import Truth
 from hebbfuse.slam.inputs import Matches, Odometry
 from hebbfuse.slam.mapping import Map
-from hebbfuse.slam.poses import Array, Indices
 
 BLOCK_M = (100, 200)
 CROSSINGS = (20, 12)  # about 3 by 1.8 km, like the paper's suburb
@@ -66,7 +66,7 @@ def simulate_drive(length_m: float = 66_000, seed: int = 0, crossings: tuple[int
     return Drive(odometry, _match(random, truth), truth, legs, revisits)
 
 
-def _wobble(random: np.random.Generator, count: int, over_s: float) -> Array:
+def _wobble(random: np.random.Generator, count: int, over_s: float) -> Floats:
     smooth = gaussian_filter1d(random.normal(size=count), over_s * RATE_HZ, mode="wrap")
     return np.clip(smooth / np.sqrt(np.mean(smooth**2)), -3, 3)
 

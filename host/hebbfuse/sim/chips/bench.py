@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .compasses import Hmc5883l, Ist8310, Lis3mdl, Qmc5883l, Qmc5883p
 from .imus import Icm20948, Icm42688p, Lsm6ds3, Lsm6ds3trc, Lsm6dso, Mpu6050, Mpu6500, Mpu9250
-from .machine import Machine
+from .machine import MachineModule
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -23,8 +23,8 @@ def build(
     imu: str | None = "ICM-42688-P",
     compass: str | None = "QMC5883L",
     spi: bool = False,
-) -> Machine:
+) -> MachineModule:
     """A board with these chips. An MPU-9250 or ICM-20948 brings its own compass as well."""
-    return Machine(
+    return MachineModule(
         now_us, source, IMUS[imu](source) if imu else None, COMPASSES[compass](source) if compass else None, spi
     )

@@ -22,7 +22,7 @@ def _accel(truth: Sequence[float], per_g: float) -> list[float]:
     return [force / 9.80665 * per_g for force in truth[3:6]]
 
 
-class Imu(Device):
+class ImuModel(Device):
     spi_hz = 10_000_000
     i2c_off = (0, 0)  # the register and bits that leave only SPI
 
@@ -42,7 +42,7 @@ class Imu(Device):
         return False
 
 
-class Icm42688p(Imu):
+class Icm42688p(ImuModel):
     name, address, size = "ICM-42688-P", 0x68, 128 * 5
     defaults = ((0x2D, 0x10), (0x4C, 0x30), (0x4D, 0x91), (0x4F, 0x06), (0x50, 0x06), (0x52, 0x11), (0x75, 0x47))
     writable = (0x11, 0x14, 0x4C, 0x4D, 0x4E, 0x4F, 0x50, 0x51, 0x52, 0x53, 0x64, 0x65, 0x76)
@@ -87,7 +87,7 @@ class Icm42688p(Imu):
             self.put(0x25, order, _gyro(truth, 16.384 * (1 << (self.registers[0x4F] >> 5))))
 
 
-class _WithMaster(Imu):
+class _WithMaster(ImuModel):
     """An InvenSense part that can pass its auxiliary bus through, or read it into its own registers."""
 
     power_up_us = reset_us = 100_000
@@ -221,7 +221,7 @@ class Icm20948(_WithMaster):
         self.put(0x39, ">", [(truth[9] - 21) * 333.87])
 
 
-class Lsm6dso(Imu):
+class Lsm6dso(ImuModel):
     """Also the LSM6DSOX. Reading a sensor's data clears its "ready" bit."""
 
     name, address = "LSM6DSO", 0x6A

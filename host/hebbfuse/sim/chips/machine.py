@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from typing import TYPE_CHECKING
 
-from .imus import Imu
+from .imus import ImuModel
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ class I2cBus:
     def _reachable(self) -> list[Device]:
         devices = []
         for device in self.devices if self.has_pins and not self.held_clocks else ():
-            if not isinstance(device, Imu):
+            if not isinstance(device, ImuModel):
                 devices.append(device)
             elif device.hears_i2c():
                 devices.append(device)
@@ -58,7 +58,7 @@ class I2cBus:
 class SpiBus:
     """SPI has no acknowledgement: a chip that does not answer reads as `floating`."""
 
-    def __init__(self, now_us: Callable[[], int], device: Imu | None) -> None:
+    def __init__(self, now_us: Callable[[], int], device: ImuModel | None) -> None:
         self.now_us = now_us
         self.device = device
         self.floating = 0xFF
@@ -82,7 +82,7 @@ class SpiBus:
             values = self._transfer(lambda device, register: device.read(self.now_us(), register, len(buffer)))
         buffer[:] = values or bytearray([self.floating] * len(buffer))
 
-    def _transfer(self, action: Callable[[Imu, int], Any]) -> Any:
+    def _transfer(self, action: Callable[[ImuModel, int], Any]) -> Any:
         device, command = self.device, self.command
         if device is None or command is None or not self.selected:
             return None
@@ -100,7 +100,7 @@ class _Pins:
 
     IN, OUT, OPEN_DRAIN, PULL_UP = 0, 1, 2, 1
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: MachineModule) -> None:
         self.machine = machine
 
     def __call__(self, name: Any, mode: int | None = None, pull: int | None = None, value: int | None = None) -> _Pin:
@@ -113,7 +113,7 @@ class _Pins:
 
 
 class _Pin:
-    def __init__(self, machine: Machine, name: Any, selects: bool) -> None:
+    def __init__(self, machine: MachineModule, name: Any, selects: bool) -> None:
         self.machine = machine
         self.name = name
         self.selects = selects
@@ -140,14 +140,14 @@ class _Adc:
         return count << 4 | count >> 8
 
 
-class Machine:
+class MachineModule:
     """A board with an IMU on I2C or SPI, a compass on I2C, and the throttle on an ADC pin.
 
     The chips are on whichever pins a bus is opened with; `wiring` is one choice, in the firmware's stored form.
     """
 
     def __init__(
-        self, now_us: Callable[[], int], source: Source, imu: Imu | None, compass: Device | None, spi: bool = False
+        self, now_us: Callable[[], int], source: Source, imu: ImuModel | None, compass: Device | None, spi: bool = False
     ) -> None:
         self.imu = imu
         self.compass = compass

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _ROW = "<11f"
 
 
-class Recording:
+class SampleFile:
     """Plays the rows that `Flight.samples().tofile(path)` wrote, over and over, holding only one in memory."""
 
     def __init__(self, path: str, period_us: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..chips import bench
-from ..chips.source import Recording
+from ..chips.source import SampleFile
 from . import events
 from .clock import PacedClock, RealClock, SimulatedClock
 from .player import play
@@ -37,7 +37,7 @@ def boot(enter: Callable[[str], Any], real_us: Callable[[], int], micropython: A
     if settings["flight"]:
         start_us = settings["start_us"]
         clock = SimulatedClock(start_us) if settings["lockstep"] else PacedClock(real_us, start_us)
-        source = Recording(settings["flight"], settings["period_us"])
+        source = SampleFile(settings["flight"], settings["period_us"])
         machine = bench.build(clock.now_us, source, settings["imu"], settings["compass"])
     filesystem, host_open = enter(settings["folder"])
     uname = Extended(None, sysname="virtual", machine=BOARD_NAME, release=release)

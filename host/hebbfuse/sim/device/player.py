@@ -13,7 +13,7 @@ from . import events
 def play(host_open: Callable[..., Any], scratch: str) -> None:
     """Serve the host until somebody asks for the REPL. The board's modules must be in place by now."""
     from hebbfuse_firmware.main import serve
-    from hebbfuse_firmware.playback import Playback
+    from hebbfuse_firmware.playback import PlaybackLink
     from hebbfuse_firmware.store import IMAGE_BYTES
 
     def ask(event: str, label: bytes) -> Any:
@@ -25,7 +25,7 @@ def play(host_open: Callable[..., Any], scratch: str) -> None:
             except OSError:
                 time.sleep(0.002)
 
-    class Player(Playback):
+    class Player(PlaybackLink):
         @property
         def fault(self) -> str:  # type: ignore[override]
             """Why the log does not suit the active tables."""

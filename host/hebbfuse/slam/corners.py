@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.slam import egomotion, scanline
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.scanline import Image
 
 CORNERS = 150
@@ -27,17 +27,17 @@ ASIDE = [np.array([np.sin(angle), 0, np.cos(angle)]) for angle in np.radians([-3
 
 
 @dataclass(frozen=True)
-class Motion:
+class CameraStep:
     """The step from one key frame to the next, as `egomotion` defines it. What could not be measured is NaN."""
 
-    rotation: Array
-    direction: Array
+    rotation: Floats
+    direction: Floats
     parallax: float  # the step's length over the scene's median depth
     growth: float  # log of the step's length over the previous step's
     growth_sd: float
-    ground: Array  # zeros, until `with_ground` measures it
+    ground: Floats  # zeros, until `with_ground` measures it
 
-    def with_ground(self, before: Image, after: Image, focal_px: float) -> "Motion":
+    def with_ground(self, before: Image, after: Image, focal_px: float) -> "CameraStep":
         """Measure the step against the ground. Tracking does not wait for this, so another thread can do it."""
         if np.isnan(self.parallax):
             return self
@@ -48,16 +48,16 @@ class Motion:
 class _Fit(NamedTuple):
     """A motion, with the corners that agree with it: their rows, new pixels and triangulation."""
 
-    rotation: Array
-    direction: Array
+    rotation: Floats
+    direction: Floats
     rows: np.ndarray
-    seen: Array
-    before: Array
-    after: Array
-    lever: Array
+    seen: Floats
+    before: Floats
+    after: Floats
+    lever: Floats
 
 
-class Tracker:
+class CornerTracker:
     """Takes every frame in turn. Scanlines give a first guess of the turn, and tracked corners refine it."""
 
     def __init__(self, image: Image, focal_px: float) -> None:
@@ -66,10 +66,10 @@ class Tracker:
         self._centre = (np.array(image.shape[::-1]) - 1) / 2
         self._rotation, self._direction, self._parallax = np.eye(3), FORWARD, 0.0
         self._usual = np.zeros(3)  # a running mean of the direction
-        self._seen: Array | None = None  # the corners in the last frame, unless that was the key frame
+        self._seen: Floats | None = None  # the corners in the last frame, unless that was the key frame
         self._set_key(image, np.empty((0, 2), np.float32), np.empty(0))
 
-    def advance(self, image: Image) -> Motion | None:
+    def advance(self, image: Image) -> CameraStep | None:
         """Return the motion since the key frame and make `image` the key frame, or None if it moved too little."""
         turn_rad = scanline.turn_rad(self._image, image, self._focal_px)
         cos, sin = np.cos(turn_rad), np.sin(turn_rad)
@@ -93,18 +93,18 @@ class Tracker:
         if best and len(best.rows) >= max(FEWEST_CORNERS, LOST_SHARE * len(self._points)):
             return self._accept(image, best)
         self._set_key(image, self._points[:0], self._nearness[:0])
-        return Motion(turn, self._direction, np.nan, np.nan, np.nan, NO_GROUND)
+        return CameraStep(turn, self._direction, np.nan, np.nan, np.nan, NO_GROUND)
 
-    def _rays(self, points: Array) -> Array:
+    def _rays(self, points: Floats) -> Floats:
         return (points - self._centre) / self._focal_px
 
-    def _predict(self, turn: Array) -> Array:
+    def _predict(self, turn: Floats) -> Floats:
         """Where the key frame's corners will be if the camera makes this turn and repeats its last step."""
         nearness = np.minimum(np.where(self._nearness > 0, self._nearness, self._parallax), 0.4)
         rays = self._rays(self._points) @ turn[:2] + turn[2] - nearness[:, None] * (self._direction @ turn)
         return rays[:, :2] / np.maximum(rays[:, 2:], 0.1) * self._focal_px + self._centre
 
-    def _follow(self, image: Image, guess: Array) -> tuple[Array, np.ndarray]:
+    def _follow(self, image: Image, guess: Floats) -> tuple[Floats, np.ndarray]:
         """The corners' pixels in `image`, and the rows of those that were found."""
         seen, found, _ = cv2.calcOpticalFlowPyrLK(
             self._image,
@@ -117,7 +117,7 @@ class Tracker:
         )
         return np.asarray(seen), np.flatnonzero(found[:, 0] & (abs(seen - self._centre) < self._centre).all(axis=1))
 
-    def _fit(self, turn: Array, seen: Array, rows: np.ndarray) -> _Fit:
+    def _fit(self, turn: Floats, seen: Floats, rows: np.ndarray) -> _Fit:
         earlier, later = self._rays(self._points[rows]), self._rays(seen)
         starts = [(self._rotation.copy(), self._direction.copy()), (turn.copy(), FORWARD.copy())]
         costs = [egomotion.fit_motion(earlier, later, *start, self._noise) for start in starts]
@@ -133,7 +133,7 @@ class Tracker:
             rotation, sign * direction, rows[keep], seen[keep], sign * before[keep], sign * after[keep], lever[keep]
         )
 
-    def _accept(self, image: Image, fit: _Fit) -> Motion:
+    def _accept(self, image: Image, fit: _Fit) -> CameraStep:
         self._rotation, self._direction = fit.rotation, fit.direction
         self._usual += 0.1 * (fit.direction - self._usual)
         self._parallax = max(_median(fit.before), self._noise)
@@ -148,9 +148,9 @@ class Tracker:
             growth_sd = 2 * _median(abs(ratios - growth)) / np.sqrt(len(ratios))
 
         self._set_key(image, fit.seen, fit.after)
-        return Motion(fit.rotation, fit.direction, self._parallax, growth, growth_sd, NO_GROUND)
+        return CameraStep(fit.rotation, fit.direction, self._parallax, growth, growth_sd, NO_GROUND)
 
-    def _set_key(self, image: Image, points: Array, nearness: Array) -> None:
+    def _set_key(self, image: Image, points: Floats, nearness: Floats) -> None:
         """Keep the corners that have not run together, and find new ones in the gaps once there are too few."""
         _, apart = np.unique(points // CORNER_GAP_PX @ (1, image.shape[1]), return_index=True)
         points, nearness = points[apart], nearness[apart]
@@ -167,6 +167,6 @@ class Tracker:
         self._seen = None
 
 
-def _median(values: Array) -> float:
+def _median(values: Floats) -> float:
     """The upper median, at a fraction of the cost of numpy's on so few values."""
     return float(np.sort(values)[len(values) // 2])

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from hebbfuse.core.arrays import Floats
 from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.reproduce.slam.metrics import Truth
 from hebbfuse.slam import poses
-from hebbfuse.slam.poses import Array
 from hebbfuse.slam.scanline import Image
 
 HALF_BLOCK_M = (16.0, 11.0)  # to the middle of the street
@@ -35,7 +35,7 @@ class Scene:
     pitch_deg: float = 0.0
     pan_deg: float = 0.0
 
-    def path(self) -> tuple[Array, Array]:
+    def path(self) -> tuple[Floats, Floats]:
         """Each frame's time, and the vehicle's pose. The speed varies, and each lap takes a slightly different line."""
         x, y = HALF_BLOCK_M
         lap_m = 4 * (x + y)

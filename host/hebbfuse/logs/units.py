@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 
-GRAVITY_M_S2 = 9.80665
+from hebbfuse.core.frames import GRAVITY_M_S2
+
 DEGREE_RAD = math.pi / 180
 GAUSS_UT = 100.0
 

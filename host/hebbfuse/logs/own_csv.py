@@ -10,12 +10,12 @@ from urllib.parse import quote, unquote
 import numpy as np
 import polars as pl
 
-from hebbfuse.core import units
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log, Units
 from hebbfuse.io.files import PathLike, atomic_path, check_output
 from hebbfuse.io.tabular import csv_header, csv_rows, open_output
+from hebbfuse.logs import units
 from hebbfuse.logs.titles import SENSORS
 
 VERSION = 1
@@ -25,7 +25,7 @@ _EXTRA_UNITS = {"current": " (A)", "temperature": " (degC)"}
 
 
 @dataclass(frozen=True)
-class Heading:
+class Preamble:
     """What the lines above the titles say."""
 
     units: Units
@@ -33,7 +33,7 @@ class Heading:
     mag_sign_known: bool
 
 
-def read_heading(lines: Sequence[str]) -> Heading | None:
+def read_preamble(lines: Sequence[str]) -> Preamble | None:
     """None unless the lines are those of hebbfuse's own CSV."""
     entries = dict(re.findall(r'(?m)^"?# (\w+): ([^,;\t"\n]*)', "\n".join(lines)))
     if _FORMAT not in entries:
@@ -43,7 +43,7 @@ def read_heading(lines: Sequence[str]) -> Heading | None:
             f"it is in log format {entries[_FORMAT]}, and this hebbfuse reads {VERSION}; update hebbfuse"
         )
     worths = {each.name: _positive(each.name, entries[each.name]) for each in fields(Units) if each.name in entries}
-    return Heading(
+    return Preamble(
         Units(**worths), unquote(entries.get("sensors", "").strip()), "yes" in entries.get("mag_sign_known", "")
     )
 
@@ -73,7 +73,7 @@ class LogWriter:
         if self._file is None:
             self._titles = list(columns)
             self._file = open_output(self._path)
-            self._file.write(_heading(log) + csv_header(columns))
+            self._file.write(_preamble(log) + csv_header(columns))
         if list(columns) != self._titles:
             raise HebbfuseError("every part of a log must have the same channels and units as the first")
         for start in range(0, len(log), ROWS_A_WRITE):
@@ -102,7 +102,7 @@ def write_log(log: Log | Iterable[Log], path: PathLike) -> int:
     return writer.rows
 
 
-def _heading(log: Log) -> bytes:
+def _preamble(log: Log) -> bytes:
     entries = {
         _FORMAT: VERSION,
         "sensors": quote(log.sensors, safe=" /:()+=@±°"),

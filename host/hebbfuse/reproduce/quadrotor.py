@@ -12,7 +12,7 @@ from hebbfuse.core import frames, rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse.core.log import Log
-from hebbfuse.io.tabular import read_table
+from hebbfuse.io.tabular import read_text_table
 from hebbfuse.learning import learn
 from hebbfuse.logs import read_log
 from hebbfuse.relations import Relation
@@ -33,7 +33,7 @@ def flight(folder: Path, data: Path | None) -> list[str]:
     """Structure from flight 1; relations and estimates on flight 2, which has motion-capture truth."""
     first, second = (_find(data or Path(), name) for name in ("learn_flight1", "flight2"))
     learning, scored = read_log(first), read_log(second)
-    table = read_table(second)
+    table = read_text_table(second)
     truth = np.column_stack([table.column(f"ref_q{part}") for part in "wxyz"])
     if len(truth) != len(scored):
         raise HebbfuseError(f"{second} has rows without a gyro sample; remove them")

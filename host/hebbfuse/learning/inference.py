@@ -8,9 +8,9 @@ from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.series import block_starts
 from hebbfuse.learning.channels import CHANNEL_NAMES, POWER_NAMES
-from hebbfuse.learning.cycles import Flight, block_means, channel
+from hebbfuse.learning.cycles import SmoothedFlight, block_means, channel
 from hebbfuse.model.quantiser import Channel
-from hebbfuse.structure import Link, find_driver, find_links
+from hebbfuse.structure import ChannelLink, find_driver, find_links
 
 GYROS = ("gyro x", "gyro y", "gyro z")
 CUES = ("roll cue", "pitch cue", "heading cue")
@@ -22,7 +22,9 @@ MOST_ROWS = 3000
 MOST_EXTRAS = 6  # in the network that is shown; every column is still tried as a driver
 
 
-def infer_network(flights: Sequence[Flight], extras: Mapping[str, Channel]) -> tuple[list[str], list[Link]]:
+def infer_network(
+    flights: Sequence[SmoothedFlight], extras: Mapping[str, Channel]
+) -> tuple[list[str], list[ChannelLink]]:
     """Links among the gyro's axes, the cues and the extra columns. Rates are compared, since angles drift."""
     parts = [_series(flight, extras) for flight in flights]
     series = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -31,7 +33,7 @@ def infer_network(flights: Sequence[Flight], extras: Mapping[str, Channel]) -> t
     return list(series), find_links(series, round(LONGEST_LAG_S / STEP_S)) if len(series) > 1 else []
 
 
-def _series(flight: Flight, extras: Mapping[str, Channel]) -> dict[str, Floats]:
+def _series(flight: SmoothedFlight, extras: Mapping[str, Channel]) -> dict[str, Floats]:
     log = flight.log
     edges = block_starts(log.t_s, STEP_S)[:MOST_STEPS]
     rate, force = (block_means(values, edges) for values in (log.gyro, log.accel))
@@ -51,7 +53,7 @@ def _series(flight: Flight, extras: Mapping[str, Channel]) -> dict[str, Floats]:
     return series
 
 
-def follows_gyro(links: Sequence[Link], cue: str) -> bool:
+def follows_gyro(links: Sequence[ChannelLink], cue: str) -> bool:
     """Whether a cue is tied to the gyro, directly or through another cue."""
     reached = set(GYROS)
     for _ in CUES:
@@ -59,14 +61,14 @@ def follows_gyro(links: Sequence[Link], cue: str) -> bool:
     return cue in reached
 
 
-def driver(target: Floats, candidates: Mapping[str, Floats]) -> Link | None:
+def driver(target: Floats, candidates: Mapping[str, Floats]) -> ChannelLink | None:
     """The candidate that drives a target, if any does."""
     rows = _liveliest(np.nan_to_num(np.abs(np.diff(target))))
     varying = {name: values[rows] for name, values in candidates.items() if _varies(values[rows])}
     return find_driver(target[rows], varying, 2) if varying and _varies(target[rows]) else None
 
 
-def driving_channel(target: Floats, flights: Sequence[Flight], indices: Sequence[int]) -> int | None:
+def driving_channel(target: Floats, flights: Sequence[SmoothedFlight], indices: Sequence[int]) -> int | None:
     """The same, among the kernel's channels."""
     by_name = {CHANNEL_NAMES[index][0]: index for index in indices}
     link = driver(target, {name: channel(flights, index) for name, index in by_name.items()})

@@ -12,9 +12,9 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log, Units
 from hebbfuse.logs import titles
-from hebbfuse.logs.clock import Clock
 from hebbfuse.logs.options import check_rate
 from hebbfuse.logs.rows import Rows, without_empty_channels
+from hebbfuse.logs.times import LogClock
 
 _UNSTATED = Units()
 
@@ -51,7 +51,7 @@ def from_arrays(
         raise HebbfuseError("t_s must hold a finite time for every row")
     given = {name: _floats(name, values, count) for name, values in (extras or {}).items()}
     channels = {name: extra.values(given) for name, extra in titles.find_extras(given).items()}
-    clock, rows = Clock(1.0), Rows()
+    clock, rows = LogClock(1.0), Rows()
     field = None if mag is None else _floats("mag", mag, count, 3)
     log = rows.take(times, rates, _floats("accel", accel, count, 3), field, channels)
     if not len(log):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hebbfuse.core import units
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.logs import units
 
 FIRST_STEPS = 12  # the unit is judged from these alone, so that the start of a log reads as the whole does
 JITTER_S = 0.5  # a longer step back is a clock that started again
@@ -14,7 +14,7 @@ _UNIX_TIME_S = (1e9, 4e9)
 BACKWARDS = "time runs backwards through most of the log; sort the rows by time, oldest first"
 
 
-class Clock:
+class LogClock:
     """Converts consecutive blocks of finite times. It undoes wraps, and carries on where the clock starts again."""
 
     def __init__(self, unit_s: float | None) -> None:

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.io.files import PathLike
-from hebbfuse.io.tabular import write_table
+from hebbfuse.io.tabular import write_text_table
 
 
 def write_attitude(path: PathLike, attitude: Attitude | Iterable[Attitude]) -> int:
     """Write an attitude, or consecutive pieces of one, as CSV. Returns the count of rows."""
-    return write_table(path, map(_columns, [attitude] if isinstance(attitude, Attitude) else attitude))
+    return write_text_table(path, map(_columns, [attitude] if isinstance(attitude, Attitude) else attitude))
 
 
 def _columns(attitude: Attitude) -> dict[str, ArrayLike]:
