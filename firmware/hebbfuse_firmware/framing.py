@@ -20,6 +20,8 @@ from hebbfuse_protocol.wire import (
     WIRE_VERSION,
 )
 
+__all__ = ["advance", "copy", "pack", "unpack", "wrap"]
+
 SECOND_US = 1000000
 
 # A schedule is a stamp, then these words.
@@ -39,9 +41,9 @@ def advance(schedule: ptr32, record: ptr32) -> int:
     dt_us = record[DT_US]
     schedule[INDEX] = (schedule[INDEX] + 1) & COUNT_MASK
     micros = schedule[MICROS] + dt_us
-    while micros >= SECOND_US:
-        micros -= SECOND_US
-        schedule[SECONDS] += 1
+    if micros >= SECOND_US:
+        schedule[SECONDS] += micros // SECOND_US
+        micros %= SECOND_US
     schedule[MICROS] = micros
     due = schedule[STREAMS] & SAMPLES
     if schedule[STREAMS] & ATTITUDES:
@@ -126,11 +128,7 @@ def wrap(frame: ptr8, body: ptr8, end: int) -> int:
         else:
             byte = crc >> 8  # feeding a CRC its own high byte brings the low one up
         crc = _crc16(crc, byte)
-        if byte >> 4:  # viper tests for zero far more cheaply than it compares
-            plain = byte - ESCAPE >> 1  # FLAG follows ESCAPE
-        else:
-            plain = ~RESERVED >> byte & 1
-        if not plain:
+        if byte == FLAG or byte == ESCAPE or (byte < 16 and (RESERVED >> byte) & 1):  # noqa: SIM109
             frame[at] = ESCAPE
             at += 1
             byte ^= FLIP

@@ -38,7 +38,7 @@ from hebbfuse.sim.flight_flaws import Flaws
 from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.sim.scene import Playback
 from hebbfuse.sim.virtual import VirtualBoard, write_files, write_harness
-from hebbfuse.toolchain.build import build_kernel, build_modules, compile_module
+from hebbfuse.toolchain.build import build_kernel, build_modules, compile_source
 from hebbfuse.toolchain.sources import KERNEL, Sources
 from hebbfuse.toolchain.stripping import strip
 from hebbfuse_protocol import image, layout, record, wire
@@ -170,12 +170,14 @@ def _instructions_at_marks(log: IO[bytes]) -> Iterator[int]:
 def _machine_code_bytes(arch: str) -> int:
     """What each viper function adds to its module's file, found by compiling the module again without it."""
     sources = Sources()
-    total = len(build_kernel(arch))
+    total = 0
     for name in sources.files:
-        if not name.startswith(KERNEL) and "micropython.viper" in (source := strip(sources, name)):
+        if sources.module(name).entries():
+            total += len(build_kernel(arch, sources, name))
+        elif not name.startswith(KERNEL) and "micropython.viper" in (source := strip(sources, name)):
             hollow = ast.parse(source)
             hollow.body = [node for node in hollow.body if not getattr(node, "decorator_list", None)]
-            total += len(compile_module(source, name, arch)) - len(compile_module(ast.unparse(hollow), name, arch))
+            total += len(compile_source(source, name, arch)) - len(compile_source(ast.unparse(hollow), name, arch))
     return total
 
 

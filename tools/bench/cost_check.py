@@ -42,14 +42,14 @@ def traced(mpy: bytes, image: Words, records: Words) -> tuple[int, int]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.mpy").write_bytes(mpy)
         Path(folder, "words").write_bytes(image.tobytes() + records.tobytes())
-        script = DRIVER.format(list(functions), list(kernel_sizes()), len(records))
+        script = DRIVER.format(["step", "refresh"], list(kernel_sizes()), len(records))
         command = [qemu, "-one-insn-per-tb", "-d", "exec,nochain", *rest, "-c", script]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             assert process.stdout and process.stderr
             path = np.fromiter((int(line.split(b"/")[1], 16) for line in process.stderr), np.uint32)
             starts = json.loads(process.stdout.read())
     inside = np.zeros(len(path), bool)
-    for start, code in zip(starts, functions.values(), strict=True):
+    for start, code in zip(starts, functions, strict=True):
         inside |= (start <= path) & (path < start + len(code))
     places = np.flatnonzero(inside)
     return len(places), int(places[-1] + 1 - places[0]) - len(places)

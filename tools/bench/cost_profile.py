@@ -1,44 +1,77 @@
 """Where the kernel's instructions and bytes go, by source function and line.
 
-The kernel is built with a mark before each statement, which tightening then removes. A value that is used once
-moves to its use and is counted there.
+The kernel is built with debugging information, whose line numbers index the statements. An instruction that serves
+several statements counts for the one before it.
 """
 
 import argparse
 import bisect
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+
+from llvmlite import ir as llvm
 
 from hebbfuse.core.arrays import Words
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
-from hebbfuse.toolchain.build import build_kernel, compile_source
-from hebbfuse.toolchain.emitting import MARK, emit
+from hebbfuse.toolchain.board_code import BoardTranslator, object_file
+from hebbfuse.toolchain.build import build_kernel
 from hebbfuse.toolchain.emulator import CORES, ENTRY_CHARGE, Emulator
 from hebbfuse.toolchain.flattening import flatten
+from hebbfuse.toolchain.ir import Program, Routine, Statement
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy
 from hebbfuse.toolchain.native import kernel_sizes
-from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import KERNEL, Origin, Sources
-from hebbfuse.toolchain.thumb import tighten
 
-MARK_CODE = re.compile(b"".join(bytes([value]) + b"\x20.\x90" for value in MARK), re.DOTALL)  # movs r0; str r0, [sp]
+
+class Annotated(BoardTranslator):
+    """Line n of the debugging information is `origins[n - 1]`."""
+
+    def __init__(self, program: Program, arch: str) -> None:
+        self.origins: list[Origin] = []
+        super().__init__(program, arch)
+        self.module.add_named_metadata("llvm.dbg.cu", self.unit)
+        self.module.add_named_metadata(
+            "llvm.module.flags", [llvm.IntType(32)(2), "Debug Info Version", llvm.IntType(32)(3)]
+        )
+
+    def start(self, function: llvm.Function, routine: Routine) -> None:
+        super().start(function, routine)
+        add = self.module.add_debug_info
+        file = add("DIFile", {"filename": "kernel", "directory": ""})
+        if not self.origins:
+            facts = {"language": llvm.DIToken("DW_LANG_C"), "emissionKind": llvm.DIToken("LineTablesOnly")}
+            self.unit = add("DICompileUnit", facts | {"file": file}, is_distinct=True)
+        kind = add("DISubroutineType", {"types": self.module.add_metadata([])})
+        about = {"name": function.name, "file": file, "type": kind, "unit": self.unit}
+        self.scope = add("DISubprogram", about, is_distinct=True)
+        function.set_metadata("dbg", self.scope)
+        self.locate(routine.origin)
+
+    def statement(self, statement: Statement) -> None:
+        self.locate(statement.origin)
+        super().statement(statement)
+
+    def locate(self, origin: Origin) -> None:
+        self.origins.append(origin)
+        self.code.debug_metadata = self.module.add_debug_info(
+            "DILocation", {"line": len(self.origins), "scope": self.scope}
+        )
 
 
 def profile(image: Words, records: Words, arch: str, refresh: bool) -> tuple[Counter[Origin], Counter[Origin]]:
     """The instructions run and the bytes of code, for each statement's origin."""
-    program, marks = optimise(flatten(Sources()), arch), dict[str, list[Origin]]()
-    machine = read_mpy(compile_source(emit(program, marks), KERNEL, arch))
-    tight = {name: tighten(code, arch) for name, code in machine.functions.items()}
-    mpy = write_mpy(machine._replace(functions={name: each.code for name, each in tight.items()}))
-    emulator, owners = Emulator(mpy, arch, kernel_sizes()), dict[int, Origin]()
-    for name, code in machine.functions.items():
-        found = [match.start() for match in MARK_CODE.finditer(code)]
-        origins = [program.routines[name].origin, *marks[name]]
-        assert len(found) == len(marks[name])
-        for offset, before in tight[name].origins.items():
-            owners[emulator.starts[name] + offset] = origins[bisect.bisect(found, before)]
+    program = flatten(Sources())
+    translator = Annotated(program, arch)
+    files = [object_file(translator, routine.name) for routine in program.entries]
+    functions = [file.get_section_by_name(".text").data() for file in files]
+    emulator = Emulator(write_mpy(read_mpy(build_kernel(arch))._replace(functions=functions)), arch, kernel_sizes())
+    owners = dict[int, Origin]()
+    for file, start, routine in zip(files, emulator.starts, program.entries, strict=True):
+        owners[start], dwarf = routine.origin, file.get_dwarf_info(relocate_dwarf_sections=False)
+        for row in dwarf.line_program_for_CU(next(dwarf.iter_CUs())).get_entries():
+            if row.state and row.state.line and not row.state.end_sequence:
+                owners[start + row.state.address] = translator.origins[row.state.line - 1]
     starts, sizes, runs = sorted(owners), Counter[Origin](), Counter[Origin]()
     for start, end in zip(starts, [*starts[1:], len(emulator.code)], strict=True):
         sizes[owners[start]] += end - start

@@ -1,1 +1,6 @@
-"""One source, run three ways: built for the board, compiled by numba, and emulated on Cortex-M cores."""
+"""One viper source, compiled for each board and for this computer.
+
+sources -> inlining -> flattening -> ir -> codegen -> board_code (Cortex-M, RISC-V) or native (this computer)
+                    |                   -> viper/ -> mpy-cross (Xtensa, which LLVM lacks)
+                    -> stripping -> mpy-cross (modules that use Python's objects)
+"""

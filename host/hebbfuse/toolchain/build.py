@@ -1,6 +1,5 @@
 """Building the firmware into the `.mpy` files of one architecture."""
 
-import ast
 import marshal
 import re
 import subprocess
@@ -8,28 +7,26 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+import llvmlite
 import mpy_cross
 
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.toolchain.board_code import TARGETS, machine_code
 from hebbfuse.toolchain.cache import cached
-from hebbfuse.toolchain.emitting import emit
 from hebbfuse.toolchain.flattening import flatten
+from hebbfuse.toolchain.ir import Program
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy
-from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import KERNEL, Sources, package_files
 from hebbfuse.toolchain.stripping import strip
-from hebbfuse.toolchain.thumb import tighten
+from hebbfuse.toolchain.viper.emitting import emit
 
-ARCHITECTURES = ("armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp", "xtensawin", "rv32imc")
+ARCHITECTURES = (*TARGETS, "xtensawin")
 
 
 def build_firmware(arch: str) -> dict[str, bytes]:
     """The firmware and protocol packages, by their paths on a board, such as "hebbfuse_firmware/kernel.mpy"."""
     sources = Sources()
-    files = _build(sources, [name for name in sources.files if not (name + ".").startswith(KERNEL + ".")], arch)
-    if KERNEL in sources.files:
-        files[KERNEL.replace(".", "/") + ".mpy"] = build_kernel(arch)
-    return files
+    return _build(sources, [name for name in sources.files if not name.startswith(KERNEL + ".")], arch)
 
 
 def build_modules(paths: Iterable[Path], arch: str) -> dict[str, bytes]:
@@ -39,28 +36,22 @@ def build_modules(paths: Iterable[Path], arch: str) -> dict[str, bytes]:
 
 
 def build_kernel(arch: str, sources: Sources | None = None, name: str = KERNEL) -> bytes:
-    """The kernel package, flattened and optimised, as one module."""
+    """A module in the kernel's dialect, with all that it calls, as one `.mpy` file."""
     sources = sources or Sources()
-    return cached(
-        f"kernel {name} {arch} {_compiler()}",
-        sources.files.values(),
-        lambda: _tightened(compile_source(emit(optimise(flatten(sources, name), arch)), name, arch), arch),
+    settings = f"kernel {name} {arch} {_compilers()}"
+    return cached(settings, sources.files.values(), lambda: _compile_program(flatten(sources, name), name, arch))
+
+
+def _compile_program(program: Program, name: str, arch: str) -> bytes:
+    constants = "".join(f"{key} = {value}\n" for key, value in program.constants.items())
+    if arch not in TARGETS:
+        return compile_source(emit(program) + constants, name, arch)
+    functions = machine_code(program, arch)
+    # mpy-cross writes the file around empty functions, whose code is then replaced.
+    shell = "".join(f"@micropython.viper\ndef {entry}():\n pass\n" for entry in functions)
+    return write_mpy(
+        read_mpy(compile_source(shell + constants, name, arch))._replace(functions=list(functions.values()))
     )
-
-
-def compile_module(source: str, name: str, arch: str) -> bytes:
-    """Compile a stripped module, and tighten it if it holds only viper functions."""
-    mpy, nodes = compile_source(source, name, arch), ast.parse(source).body
-    marks = [list(map(ast.unparse, node.decorator_list)) if isinstance(node, ast.FunctionDef) else [] for node in nodes]
-    return _tightened(mpy, arch) if marks and all(mark == ["micropython.viper"] for mark in marks) else mpy
-
-
-def _tightened(mpy: bytes, arch: str) -> bytes:
-    if not arch.startswith("arm"):
-        return mpy
-    machine = read_mpy(mpy)
-    functions = {function: tighten(code, arch).code for function, code in machine.functions.items()}
-    return write_mpy(machine._replace(functions=functions))
 
 
 def compile_source(source: str, name: str, arch: str) -> bytes:
@@ -83,15 +74,17 @@ def _build(sources: Sources, names: list[str], arch: str) -> dict[str, bytes]:
     def make() -> bytes:
         files = {}
         for name in names:
-            is_package = sources.module(name).is_package
-            if (source := strip(sources, name)) or is_package:
-                files[name.replace(".", "/") + "/__init__" * is_package + ".mpy"] = compile_module(source, name, arch)
+            module, path = sources.module(name), name.replace(".", "/")
+            if module.entries():
+                files[path + ".mpy"] = build_kernel(arch, sources, name)
+            elif (source := strip(sources, name)) or module.is_package:
+                files[path + ("/__init__.mpy" if module.is_package else ".mpy")] = compile_source(source, name, arch)
         return marshal.dumps(files)
 
-    return marshal.loads(cached(f"modules {names} {arch} {_compiler()}", sources.files.values(), make))
+    return marshal.loads(cached(f"modules {names} {arch} {_compilers()}", sources.files.values(), make))
 
 
-def _compiler() -> str:
-    """Enough to tell one release of mpy-cross from another."""
+def _compilers() -> str:
+    """Enough to tell one release of mpy-cross or of LLVM from another."""
     binary = Path(mpy_cross.mpy_cross).stat()
-    return f"{binary.st_size} {binary.st_mtime}"
+    return f"{binary.st_size} {binary.st_mtime} {llvmlite.__version__}"

@@ -1,4 +1,4 @@
-"""The kernel package as one `Program`. Whatever lies outside the kernel's dialect is refused here."""
+"""A module in the kernel's dialect, with all that it calls, as one `Program`. Anything else is refused here."""
 
 import ast
 import itertools
@@ -23,6 +23,7 @@ from hebbfuse.toolchain.ir import (
 from hebbfuse.toolchain.sources import KERNEL, BuildError, Function, Origin, Place, Sources
 from hebbfuse.toolchain.syntax import callee_of, origin_of
 
+_POINTERS = {"ptr8": 8, "ptr16": 16, "ptr32": 32}
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"},
     **{ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
@@ -35,7 +36,7 @@ def flatten(sources: Sources, name: str = KERNEL) -> Program:
     """The viper functions that a module's `__all__` lists, those that they call, and the constants that it lists."""
     module = sources.module(name)
     exported = {name: module.names.get(name) for name in module.exported}
-    entries = {value: name for name, value in exported.items() if isinstance(value, Function) and value.kind == "viper"}
+    entries = module.entries()
     if not entries:
         raise BuildError((Place(name, 1, "<module>"),), "__all__ lists no viper function")
     program = Program({}, {name: value for name, value in exported.items() if isinstance(value, int)})
@@ -50,7 +51,7 @@ class _Lowering:
 
     def __init__(self, program: Program, routines: dict[Function, Routine], entries: dict[Function, str]) -> None:
         self.program, self.routines, self.entries = program, routines, entries
-        self.pointers: set[str] = set()
+        self.pointers: dict[str, int] = {}
         self.origin: Origin = ()
         self.serial = itertools.count()
 
@@ -59,9 +60,10 @@ class _Lowering:
         self.origin = (Place(function.module.name, tree.lineno, tree.name),)
         kinds = {node.arg: node.annotation and ast.unparse(node.annotation) for node in tree.args.args}
         gives = ast.unparse(tree.returns) if tree.returns else "None"
-        if set(kinds.values()) - {"int", "ptr32"} or tree.args.defaults or gives not in ("int", "None"):
-            raise BuildError(self.origin, "a kernel function takes int and ptr32, without defaults, and may give int")
-        self.pointers = {name for name, kind in kinds.items() if kind == "ptr32"}
+        allowed = {"int", *(_POINTERS if function in self.entries else ["ptr32"])}
+        if set(kinds.values()) - allowed or tree.args.defaults or gives not in ("int", "None"):
+            raise BuildError(self.origin, f"this function may take {sorted(allowed)}, without defaults, and give int")
+        self.pointers = {name: _POINTERS[kind] for name, kind in kinds.items() if kind in _POINTERS}
         routine = Routine(name, list(kinds), self.pointers, gives == "int", function in self.entries, self.origin)
         self.program.routines[name] = self.routines[function] = routine
         routine.body = self.block(expand(function.module, tree, viper=True, flattening=True))
@@ -128,6 +130,8 @@ class _Lowering:
             self.pointer(node) if name in callee.pointers else self.value(node)
             for name, node in zip(callee.parameters, call.args, strict=True)
         ]
+        if any(self.pointers.get(str(value), 32) != 32 for value in values):
+            raise BuildError(self.origin, "only a ptr32 can be passed on; use an inline helper")
         if any(values.count(pointer) > 1 for pointer in self.pointers):
             raise BuildError(self.origin, "a call cannot pass the same pointer twice")
         return Statement("call", self.origin, values, target if callee.gives_value else None, callee=callee.name)
@@ -135,7 +139,9 @@ class _Lowering:
     def pointer(self, node: ast.expr) -> str:
         if isinstance(node, ast.Name) and node.id in self.pointers:
             return node.id
-        raise BuildError(self.origin, f"`{ast.unparse(node)}` is not a ptr32 parameter; a tuple needs a constant index")
+        raise BuildError(
+            self.origin, f"`{ast.unparse(node)}` is not a pointer parameter; a tuple needs a constant index"
+        )
 
     def value(self, node: ast.expr) -> Expr:
         origin = origin_of(node) or self.origin

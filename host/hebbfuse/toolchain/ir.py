@@ -72,15 +72,19 @@ JUMPS = ("break", "continue", "return")
 
 @dataclass
 class Routine:
-    """A viper function. Its pointers are parameters, which never change and never overlap."""
+    """A viper function. Its pointers are parameters, which never change; `pointers` has the bits of their items."""
 
     name: str
     parameters: list[str]
-    pointers: set[str]
+    pointers: dict[str, int]
     gives_value: bool
     is_entry: bool
     origin: Origin
     body: Block = field(default_factory=list)
+
+    def kind_of(self, parameter: str) -> str:
+        """Viper's name for a parameter's type."""
+        return f"ptr{self.pointers[parameter]}" if parameter in self.pointers else "int"
 
 
 @dataclass
@@ -89,6 +93,11 @@ class Program:
 
     routines: dict[str, Routine]
     constants: dict[str, int]
+
+    @property
+    def entries(self) -> list[Routine]:
+        """The routines that Python can call."""
+        return [routine for routine in self.routines.values() if routine.is_entry]
 
 
 def wrap(value: int) -> int:

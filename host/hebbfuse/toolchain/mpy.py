@@ -5,20 +5,18 @@ from typing import NamedTuple
 
 _VERSION = 6
 _VIPER = 2
-_BUILT_IN = {149: "step"}  # names that every MicroPython has are stored by number
 
 
-class Machine(NamedTuple):
-    """A module's viper functions, and the table of names by which they call each other."""
+class Native(NamedTuple):
+    """A module that holds only viper functions, then small integer constants."""
 
-    functions: dict[str, bytes]
-    names: list[str]
     head: bytes  # the file up to its first function
+    functions: list[bytes]  # in the order of the source
     flags: list[bytes]  # what follows each function
 
 
-def read_mpy(data: bytes) -> Machine:
-    """Parse a module that holds only viper functions, then integer constants. The kernel is one."""
+def read_mpy(data: bytes) -> Native:
+    """Take such a module apart."""
     stream = io.BytesIO(data)
 
     def number() -> int:
@@ -28,17 +26,14 @@ def read_mpy(data: bytes) -> Machine:
             value, more = value << 7 | byte & 0x7F, byte > 0x7F
         return value
 
-    def text(length: int) -> str:
-        return stream.read(length + 1)[:-1].decode()
-
     if stream.read(4)[:2] != bytes([ord("M"), _VERSION]):
         raise ValueError(f"not a .mpy file of format {_VERSION}")
     name_count, constant_count = number(), number()
-    codes = (number() for _ in range(name_count))
-    names = [_BUILT_IN.get(code >> 1, f"#{code >> 1}") if code & 1 else text(code >> 1) for code in codes]
-    for _ in range(constant_count):
-        if number():  # not the table of runtime helpers, so an integer too large for the bytecode
-            stream.read(number())
+    for _ in range(name_count):
+        if not (code := number()) & 1:  # names that every MicroPython has are stored by number
+            stream.read((code >> 1) + 1)
+    if constant_count != 1 or number():
+        raise ValueError("the module's only constant object must be the table of runtime helpers")
     stream.read(number() >> 3)  # the module's own bytecode
     count, functions, flags = number(), [], []
     head = data[: stream.tell()]
@@ -48,15 +43,15 @@ def read_mpy(data: bytes) -> Machine:
             raise ValueError("the module holds more than plain viper functions")
         functions.append(stream.read(header >> 3))
         flags.append(_number(number()))
-    own_names = names[2:]  # after those of the file and the module
-    return Machine(dict(zip(own_names, functions, strict=False)), names, head, flags)
+    return Native(head, functions, flags)
 
 
-def write_mpy(machine: Machine) -> bytes:
-    """The file of a module that `read_mpy` parsed, whose functions may have changed."""
-    pairs = zip(machine.functions.values(), machine.flags, strict=True)
-    return machine.head + b"".join(_number(len(code) << 3 | _VIPER) + code + flags for code, flags in pairs)
+def write_mpy(module: Native) -> bytes:
+    """The file of a module that `read_mpy` took apart, whose functions may have changed."""
+    pairs = zip(module.functions, module.flags, strict=True)
+    return module.head + b"".join(_number(len(code) << 3 | _VIPER) + code + flags for code, flags in pairs)
 
 
 def _number(value: int, more: int = 0) -> bytes:
-    return (_number(value >> 7, 0x80) if value >> 7 else b"") + bytes([value & 0x7F | more])
+    low = bytes([value & 0x7F | more])
+    return _number(value >> 7, 0x80) + low if value >> 7 else low

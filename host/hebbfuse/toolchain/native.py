@@ -115,15 +115,6 @@ def _address(array: Words, least_words: int) -> int:
 
 def _compile(sources: Sources, name: str, checked: bool, machine: llvm.TargetMachine) -> bytes:
     from hebbfuse.toolchain.flattening import flatten  # a warm start needs neither
-    from hebbfuse.toolchain.host_code import translate
+    from hebbfuse.toolchain.host_code import compile_for_host
 
-    source, faults = translate(flatten(sources, name), checked)
-    module = llvm.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    if not checked:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-        tuning.slp_vectorization = True
-        passes = llvm.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(module, passes)
-    return marshal.dumps((machine.emit_object(module), faults))
+    return marshal.dumps(compile_for_host(flatten(sources, name), checked, machine))

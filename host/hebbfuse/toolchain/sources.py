@@ -68,6 +68,11 @@ class Module:
     names: dict[str, Any] = field(default_factory=dict)
     exported: tuple[str, ...] = ()
 
+    def entries(self) -> dict[Function, str]:
+        """The viper functions that `__all__` lists, in source order. With any, a module is in the kernel's dialect."""
+        exported = {name: value for name, value in self.names.items() if name in self.exported}
+        return {one: name for name, one in exported.items() if isinstance(one, Function) and one.kind == "viper"}
+
     def source_of(self, node: ast.ImportFrom) -> str:
         """The full name of the module that a `from` statement reads."""
         package = self.name if self.is_package else self.name.rpartition(".")[0]

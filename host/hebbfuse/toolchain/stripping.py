@@ -18,6 +18,7 @@ from hebbfuse.toolchain.sources import (
     marker,
 )
 from hebbfuse.toolchain.syntax import is_local
+from hebbfuse.toolchain.viper.emitting import FAR_INDEX
 
 _HOST_ONLY = ("__future__", "typing", "collections.abc", VIPER)
 
@@ -89,12 +90,20 @@ class _Stripper(ast.NodeTransformer):
             return None
         node.body = expand(self.module, node, viper=kind == "viper")
         if kind == "viper":
+            self._refuse_far_indexes(node)
             node.decorator_list = [ast.parse("micropython.viper", mode="eval").body]
         for part in ast.walk(node.args):
             if isinstance(part, ast.arg):
                 part.annotation = _viper_type(part.annotation) if kind else None
         node.returns = _viper_type(node.returns) if kind else None
         return self.generic_visit(node)
+
+    def _refuse_far_indexes(self, function: ast.FunctionDef) -> None:
+        for node in ast.walk(function):
+            match node:
+                case ast.Subscript(_, ast.Constant(int(index))) if index >= FAR_INDEX:
+                    place = Place(self.module.name, function.lineno, function.name)
+                    raise BuildError((place,), f"mpy-cross miscompiles the constant index {index}; put it in a local")
 
 
 def _viper_type(annotation: ast.expr | None) -> ast.expr | None:

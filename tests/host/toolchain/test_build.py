@@ -91,6 +91,7 @@ def test_built_modules_run_on_micropython(package, micropython, tmp_path):
         ("x = {**{}}", "armv6m", "mpy-cross refused extra.main"),
         ("from typing import Any\nx = Any", "armv6m", "a board has no typing.Any"),
         ("from .limits import clamp\nx = [clamp(n) for n in y]", "armv6m", "only from a function's own statements"),
+        ("@viper\ndef f(p: ptr32):\n p[16 * 16] = 0", "xtensawin", "miscompiles the constant index 256"),
         ("x = 1", "x64", "does not run on"),
     ],
 )

@@ -5,9 +5,7 @@ import pytest
 
 from hebbfuse.toolchain.build import build_kernel
 from hebbfuse.toolchain.emulator import CORES
-from hebbfuse.toolchain.flattening import flatten
 from hebbfuse.toolchain.native import KernelFault
-from hebbfuse.toolchain.optimising import optimise
 from hebbfuse.toolchain.sources import BuildError
 
 IMAGE = np.zeros(4, np.int32)
@@ -139,5 +137,5 @@ def test_range_test_holds_at_its_edges(tiny):
 
 def test_helpers_leave_nothing_behind(tiny):
     subject = tiny("for i in unrolled(2):\n    a, b = swap(i, 3)\n    s[a - b] = square(a + b, 1)", HELPERS)
-    body = optimise(flatten(subject.sources, "tiny"), "armv6m").routines["step"].body
-    assert [(place.index, value) for place, value in (statement.values for statement in body)] == [(3, 4), (2, 8)]
+    built = build_kernel("armv6m", subject.sources, "tiny")
+    assert built == build_kernel("armv6m", tiny("s[3] = 4\ns[2] = 8").sources, "tiny")

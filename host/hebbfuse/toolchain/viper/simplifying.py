@@ -102,7 +102,7 @@ def _disturbs(statement: Statement, value: Expr) -> bool:
 def _may_overlap(first: Load, second: Expr) -> bool:
     assert isinstance(second, Load)
     (one, one_offset), (other, other_offset) = split_offset(first.index), split_offset(second.index)
-    return first.base == second.base and (one != other or one_offset == other_offset)
+    return first.base != second.base or one != other or one_offset == other_offset
 
 
 def propagate(body: Block) -> Block:

@@ -1,4 +1,4 @@
-"""Tightened machine code does what viper's did. test_agreement.py also runs it, on generated kernels."""
+"""Machine code for the boards, at the edges of what their instructions reach. test_agreement.py runs whole kernels."""
 
 import subprocess
 
@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from hebbfuse.model.image import blank_image
+from hebbfuse.toolchain.board_code import TARGETS
 from hebbfuse.toolchain.build import build_kernel, compile_source
 from hebbfuse.toolchain.emulator import CORES
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy
 from hebbfuse.toolchain.native import Sizes, kernel_sizes
-from hebbfuse.toolchain.sources import KERNEL
-from hebbfuse.toolchain.thumb import tighten
+from hebbfuse.toolchain.sources import KERNEL, BuildError
 from support.hostile import extreme_image, hostile_records
 from support.kernel_runs import Subject
 
@@ -20,17 +20,16 @@ NUMBERS += [0xAB00, 0x3FC00000, 0x00FFFFFF, 1 << 30]
 NUMBERS += [-number for number in NUMBERS]
 IMAGE = np.zeros(4, np.int32)
 
-RAISING = """
+MISUSE = """
 import tiny
 from array import array
-here = "the caller's globals"
-def run():
+words = array("i", [1, 2, 3, 4])
+for arguments, keywords in (([words] * 3, {}), ([words] * 5, {}), ([words] * 4, {"s": 1}), ([words] * 3 + [None], {})):
     try:
-        tiny.step(*[array("i", [1, 2, 3, 4])] * 4)
-    except NameError:
-        print(here)
-delattr(tiny, [name for name in dir(tiny) if "twice" in name][0])
-run()
+        tiny.step(*arguments, **keywords)
+    except TypeError:
+        print("refused")
+print(tiny.step(*[array("i", words) for _ in range(3)], words), words[0])
 """
 
 
@@ -59,28 +58,28 @@ def test_near_and_far_jumps_and_words(tiny, length):
 
 
 @pytest.mark.parametrize("arch", CORES)
-def test_an_exception_restores_the_caller_s_globals(tiny, arch, micropython, tmp_path):
-    """The handler reads values from the function's start, which many later ones must leave alone."""
-    names = [f"x{i}" for i in range(12)]
-    body = [f"{name} = r[{i & 3}] * {i + 3} + s[0]\ns[0] = {name}" for i, name in enumerate(names)]
-    body += ["s[1] = twice(r[0])", f"o[0] = {' ^ '.join(names)}"]
-    subject = tiny("\n".join(body), "@viper\ndef twice(x: int) -> int:\n    return 2 * x")
+def test_an_entry_refuses_wrong_arguments_as_viper_does(tiny, arch, micropython, tmp_path):
     (tmp_path / "board").mkdir()
-    (tmp_path / "board/tiny.mpy").write_bytes(build_kernel(arch, subject.sources, "tiny"))
-    done = subprocess.run([*micropython, "-c", RAISING], cwd=tmp_path / "board", capture_output=True, text=True)
-    assert done.stdout == "the caller's globals\n", done.stderr
+    (tmp_path / "board/tiny.mpy").write_bytes(build_kernel(arch, tiny("o[0] = r[3] * 2").sources, "tiny"))
+    done = subprocess.run([*micropython, "-c", MISUSE], cwd=tmp_path / "board", capture_output=True, text=True)
+    assert done.stdout == "refused\n" * 4 + "None 8\n", done.stderr
 
 
-def test_code_that_is_not_understood_is_kept():
-    mpy = compile_source("@micropython.viper\ndef step(s: ptr32):\n x = [s[0]]", "tiny", "armv6m")
-    machine = read_mpy(mpy)
-    assert tighten(machine.functions["step"], "armv6m").code == machine.functions["step"]
-    assert write_mpy(machine) == mpy
+def test_code_that_needs_a_library_is_refused(tiny):
+    """LLVM turns this loop into a division, for which the Cortex-M0+ has no instruction."""
+    subject = tiny("x = r[0]\nwhile x >= 1000:\n    x -= 1000\no[0] = x")
+    with pytest.raises(BuildError, match=r"needs a linker.*__umodsi3"):
+        build_kernel("armv6m", subject.sources, "tiny")
 
 
-@pytest.mark.parametrize("arch", CORES)
-def test_the_kernel_is_tightened(arch):
-    assert len(build_kernel(arch)) < 22_000
+def test_a_module_is_written_as_it_was_read():
+    mpy = compile_source("@micropython.viper\ndef step(s: ptr32):\n s[0] = 1\nSIZE = 4", "tiny", "armv6m")
+    assert write_mpy(read_mpy(mpy)) == mpy
+
+
+@pytest.mark.parametrize("arch", TARGETS)
+def test_the_kernel_is_small(arch):
+    assert len(build_kernel(arch)) < 18_000
 
 
 @pytest.mark.full
