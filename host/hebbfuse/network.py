@@ -99,6 +99,11 @@ class Network:
             relations = dict(zip(lags, pool.map(learn_relation, lags), strict=True))
         return cls(list(series), links, relations)
 
+    @property
+    def unlinked(self) -> list[str]:
+        """The channels that have no link."""
+        return [name for name in self.names if not any(name in (link.a, link.b) for link in self.links)]
+
     def direction(self, link: ChannelLink) -> tuple[str, str]:
         """The input and output of the link's clearer relation: x to x², not back. Near a tie, a to b."""
         forward, backward = self.relations[link.a, link.b], self.relations[link.b, link.a]

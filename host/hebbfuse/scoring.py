@@ -1,58 +1,18 @@
-"""How far one attitude is from another, in the measures of the BROAD benchmark (Laidig et al., Data 6(7), 2021)."""
+"""Scoring an attitude file against a reference file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from hebbfuse.core import frames, rotations
+from hebbfuse.core import frames
+from hebbfuse.core.accuracy import Errors, at_times, errors
 from hebbfuse.core.arrays import Floats
-from hebbfuse.core.checks import GAP_STEPS, usual_step_s
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
 from hebbfuse.io.tabular import TextTable, read_text_table
 from hebbfuse.logs.titles import find_times
 
 UNIT_LENGTH = (0.9, 1.1)
-
-
-@dataclass(frozen=True)
-class Errors:
-    """Root mean square errors.
-
-    Attributes:
-        total_deg: the whole rotation between the two.
-        inclination_deg, heading_deg: its parts about a level axis and about the vertical.
-        relative_deg: the total once the mean heading error, `offset_deg` (anticlockwise from above), is taken out.
-    """
-
-    total_deg: float
-    inclination_deg: float
-    heading_deg: float
-    relative_deg: float
-    offset_deg: float
-    rows: int
-
-
-def error_angles(attitude: Floats, reference: Floats) -> Floats:
-    """(n, 3) inclination, signed heading and total error in radians.
-
-    Both (n, 4) turn the same body axes into the same earth frame, whose z is vertical.
-    """
-    error = rotations.normalise(rotations.multiply(attitude, rotations.conjugate(reference)))
-    w, x, y, z = error.T
-    heading = np.arctan2(2 * w * z, w * w - z * z)
-    return np.column_stack([2 * np.arctan2(np.hypot(x, y), np.hypot(w, z)), heading, rotations.angle(error)])
-
-
-def errors(attitude: Floats, reference: Floats) -> Errors:
-    """The root mean squares of `error_angles`."""
-    inclination, heading, total = error_angles(attitude, reference).T
-    offset = np.angle(np.exp(1j * heading).mean())
-    aligned = rotations.multiply(rotations.from_rotvec([0.0, 0.0, -offset]), attitude)
-    angles = (total, inclination, heading, error_angles(aligned, reference)[:, 2])
-    total_deg, inclination_deg, heading_deg, relative_deg = np.degrees(np.sqrt(np.mean(np.square(angles), 1))).tolist()
-    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(total))
 
 
 def evaluate(
@@ -78,7 +38,7 @@ def evaluate(
     truth_t_s = _times(theirs, like_s=None if t_s is None else t_s - shift_s)
     if t_s is not None and truth_t_s is not None:
         if shift_s or not np.array_equal(t_s, truth_t_s):
-            estimate = _at_times(truth_t_s + shift_s, t_s, estimate)
+            estimate = at_times(truth_t_s + shift_s, t_s, estimate)
     elif len(estimate) != len(truth):
         raise HebbfuseError(
             f"the files have {len(estimate):,} and {len(truth):,} rows; give each a column of times titled t"
@@ -131,17 +91,3 @@ def _times(table: TextTable, like_s: Floats | None = None) -> Floats | None:
         return max(min(ends) - max(starts), 0.0) / (max(ends) - min(starts) + 1e-9)
 
     return written * next((unit_s for unit_s in (1e-3, 1e-6, 1e-9) if overlap(unit_s) > max(overlap(1.0), 0.05)), 1.0)
-
-
-def _at_times(wanted_s: Floats, t_s: Floats, quaternions: Floats) -> Floats:
-    """NaN outside the known times and in their gaps."""
-    known = np.flatnonzero(np.isfinite(t_s + quaternions[:, 0]))
-    known = known[np.argsort(t_s[known], kind="stable")]
-    found = np.full((len(wanted_s), 4), np.nan)
-    if len(known) > 1:
-        t_s, step_s = t_s[known], usual_step_s(t_s[known])
-        after = np.searchsorted(t_s, wanted_s).clip(1, len(t_s) - 1)
-        near = np.minimum(np.abs(t_s[after] - wanted_s), np.abs(t_s[after - 1] - wanted_s)) <= step_s / 100
-        inside = (t_s[0] <= wanted_s) & (wanted_s <= t_s[-1]) & (t_s[after] - t_s[after - 1] <= GAP_STEPS * step_s)
-        found[near | inside] = rotations.interpolate(wanted_s[near | inside], t_s, quaternions[known])
-    return found

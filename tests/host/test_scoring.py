@@ -5,9 +5,10 @@ import pytest
 
 from hebbfuse.commands.cli import main
 from hebbfuse.core import frames, rotations
+from hebbfuse.core.accuracy import errors
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.tabular import write_text_table
-from hebbfuse.scoring import errors, evaluate
+from hebbfuse.scoring import evaluate
 
 T_S = np.arange(0, 10, 0.01)
 

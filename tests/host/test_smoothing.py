@@ -7,13 +7,14 @@ from numpy.testing import assert_allclose
 from hebbfuse.calibration import calibrate
 from hebbfuse.commands.cli import main
 from hebbfuse.core import rotations
+from hebbfuse.core.accuracy import errors
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Units
 from hebbfuse.io.tabular import write_text_table
 from hebbfuse.logs import write_log
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
-from hebbfuse.scoring import errors, evaluate
+from hebbfuse.scoring import evaluate
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import ChangedRoom, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet
 from hebbfuse.smoothing import smooth

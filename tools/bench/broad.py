@@ -13,8 +13,8 @@ import vqf
 from scipy.io import loadmat
 
 from hebbfuse import SI, Log, from_arrays, learn, replay
+from hebbfuse.core.accuracy import errors
 from hebbfuse.core.arrays import Floats
-from hebbfuse.scoring import errors
 
 # The trial that is learned from, and those that are scored with it. In each group the sensor's errors agree.
 GROUPS = {4: (1, 10), 9: (2, 6, 7, 14, 16, 21, 28, 30), 24: (12, 27), 35: (32, 34)}

@@ -19,6 +19,7 @@ from scipy.io import loadmat
 
 from hebbfuse.calibration import calibrate
 from hebbfuse.core import rotations
+from hebbfuse.core.accuracy import errors
 from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.log import SI, Log
 from hebbfuse.core.series import resample
@@ -26,7 +27,6 @@ from hebbfuse.io.tabular import read_text_table
 from hebbfuse.logs import from_arrays
 from hebbfuse.model import Model
 from hebbfuse.offline import smooth_attitude
-from hebbfuse.scoring import errors
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.smoothing import smooth

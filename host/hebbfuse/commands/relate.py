@@ -27,7 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with loading():
-        from hebbfuse.relate import as_json, describe, relate, write_report
+        from hebbfuse.relate import relate
+        from hebbfuse.reports.links import as_json, describe
 
     if args.report:
         check_output(args.report, [args.table])
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
     for remark in findings.notes:
         note(remark)
     if args.report:
-        write_report(args.report, findings, f"Relations in {args.table.name}")
+        from hebbfuse.reports.network import write_network_report  # matplotlib is slow to import
+
+        write_network_report(findings.network, findings.notes, args.report, f"Relations in {args.table.name}")
         note(f"wrote {args.report}")
     say(json.dumps(as_json(findings.network), indent=2) if args.json else "\n".join(describe(findings.network)))

@@ -1,4 +1,6 @@
-"""Sums and filters along the first axis of an array."""
+"""Sums, filters and trends along the first axis of an array."""
+
+import math
 
 import numpy as np
 
@@ -45,3 +47,20 @@ def squared(vectors: Floats) -> Floats:
 def resample(t_s: Floats, known_t_s: Floats, values: Floats) -> Floats:
     """Linear interpolation of each column."""
     return np.stack([np.interp(t_s, known_t_s, column) for column in values.T], axis=-1)
+
+
+def is_sorted(values: Floats) -> bool:
+    """Whether the finite values rise and never fall."""
+    steps = np.diff(values[np.isfinite(values)])
+    return bool((steps >= 0).all() and steps.any())
+
+
+def evident_period(values: Floats) -> float:
+    """2π or 360 if the values fill that range and mostly take small steps, but some jump from end to end; else 0."""
+    present = values[np.isfinite(values)]
+    steps = np.abs(np.diff(present))
+    for period in (math.tau, 360.0):
+        jumps, strides = (steps > 0.8 * period).sum(), (np.abs(steps - period / 2) < 0.3 * period).sum()
+        if 0.95 * period < np.ptp(present) < 1.001 * period and np.abs(present).max() < 1.001 * period:
+            return period if jumps > 2 * strides else 0.0
+    return 0.0

@@ -1,1 +1,1 @@
-"""Self-contained HTML pages."""
+"""What was learned, for a person: in words, in figures and as self-contained HTML pages."""

@@ -9,7 +9,7 @@ from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
 from hebbfuse.model.model import relation_verdict
 from hebbfuse.relations import Relation
-from hebbfuse.reports import page
+from hebbfuse.reports import figures, page
 from hebbfuse.structure import ChannelLink
 
 
@@ -40,8 +40,8 @@ def write_report(model: Model, path: PathLike) -> None:
 
 
 def _network(network: dict[str, Any]) -> page.Html:
-    figure, (axes,) = page.panels(size=(7.0, 4.4))
-    page.draw_network(axes, network["nodes"], [ChannelLink(**link) for link in network["links"]])
+    figure, (axes,) = figures.panels(size=(7.0, 4.4))
+    figures.draw_network(axes, network["nodes"], [ChannelLink(**link) for link in network["links"]])
     step_ms = 1000 * network["step_s"]
     caption = (
         f"Direct links among rates. A number is the lag, in steps of {step_ms:.0f} ms. Grey channels have no link."
@@ -50,28 +50,28 @@ def _network(network: dict[str, Any]) -> page.Html:
 
 
 def _relation(stored: dict[str, Any]) -> page.Html:
-    figure, (axes,) = page.panels(size=(3.6, 2.8))
-    page.draw_relation(axes, Relation.from_arrays(stored["arrays"]), stored["input"], stored["output"])
+    figure, (axes,) = figures.panels(size=(3.6, 2.8))
+    figures.draw_relation(axes, Relation.from_arrays(stored["arrays"]), stored["input"], stored["output"])
     return page.picture(figure, relation_verdict(stored))
 
 
 def _coverage(coverage: Coverage) -> page.Html:
-    figure, (swings, faces) = page.panels(2, size=(4.2, 2.4))
+    figure, (swings, faces) = figures.panels(2, size=(4.2, 2.4))
     for axes, names, values, enough, title in (
         (swings, "xyz", coverage.swing_deg, ENOUGH_SWING_DEG, "largest turn about each axis (°)"),
         (faces, FACES, coverage.face_s, ENOUGH_FACE_S, "time with each axis up (s)"),
     ):
-        axes.bar(list(names), values, color=[page.GREEN if value >= enough else page.ORANGE for value in values])
-        axes.axhline(enough, color=page.GREY, linewidth=0.8, linestyle="--")
+        axes.bar(list(names), values, color=[figures.GREEN if value >= enough else figures.ORANGE for value in values])
+        axes.axhline(enough, color=figures.GREY, linewidth=0.8, linestyle="--")
         axes.set_title(title, size=10)
     return page.picture(figure, f"The dashed line is enough. {str(coverage).capitalize()}.")
 
 
 def _before_and_after(replay: dict[str, Any]) -> page.Html:
     has_heading = np.any(np.array(replay["before"])[:, 1])
-    figure, panels = page.panels(1 + int(has_heading), size=(4.8, 2.8))
+    figure, panels = figures.panels(1 + int(has_heading), size=(4.8, 2.8))
     for column, (axes, name) in enumerate(zip(panels, ("tilt", "heading"), strict=False)):
-        for when, colour in (("before", page.GREY), ("after", page.BLUE)):
+        for when, colour in (("before", figures.GREY), ("after", figures.BLUE)):
             gap_deg = np.array(replay[when])[:, column]
             axes.plot(
                 replay["t_s"],

@@ -8,7 +8,7 @@ import numpy as np
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.cuf import CausalUpdateFilter, Evidence, Hypothesis
-from hebbfuse.reports import page
+from hebbfuse.reports import figures
 
 Modes = list[tuple[float, float, float]]  # mean, variance, weight
 
@@ -53,20 +53,20 @@ def kidnap(folder: Path, data: Path | None) -> list[str]:
     """Figure 4, and the recovery times over many runs."""
     runs = [track(seed) for seed in range(RUNS)]
     shown = runs[0]
-    figure, (path, weights) = page.panels(1, 2, (9.0, 3.3))
+    figure, (path, weights) = figures.panels(1, 2, (9.0, 3.3))
     steps, means, shares = np.array([(k, h.mean.item(), h.weight) for k, b in enumerate(shown.beliefs) for h in b]).T
     dots = path.scatter(steps, means, c=shares, cmap="Greys", vmin=-0.25, vmax=1, s=22, label="hypotheses, by weight")
     dots.set_linewidth(0)
-    path.plot(shown.measured, ".", color=page.GREEN, markersize=2, label="measurements")
-    path.plot(shown.kalman, color=page.BLUE, label="Kalman filter")
-    path.plot(shown.causal, color=page.ORANGE, linewidth=1, label="Causal Update Filter")
+    path.plot(shown.measured, ".", color=figures.GREEN, markersize=2, label="measurements")
+    path.plot(shown.kalman, color=figures.BLUE, label="Kalman filter")
+    path.plot(shown.causal, color=figures.ORANGE, linewidth=1, label="Causal Update Filter")
     path.set(ylabel="position", title="A kidnapped target")
     path.legend(frameon=False)
-    weights.plot(steps, shares, ".", color=page.INK, markersize=3)
+    weights.plot(steps, shares, ".", color=figures.INK, markersize=3)
     weights.set(xlabel="step", ylabel="weight of each hypothesis")
     for panel in (path, weights):
         panel.axvline(KIDNAP_STEP, color="red", linewidth=0.8)
-    page.save(figure, folder / "suenderhauf-4-kidnap.png")
+    figures.save(figure, folder / "suenderhauf-4-kidnap.png")
 
     calm = [run for run in runs if all(len(belief) == 1 for belief in run.beliefs[:KIDNAP_STEP])]
     gap = max(np.abs(run.causal - run.kalman)[:KIDNAP_STEP].max() for run in calm)
@@ -88,16 +88,20 @@ def updates(folder: Path, data: Path | None) -> list[str]:
         "2a": ([(3.0, 0.3, 1.0)], [(9.0, 0.5, 1.0)]),
         "2b": ([(2.0, 0.2, 0.5), (6.0, 0.3, 0.5)], [(6.6, 0.3, 0.5), (10.5, 0.2, 0.5)]),
     }
-    figure, axes = page.panels(2, size=(5.4, 3.6))
+    figure, axes = figures.panels(2, size=(5.4, 3.6))
     grid, lines = np.linspace(0, 12.5, 600), []
     for panel, (name, (prior, evidence)) in zip(axes, cases.items(), strict=True):
         belief = CausalUpdateFilter(1)
         for modes in (prior, evidence):
             belief.update([Evidence(*mode) for mode in modes])
         posterior = sorted((h.mean.item(), h.covariance.item(), h.weight) for h in belief.hypotheses)
-        curves = {"prior": (prior, page.BLUE), "evidence": (evidence, "red"), "causal update": (posterior, page.GREEN)}
+        curves = {
+            "prior": (prior, figures.BLUE),
+            "evidence": (evidence, "red"),
+            "causal update": (posterior, figures.GREEN),
+        }
         if len(prior) == 1:
-            curves["Bayesian product"] = ([(*_product(*prior[0][:2], *evidence[0][:2]), 1.0)], page.INK)
+            curves["Bayesian product"] = ([(*_product(*prior[0][:2], *evidence[0][:2]), 1.0)], figures.INK)
         for title, (modes, colour) in curves.items():
             heights = sum(w * np.exp(-((grid - m) ** 2) / (2 * v)) / math.sqrt(math.tau * v) for m, v, w in modes)
             panel.plot(grid, heights, color=colour, label=title)
@@ -107,7 +111,7 @@ def updates(folder: Path, data: Path | None) -> list[str]:
         panel.legend(frameon=False, ncols=2, loc="upper center")
     axes[0].set_title("Dissent: adding keeps both claims")
     axes[1].set_title("Only the modes that consent are multiplied")
-    page.save(figure, folder / "suenderhauf-2-updates.png")
+    figures.save(figure, folder / "suenderhauf-2-updates.png")
     return lines
 
 

@@ -17,7 +17,7 @@ from hebbfuse.learning import learn
 from hebbfuse.logs import read_log
 from hebbfuse.relations import Relation
 from hebbfuse.relations.maps import difference
-from hebbfuse.reports import page
+from hebbfuse.reports import figures
 from hebbfuse.reproduce import recipe
 from hebbfuse.reproduce.recipe import ANGLES, CUES, GYROS
 from hebbfuse.structure import emc_distance, find_links, mutual_information
@@ -93,16 +93,16 @@ def _structure(log: Log, folder: Path) -> list[str]:
     inputs = recipe.signals(log)
     shared = np.array([[mutual_information(inputs[gyro], inputs[cue]) for cue in CUES] for gyro in GYROS])
     links = find_links(_averaged(log), round(MAX_LAG_S / BLOCK_S))
-    figure, (matrix, network) = page.panels(2, size=(5.2, 4.0))
+    figure, (matrix, network) = figures.panels(2, size=(5.2, 4.0))
     matrix.imshow(shared, cmap="Blues", vmin=0, vmax=1.6 * shared.max())
     for (row, column), value in np.ndenumerate(shared):
         weight = "bold" if value == shared[row].max() else "normal"
         matrix.text(column, row, f"{value:.2f}", ha="center", va="center", weight=weight)
     matrix.set(xticks=range(3), xticklabels=CUES, yticks=range(3), yticklabels=GYROS)
     matrix.set_title("As written: mutual information, in nats")
-    page.draw_network(network, list(inputs), links)
+    figures.draw_network(network, list(inputs), links)
     network.set_title(f"Ours: direct links, lags in steps of {1000 * BLOCK_S:.0f} ms")
-    page.save(figure, folder / "axenie-5-structure.png")
+    figures.save(figure, folder / "axenie-5-structure.png")
     chosen = shared.argmax(axis=1)
     pairs = ", ".join(f"{gyro} with {CUES[cue]}" for gyro, cue in zip(GYROS, chosen, strict=True))
     ours = ", ".join(f"{link.a} with {link.b} ({link.lag * BLOCK_S:.2f} s)" for link in links)
@@ -119,21 +119,21 @@ def _relations(log: Log, literal: recipe.Recipe, folder: Path) -> list[str]:
         name: gaussian_filter1d(values, NOISE_S / BLOCK_S) - gaussian_filter1d(values, DRIFT_S / BLOCK_S)
         for name, values in _averaged(log).items()
     }
-    figure, axes = page.panels(3, 2, (4.0, 3.2))
+    figure, axes = figures.panels(3, 2, (4.0, 3.2))
     lines = []
     for index, (angle, gyro, cue) in enumerate(zip(ANGLES, GYROS, CUES, strict=True)):
         lag = emc_distance(steady[gyro], steady[cue], round(MAX_LAG_S / BLOCK_S), min_lag=0)[1]
         inner = slice(len(steady[cue]) - lag)
         repaired = Relation.learn(steady[cue][lag:], steady[gyro][inner], 12)
-        page.draw_relation(axes[index], literal.relations[index], cue, f"{gyro} (rad)")
-        page.draw_relation(axes[3 + index], repaired, cue, f"{gyro} (rad)")
+        figures.draw_relation(axes[index], literal.relations[index], cue, f"{gyro} (rad)")
+        figures.draw_relation(axes[3 + index], repaired, cue, f"{gyro} (rad)")
         axes[index].set_title(f"{angle}, as written")
         axes[3 + index].set_title(f"band-passed, cue {lag * BLOCK_S:.2f} s later")
         lines.append(
             f"{angle} relation explains {1 - literal.relations[index].unexplained:.0%} of {gyro} as written, "
             f"{1 - repaired.unexplained:.0%} band-passed and with the cue {lag * BLOCK_S:.2f} s later"
         )
-    page.save(figure, folder / "axenie-8-relations.png")
+    figures.save(figure, folder / "axenie-8-relations.png")
     return lines
 
 
@@ -165,9 +165,11 @@ def _library_ekf(log: Log) -> Floats:
 
 def _draw_angles(t_s: Floats, angles: dict[str, Floats], names: list[str], path: Path) -> None:
     """Figures 9 and 10."""
-    figure, axes = page.panels(1, 3, (10.0, 2.5))
+    figure, axes = figures.panels(1, 3, (10.0, 2.5))
     centre = np.nanmedian(angles["truth"], axis=0)
-    styles = zip([*names, "truth"], [*(page.BLUE, page.GREEN, page.ORANGE)[: len(names)], page.INK], strict=True)
+    styles = zip(
+        [*names, "truth"], [*(figures.BLUE, figures.GREEN, figures.ORANGE)[: len(names)], figures.INK], strict=True
+    )
     for name, colour in styles:
         for panel, values in zip(axes, (centre + difference(angles[name], centre, 360.0)).T, strict=True):
             panel.plot(t_s, values, color=colour, linewidth=0.9, label=name)
@@ -175,4 +177,4 @@ def _draw_angles(t_s: Floats, angles: dict[str, Floats], names: list[str], path:
         panel.set_ylabel(f"{angle} (°)")
     axes[-1].set_xlabel("time (s)")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
-    page.save(figure, path)
+    figures.save(figure, path)

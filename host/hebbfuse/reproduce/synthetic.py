@@ -7,7 +7,7 @@ import numpy as np
 from hebbfuse.core.arrays import Floats
 from hebbfuse.network import Network
 from hebbfuse.relations import Relation
-from hebbfuse.reports import page
+from hebbfuse.reports import figures
 
 SAMPLES = 13_000
 NEURONS = 100
@@ -21,18 +21,18 @@ def power_law(folder: Path, data: Path | None) -> list[str]:
     relation = Relation.learn(x, x**3, NEURONS)
     cells, grid = relation.source, np.linspace(-1, 1, 1001)
 
-    figure, (density, tuning, widths, matrix) = page.panels(2, 2, (5.0, 3.4))
-    density.hist(x, 60, density=True, color=page.GREY, label="samples")
-    density.plot(cells.preferred, 1 / (NEURONS * cells.spacing), color=page.BLUE, label="neurons")
+    figure, (density, tuning, widths, matrix) = figures.panels(2, 2, (5.0, 3.4))
+    density.hist(x, 60, density=True, color=figures.GREY, label="samples")
+    density.plot(cells.preferred, 1 / (NEURONS * cells.spacing), color=figures.BLUE, label="neurons")
     density.set(title="Neurons gather where the data is", xlabel="x", ylabel="density")
     density.legend(frameon=False)
     tuning.plot(grid, np.exp(-0.5 * ((grid[:, None] - cells.preferred) / cells.widths) ** 2)[:, 1::6], linewidth=1)
     tuning.set(title="Tuning curves of every sixth neuron", xlabel="x", ylabel="activity / peak")
-    widths.plot(cells.preferred, cells.widths, ".", color=page.BLUE)
+    widths.plot(cells.preferred, cells.widths, ".", color=figures.BLUE)
     widths.set(title="Learned widths", xlabel="preferred value", ylabel="width", ylim=(0, None))
-    page.draw_relation(matrix, relation, "x", "y = x³")
+    figures.draw_relation(matrix, relation, "x", "y = x³")
     matrix.set_title("Hebbian matrix and decoded curve")
-    page.save(figure, folder / "axenie-2-power-law.png")
+    figures.save(figure, folder / "axenie-2-power-law.png")
 
     dense = np.abs(cells.preferred) < 0.25
     sparse = np.abs(cells.preferred) > 0.75
@@ -63,22 +63,22 @@ def ring(folder: Path, data: Path | None) -> list[str]:
     pulled, false_alarms = reconcile(readings)
     inferred, flagged = reconcile(readings + np.array([0.0, 0.4, 0.0]))
 
-    figure, axes = page.panels(3, 2, (3.8, 3.2))
+    figure, axes = figures.panels(3, 2, (3.8, 3.2))
     for panel, link in zip(axes[:3], network.links, strict=False):
         pair = network.direction(link)
-        page.draw_relation(panel, network.relations[pair], *pair)
+        figures.draw_relation(panel, network.relations[pair], *pair)
     axes[1].set_title("Learned relations")
-    page.draw_network(axes[3], network.names, network.links)
+    figures.draw_network(axes[3], network.names, network.links)
     axes[3].set_title("Inferred links")
-    for values, colour, name in ((readings, page.GREY, "as read"), (pulled, page.ORANGE, "reconciled")):
+    for values, colour, name in ((readings, figures.GREY, "as read"), (pulled, figures.ORANGE, "reconciled")):
         axes[4].plot(values[:, 0], values[:, 1], ".", color=colour, label=name)
     axes[4].set(title="Readings pulled onto the relation", xlabel="x", ylabel="y")
-    axes[5].plot(truth[:, 1], readings[:, 1] + 0.4, ".", color=page.GREY, label="as read")
-    axes[5].plot(truth[:, 1], inferred[:, 1], ".", color=page.ORANGE, label="inferred from x and z")
+    axes[5].plot(truth[:, 1], readings[:, 1] + 0.4, ".", color=figures.GREY, label="as read")
+    axes[5].plot(truth[:, 1], inferred[:, 1], ".", color=figures.ORANGE, label="inferred from x and z")
     axes[5].set(title="A faulty y is replaced", xlabel="true y", ylabel="y")
     for panel in axes[4:]:
         panel.legend(frameon=False)
-    page.save(figure, folder / "axenie-7-ring.png")
+    figures.save(figure, folder / "axenie-7-ring.png")
 
     def rms(errors: Floats) -> str:
         return f"{np.sqrt(np.nanmean(errors**2)):.4f}"

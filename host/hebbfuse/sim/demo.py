@@ -11,13 +11,13 @@ import numpy as np
 
 from hebbfuse.board import Board
 from hebbfuse.core import rotations
+from hebbfuse.core.accuracy import errors
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import euler_deg
 from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.learning import learn
 from hebbfuse.logs import read_log
-from hebbfuse.scoring import errors
 from hebbfuse.sim.flight import Flight, simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.sim.scene import FLIGHT_RATE_HZ, Chips

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
+Frame = tuple[float, Image]  # a time and its picture
 
 CENTRAL_RAD = np.radians(40)  # further out, driving forward slides the columns too
 

@@ -19,7 +19,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike
 from hebbfuse.slam.inputs import check_times
-from hebbfuse.slam.scanline import Image
+from hebbfuse.slam.scanline import Frame, Image
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 FOLDER_FPS = 10.0
@@ -30,7 +30,6 @@ BATCH = 16  # frames decoded ahead
 LUMA_FIRST = {"yuv420p", "yuvj420p"}  # formats whose first plane is the grey picture
 LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not make FFmpeg fetch anything
 
-Frame = tuple[float, Image]
 _Decoded = tuple[float | None, Image, tuple[int, int]]  # own time, picture, and its size before shrinking
 
 

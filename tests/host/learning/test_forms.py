@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hebbfuse import HebbfuseError, Units, learn, replay, simulate
-from hebbfuse.scoring import errors
+from hebbfuse.core.accuracy import errors
 from hebbfuse.sim.flight_flaws import Flaws
 from hebbfuse.tracking import rows_of
 

@@ -14,7 +14,7 @@ from hebbfuse.reproduce.slam import experiments
 from hebbfuse.reproduce.slam.metrics import Truth, score
 from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.slam import egomotion, poses, scanline, templates
-from hebbfuse.slam.camera import watch
+from hebbfuse.slam.footage import watch
 from hebbfuse.slam.visual_odometry import CAMERA_HEIGHT_M
 
 SCENE = Scene(size_px=(192, 108))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.tabular import read_text_table
-from hebbfuse.reports import page
+from hebbfuse.reports import figures
 from hebbfuse.reproduce.slam.metrics import Score, Truth, score
 from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.reproduce.slam.streets import simulate_drive
@@ -122,7 +122,7 @@ def _draw_maps(runs: list[Run], path: Path) -> None:
     for axes, run in zip(figure.subplots(1, len(runs)), runs, strict=True):
         draw_map(axes, run.result)
         axes.set_title(f"{run.name}\n{score(run.result, run.truth)}", pad=28, fontsize=11)
-    page.save(figure, path)
+    figures.save(figure, path)
 
 
 def _draw_times(runs: list[Run], times_us: list[tuple[float, float]], path: Path) -> None:
@@ -136,4 +136,4 @@ def _draw_times(runs: list[Run], times_us: list[tuple[float, float]], path: Path
     axes.set_yticks(rows, [run.name for run in runs])
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    page.save(figure, path)
+    figures.save(figure, path)
