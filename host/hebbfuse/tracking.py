@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -94,7 +93,7 @@ class Tracker:
         quaternion = np.empty((len(log), 4))
         for start in range(0, len(log), PIECE_ROWS):
             rows = slice(start, start + PIECE_ROWS)
-            piece = rows_of(log, rows)
+            piece = log.rows(rows)
             records = self.model.quantiser.records(piece, self._last_t_s)
             self._last_t_s = piece.t_s[-1]
             load_kernel().run(self._state, self.model.image, records, words[rows], self._motion, self._output)
@@ -140,10 +139,3 @@ def replay(
         model, frame, declination_deg=declination_deg, zero_heading=zero_heading, nose=nose, motion=motion
     )
     return tracker.feed(log)
-
-
-def rows_of(log: Log, rows: slice) -> Log:
-    """A stretch of a log."""
-    extras = {name: values[rows] for name, values in log.extras.items()}
-    mag = None if log.mag is None else log.mag[rows]
-    return replace(log, t_s=log.t_s[rows], gyro=log.gyro[rows], accel=log.accel[rows], mag=mag, extras=extras)

@@ -7,7 +7,6 @@ import pytest
 
 from hebbfuse import Model, replay, simulate
 from hebbfuse.model.image import with_gains
-from hebbfuse.tracking import rows_of
 from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_protocol import layout
 
@@ -21,7 +20,7 @@ def settle(estimator):
 
 
 def test_values_in_the_logs_form_give_replays_attitude():
-    model, log = Model.blank(), rows_of(simulate("tumble").log, slice(400, 900))
+    model, log = Model.blank(), simulate("tumble").log.rows(slice(400, 900))
     estimator = Estimator(array("i", model.image))
     for gyro, accel, mag in zip(log.gyro, log.accel, log.mag, strict=True):
         estimator.update_values(5000, *gyro, *accel, *mag[np.isfinite(mag)])

@@ -18,7 +18,6 @@ from hebbfuse.scoring import evaluate
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import ChangedRoom, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet
 from hebbfuse.smoothing import smooth
-from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import output
 
 FLAWS = Flaws(gyro_bias_rad_s=(0.02, -0.01, 0.015), hard_iron_ut=(14.0, -9.0, 21.0), mag_delay_s=0.02)
@@ -103,7 +102,7 @@ def test_corrected_values_give_the_same_attitude(calibration):
 @pytest.mark.parametrize("rows", [3, 10, 50, 400])
 def test_a_short_piece_is_smoothed(calibration, rows):
     flight = fly()
-    assert errors(smooth(rows_of(flight.log, slice(rows)), calibration).attitude, flight.attitude[:rows]).total_deg < 3
+    assert errors(smooth(flight.log.rows(slice(rows)), calibration).attitude, flight.attitude[:rows]).total_deg < 3
 
 
 def test_a_very_long_log_takes_longer_steps(calibration, monkeypatch):

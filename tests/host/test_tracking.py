@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 import hebbfuse
 from hebbfuse import SI, HebbfuseError, Log, Model, Tracker, Units, replay, simulate, write_log
 from hebbfuse.commands.cli import main
-from hebbfuse.tracking import rows_of
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,7 @@ FACING_NORTH = resting((0, 0, 9.81), (20.0, 0, -40))  # x north, z up
 
 @pytest.mark.parametrize("rows", [1, 7, 200, 8193])
 def test_causal(log, rows):
-    whole, start = (replay(Model.blank(), part).quaternion for part in (log, rows_of(log, slice(rows))))
+    whole, start = (replay(Model.blank(), part).quaternion for part in (log, log.rows(slice(rows))))
     np.testing.assert_array_equal(start, whole[:rows])
 
 

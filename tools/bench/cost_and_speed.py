@@ -2,10 +2,11 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import vqf
+from timing import best_s
 
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
@@ -15,15 +16,7 @@ from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_protocol import record
 from hebbfuse_protocol.output import ATTITUDE_WORDS
 
-
-def best_s(job: Callable[[], object], repeats: int = 20) -> float:
-    """The least CPU time of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
+cpu_s = partial(best_s, repeats=20, clock=time.process_time)
 
 
 def main() -> None:
@@ -34,12 +27,12 @@ def main() -> None:
     model = Model.load(args.model) if args.model else Model.blank()
     records = model.quantiser.records(read_log(args.log))
 
-    print(f"loading the host kernel: {best_s(load_kernel, 1):.2f} s")
+    print(f"loading the host kernel: {cpu_s(load_kernel, repeats=1):.2f} s")
     kernel, outputs = load_kernel(), np.empty((len(records), ATTITUDE_WORDS), np.int32)
-    ours = best_s(lambda: kernel.run(np.zeros(kernel.sizes.state, np.int32), model.image, records, outputs))
+    ours = cpu_s(lambda: kernel.run(np.zeros(kernel.sizes.state, np.int32), model.image, records, outputs))
     firsts = (record.GYRO, record.ACCEL, record.MAG)
     axes = [records[:, first : first + 3] * unit for first, unit in zip(firsts, model.quantiser.count_si, strict=True)]
-    theirs = best_s(lambda: vqf.VQF(np.median(records[:, record.DT_US]) * 1e-6).updateBatch(*axes))
+    theirs = cpu_s(lambda: vqf.VQF(np.median(records[:, record.DT_US]) * 1e-6).updateBatch(*axes))
     print(f"host: {len(records) / ours / 1e6:.2f} M samples/s; VQF {len(records) / theirs / 1e6:.2f}")
 
     for arch, cost in measure_cost(model.image, records).items():

@@ -8,12 +8,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import vqf
+from timing import best_s
 
 from hebbfuse import Tracker, learn, replay, simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
@@ -29,15 +28,6 @@ seconds, rate_hz = map(int, sys.argv[1:3])
 flight = hebbfuse.simulate("quadrotor", BADLY_BUILT, seconds=seconds, rate_hz=rate_hz, tumble_s=30, seed=73)
 hebbfuse.write_log(flight.log, sys.argv[3])
 """
-
-
-def best_s(job: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def command(*words: object, repeats: int = 3) -> str:

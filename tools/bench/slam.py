@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from timing import best_s
 
 from hebbfuse.reproduce.slam import experiments
 from hebbfuse.reproduce.slam.metrics import score
@@ -22,10 +23,6 @@ from hebbfuse.slam.route import claims, lay_route
 PEERS = "OpenRatSLAM 45.3 m at 2.3 ms a frame, of which pose cells 1150 µs; ratslam-python 23.6 m at 142 ms a frame"
 
 
-def best_wall_s(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=3))
-
-
 def compare_filters(run: experiments.Run) -> None:
     for filter in ("cuf", "posecells", "none"):
         print(f"{run.name}, {filter}: {run.score(filter)}")
@@ -34,14 +31,12 @@ def compare_filters(run: experiments.Run) -> None:
 
 
 def time_video(folder: Path, frames: int) -> None:
-    print(
-        f"kitti00, Python, decoding included: {frames / best_wall_s(partial(experiments.kitti, folder)):.0f} frames/s"
-    )
+    print(f"kitti00, Python, decoding included: {frames / best_s(partial(experiments.kitti, folder), 3):.0f} frames/s")
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "hebbfuse", "slam", str(folder / "frames.mp4"), "-o", f"{scratch}/path.csv"]
         command += ["--fov", str(experiments.KITTI_FOV_DEG)]
         for options in ([], ["--no-picture"]):
-            wall_s = best_wall_s(partial(subprocess.run, command + options, check=True, capture_output=True))
+            wall_s = best_s(partial(subprocess.run, command + options, check=True, capture_output=True), 3)
             print(f"kitti00, {' '.join(['whole command', *options])}: {wall_s:.2f} s, {frames / wall_s:.0f} frames/s")
     print(f"kitti00, peers: {PEERS}")
 

@@ -75,7 +75,8 @@ def measure(t_s: Floats, gyro_rad_s: Floats, accel: Floats) -> Coverage:
         return Coverage(0.0, 0.0, [0.0] * 3, [0.0] * 6)
     starts = block_starts(t_s, BLOCK_S)
     length_s = np.minimum(np.diff(t_s[starts], append=t_s[-1]), 2 * BLOCK_S)
-    rate, force = block_means(gyro_rad_s, starts), np.nan_to_num(block_means(accel, starts))
+    rate = block_means(gyro_rad_s, starts)
+    force = np.nan_to_num(np.add.reduceat(accel, starts))  # only its direction counts
     lively = (squared(rate) > STILL_RAD_S**2) | (squared(rate - blur(rate, 4)) > STEADY_RAD_S**2)
     rest = moving_sum(lively.astype(float), 2) == 0
     bias = np.median(rate[rest], axis=0) if rest.any() else np.zeros(3)

@@ -1,6 +1,6 @@
 """A recording in memory: what every reader returns and every learner takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hebbfuse.core.arrays import Floats
 
@@ -47,3 +47,11 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.t_s)
+
+    def rows(self, which: slice) -> "Log":
+        """A stretch of the log, which shares its arrays."""
+        extras = {name: values[which] for name, values in self.extras.items()}
+        mag = None if self.mag is None else self.mag[which]
+        return replace(
+            self, t_s=self.t_s[which], gyro=self.gyro[which], accel=self.accel[which], mag=mag, extras=extras
+        )

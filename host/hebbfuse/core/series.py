@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from hebbfuse.core.arrays import Flags, Floats, Indices
 
@@ -29,9 +30,20 @@ def widen(flags: Flags, reach: int) -> Flags:
     return moving_sum(flags.astype(float), reach) > 0
 
 
-def block_means(values: Floats, starts: Indices) -> Floats:
-    """The mean of each block of rows. `starts` rises strictly, and the last block runs to the end."""
-    return (np.add.reduceat(values, starts).T / np.diff(starts, append=len(values))).T
+def block_means(values: ArrayLike, starts: Indices) -> Floats:
+    """The mean of each block's finite values, or NaN. `starts` rises strictly, and the last block runs to the end."""
+    rows = np.asarray(values, float)
+    totals = np.add.reduceat(rows, starts)
+    if np.isfinite(totals).all():
+        return (totals.T / np.diff(starts, append=len(rows))).T
+    known = np.isfinite(rows)
+    counts = np.add.reduceat(known, starts, dtype=float)
+    return np.add.reduceat(np.where(known, rows, 0), starts) / np.where(counts, counts, np.nan)
+
+
+def means_between(values: NDArray[np.generic], edges: Indices) -> Floats:
+    """`block_means` from each edge up to the next."""
+    return block_means(values[: edges[-1]], edges[:-1])
 
 
 def block_starts(t_s: Floats, length_s: float) -> Indices:

@@ -15,7 +15,6 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.learning import sharing
 from hebbfuse.learning.cycles import SmoothedFlight, stretch_of
 from hebbfuse.learning.fitting import Pairs
-from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import layout
 
 WINDOW_S = 3.0
@@ -81,7 +80,7 @@ def curve_pairs(flights: Sequence[SmoothedFlight]) -> tuple[list[Pairs], float]:
 
 
 def _windows(flight: SmoothedFlight, rows: slice, bends: Floats) -> GapWindows:
-    log, attitude = rows_of(flight.log, rows), flight.smoothed.attitude[rows]
+    log, attitude = flight.log.rows(rows), flight.smoothed.attitude[rows]
     dt_s = np.diff(log.t_s)
     starts = np.flatnonzero(np.diff(np.floor((log.t_s - log.t_s[0]) / WINDOW_S), prepend=-1)[:-1])
     turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))

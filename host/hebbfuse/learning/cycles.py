@@ -11,7 +11,7 @@ from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Indices, Words
 from hebbfuse.core.log import Log
-from hebbfuse.core.series import resample
+from hebbfuse.core.series import means_between, resample
 from hebbfuse.model.image import read_table
 from hebbfuse.smoothing import Smoothed, smooth
 from hebbfuse.toolchain.native import load_kernel
@@ -72,7 +72,7 @@ class SmoothedFlight:
 
     def mean(self, values: NDArray[np.generic]) -> Floats:
         """Each cycle's mean of values (n, ...), over the rows that have one."""
-        return block_means(values, self.ends + 1)
+        return means_between(values, self.ends + 1)
 
     @property
     def stretch(self) -> Floats:
@@ -95,14 +95,6 @@ class SmoothedFlight:
 def stretch_of(rows: int) -> Floats:
     """Which stretch each of so many consecutive rows belongs to."""
     return np.arange(rows, dtype=float) * STRETCHES // rows
-
-
-def block_means(values: NDArray[np.generic], edges: Indices) -> Floats:
-    """The mean of the finite values (n, ...) from each edge up to the next."""
-    rows = np.asarray(values[: edges[-1]], float)
-    known = np.isfinite(rows)
-    totals, counts = (np.add.reduceat(part, edges[:-1], dtype=float) for part in (np.where(known, rows, 0), known))
-    return totals / np.where(counts, counts, np.nan)
 
 
 def pooled(flights: Sequence[SmoothedFlight], quantity: Callable[[SmoothedFlight], NDArray[np.generic]]) -> Floats:

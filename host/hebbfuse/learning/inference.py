@@ -6,9 +6,9 @@ import numpy as np
 
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import block_starts
+from hebbfuse.core.series import block_starts, means_between
 from hebbfuse.learning.channels import CHANNEL_NAMES, POWER_NAMES
-from hebbfuse.learning.cycles import SmoothedFlight, block_means, channel
+from hebbfuse.learning.cycles import SmoothedFlight, channel
 from hebbfuse.model.quantiser import Channel
 from hebbfuse.structure import ChannelLink, find_driver, find_links
 
@@ -36,8 +36,8 @@ def infer_network(
 def _series(flight: SmoothedFlight, extras: Mapping[str, Channel]) -> dict[str, Floats]:
     log = flight.log
     edges = block_starts(log.t_s, STEP_S)[:MOST_STEPS]
-    rate, force = (block_means(values, edges) for values in (log.gyro, log.accel))
-    field = np.full_like(rate, np.nan) if log.mag is None else block_means(log.mag, edges)
+    rate, force = (means_between(values, edges) for values in (log.gyro, log.accel))
+    field = np.full_like(rate, np.nan) if log.mag is None else means_between(log.mag, edges)
     up = rotations.unrotate(flight.smoothed.attitude[edges[1:]], (0.0, 0.0, 1.0))
     east = np.cross(field, up)
     cues = (
@@ -49,7 +49,7 @@ def _series(flight: SmoothedFlight, extras: Mapping[str, Channel]) -> dict[str, 
     series |= {name: (np.diff(cue) + np.pi) % (2 * np.pi) - np.pi for name, cue in zip(CUES, cues, strict=True)}
     series["field strength"] = np.linalg.norm(field[1:], axis=1)
     for name in sorted(extras, key=lambda name: name not in POWER_NAMES)[:MOST_EXTRAS]:
-        series.setdefault(name, block_means(extras[name].values(log), edges)[1:])
+        series.setdefault(name, means_between(extras[name].values(log), edges)[1:])
     return series
 
 

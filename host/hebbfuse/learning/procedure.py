@@ -13,9 +13,10 @@ from hebbfuse.core.checks import check_learnable
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import AXES
 from hebbfuse.core.log import Log
+from hebbfuse.core.series import means_between
 from hebbfuse.learning import inference
 from hebbfuse.learning.channels import extra_channels
-from hebbfuse.learning.cycles import SmoothedFlight, block_means, pooled
+from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.quantising import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.rehearsal import Rehearsal
@@ -128,7 +129,7 @@ def _before_and_after(sockets: Sockets, nominal: Words) -> dict[str, Any]:
     """The gap to the smoother over the learning logs, with only units and axis orders, and with the whole model."""
     elapsed_s = np.cumsum(pooled(sockets.flights, lambda flight: np.diff(flight.log.t_s[flight.ends])))
     edges = np.unique(np.linspace(0, len(elapsed_s), TRACE_POINTS + 1).astype(np.intp))
-    traces = {"t_s": block_means(elapsed_s, edges)}
+    traces = {"t_s": means_between(elapsed_s, edges)}
     for name, image in (("before", nominal), ("after", sockets.image)):
-        traces[name] = np.sqrt(block_means(sockets.rehearsal.errors_deg(image) ** 2, edges))
+        traces[name] = np.sqrt(means_between(sockets.rehearsal.errors_deg(image) ** 2, edges))
     return {name: values.round(3).tolist() for name, values in traces.items()}

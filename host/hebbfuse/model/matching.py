@@ -9,7 +9,7 @@ from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
-from hebbfuse.core.series import block_means, block_starts
+from hebbfuse.core.series import block_starts, means_between
 from hebbfuse.model import Model
 
 LEAST_ROWS = 100
@@ -51,7 +51,7 @@ def check_match(model: Model, log: Log) -> None:
         rows = np.flatnonzero(np.isfinite(values[:MOST_ROWS, 0]))
         if len(rows) < LEAST_STEPS or len(rows := rows[block_starts(log.t_s[rows], STEP_S)]) < LEAST_STEPS:
             continue
-        turns = block_means(log.gyro[: rows[-1]], rows[:-1]) * gyro_si * np.diff(log.t_s[rows])[:, None]
+        turns = means_between(log.gyro, rows) * gyro_si * np.diff(log.t_s[rows])[:, None]
         vectors = sensor.apply(values[rows] * scale)
         if name == "mag":
             _check_field(vectors, sensor.matrix @ sensor.offset, model, turns)

@@ -10,7 +10,7 @@ from hebbfuse.core.log import SI, Log
 from hebbfuse.model import Model
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
-from hebbfuse.tracking import replay, rows_of, run_records
+from hebbfuse.tracking import replay, run_records
 from hebbfuse_protocol import output
 from support.estimates import during, errors, flagged, track, worst_deg
 
@@ -89,7 +89,7 @@ def test_large_bias_is_found_at_rest():
 def test_start_while_moving_finds_attitude_and_bias():
     whole = simulate("tumble", Flaws(gyro_bias_rad_s=(0.02, -0.03, 0.015)), seconds=90)
     rows = slice(2000, -1000)
-    flight = replace(whole, log=rows_of(whole.log, rows), attitude=whole.attitude[rows])
+    flight = replace(whole, log=whole.log.rows(rows), attitude=whole.attitude[rows])
     attitude = track(flight, motion=True)
     assert flagged(flight, attitude, output.AT_REST) == 0
     assert errors(flight, attitude, 20).inclination_deg < 1.0

@@ -15,7 +15,6 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Units
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Dead, Flaws, Gap, NearbyMagnet, Overrange, Stuck, StuckMagnet, mounting
-from hebbfuse.tracking import rows_of
 
 COUNTS = {"units": Units(1.1e-3, 4.8e-3, 0.15), "counts": True, "units_stated": False}
 IRON = {"hard_iron_ut": (14.0, -9.0, 21.0)}
@@ -227,7 +226,7 @@ def test_a_compass_that_is_dead_or_only_noise_is_left_out():
 
 def test_logs_that_are_each_too_short_can_be_pooled():
     log = log_of(flaws=Flaws(**IRON))
-    pieces = [rows_of(log, slice(start, start + 700)) for start in (3000, 0, 1500, 2200)]
+    pieces = [log.rows(slice(start, start + 700)) for start in (3000, 0, 1500, 2200)]
     assert_allclose(calibrate(pieces).mag.offset, IRON["hard_iron_ut"], atol=0.5)
     with pytest.raises(HebbfuseError, match="too short"):
         calibrate(pieces[:1])
@@ -252,7 +251,7 @@ def test_what_cannot_be_learned_is_refused(motion, flaws, cause):
 
 def test_coverage_grows_and_names_what_is_missing():
     log = log_of(seconds=60)
-    shares = [coverage(rows_of(log, slice(rows))).fraction for rows in (0, 1, 100, 1000, 6000)]
+    shares = [coverage(log.rows(slice(rows))).fraction for rows in (0, 1, 100, 1000, 6000)]
     assert shares == sorted(shares) and shares[0] == 0 and shares[-1] > 0.85
     assert coverage(log_of("robot")).missing[0] == "turn it a quarter turn or more about x and y"
     assert coverage(replace(log, units=Units())) is None

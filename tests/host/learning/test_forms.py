@@ -8,7 +8,6 @@ import pytest
 from hebbfuse import HebbfuseError, Units, learn, replay, simulate
 from hebbfuse.core.accuracy import errors
 from hebbfuse.sim.flight_flaws import Flaws
-from hebbfuse.tracking import rows_of
 
 FLIGHT = simulate("tumble", Flaws(field_ut=25, hard_iron_ut=(20, -10, 15)), seconds=30, rate_hz=50)
 LOG = FLIGHT.log
@@ -29,7 +28,7 @@ def test_a_misstated_unit_is_overruled_in_replay_too(sensor, factor):
     [
         [replace(LOG, units=Units())],
         [replace(LOG, mag=None), LOG],
-        [LOG, rows_of(LOG, slice(2))],
+        [LOG, LOG.rows(slice(2))],
         [replace(LOG, t_s=LOG.t_s + 1.7e9 * (LOG.t_s > 25))],
     ],
     ids=["units unstated", "first without a compass", "one of two rows", "clock set on the way"],

@@ -14,7 +14,6 @@ from hebbfuse import HebbfuseError, Model, Units, learn, simulate
 from hebbfuse.commands.cli import main
 from hebbfuse.logs import write_log
 from hebbfuse.sim.flight_flaws import BADLY_BUILT, Flaws, mounting
-from hebbfuse.tracking import rows_of
 from hebbfuse_protocol import layout
 
 
@@ -95,7 +94,7 @@ def test_bad_log_gives_one_error_and_keeps_the_old_model(kind, tmp_path, capsys)
     if kind in ("empty", "binary"):
         log.write_bytes(np.random.default_rng(0).bytes(5000 * (kind == "binary")))
     elif kind != "missing":
-        write_log(rows_of(simulate("still").log, slice(100 if kind == "short" else None)), log)
+        write_log(simulate("still").log.rows(slice(100 if kind == "short" else None)), log)
     assert main(["learn", str(log), "-o", str(model)]) == 1
     assert capsys.readouterr().err.count("error:") == 1
     assert model.read_text() == "old"
