@@ -66,8 +66,8 @@ def learn(
     if name := choose_power(flights, calibration, extras, links):
         quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
         power = name, quantiser.throttle.gain
-        records = [quantiser.records(log) for log in logs]
-        for flight in flights:
+        for flight, words in zip(flights, records, strict=True):
+            quantiser.write_extras(words, flight.log)
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
     progress("learning the relations, and checking each on stretches that it has not seen")
@@ -75,11 +75,10 @@ def learn(
     misfit_ut = sockets.learn_sensor_errors(power)
     if any(kept for _, kept in sockets.tried):  # a smoother that saw these errors has understated them
         corrected, first_gains = sockets.image, {one.pairs.socket: one.held_out for one, _ in sockets.tried}
-        del sockets, records  # they would add to the smoother's peak memory
+        del sockets  # it would add to the smoother's peak memory
         for flight in flights:
             flight.resmooth(calibration, corrected)
-        rehearsal = Rehearsal(flights, [quantiser.records(log) for log in logs])
-        sockets = Sockets(image, flights, calibration, rehearsal, first_gains)
+        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records), first_gains)
         misfit_ut = sockets.learn_sensor_errors(power)
     sockets.learn_drag(power)
     sockets.learn_tilt(links)

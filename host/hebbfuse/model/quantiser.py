@@ -100,10 +100,14 @@ class Quantiser:
                     out[:, word + axis] = counts[:, axis]
         if log.mag is not None:
             out[:, record.FRESH] = ~np.isnan(log.mag[:, 0])
+        self.write_extras(out, log)
+        return out
+
+    def write_extras(self, records: Words, log: Log) -> None:
+        """Set the throttle and temperature words of a log's records."""
         for word, channel in ((record.THROTTLE, self.throttle), (record.TEMPERATURE, self.temperature)):
             supplied = channel.is_in(log)
-            out[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
-        return out
+            records[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":
