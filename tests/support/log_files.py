@@ -131,7 +131,9 @@ def ardupilot_records(truth, *, old=False):
             if row % 5 == 0:
                 sensors["MAG"] = np.rint(truth.mag[row] * 10 * number).astype(int).tolist()
             for name, values in sensors.items():
-                records.append((name + "2" * number, [time, *values]) if old else (name, [time, number, *values]))
+                records.append(
+                    (f"{name}2" if number else name, [time, *values]) if old else (name, [time, number, *values])
+                )
         current = float(truth.current[row])
         records.append(("CURR", [time, round(current * 100), 5000]) if old else ("BAT", [time, 0, current]))
     return formats, records
@@ -222,7 +224,8 @@ def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-
         return store.types[name.replace("/", "/msg/")](*values)
 
     def header(t_ns):
-        return make("std_msgs/Header", *[0] * is_ros1, make("builtin_interfaces/Time", *divmod(t_ns, 10**9)), "imu")
+        sequence = [0] if is_ros1 else []
+        return make("std_msgs/Header", *sequence, make("builtin_interfaces/Time", *divmod(t_ns, 10**9)), "imu")
 
     def vector(values):
         return make("geometry_msgs/Vector3", *values)

@@ -117,8 +117,9 @@ class Rig:
             encode(wire.READ, tag=1, source=wire.TEXT, offset=0),
             encode(wire.READ, tag=1, source=wire.TABLES, offset=0),
             *(encode(wire.STEP, tag=1, index=i, record=row) for i, row in enumerate(islice(vectors(), 20))),
-            *[encode(wire.ROLLBACK, tag=1, generation=generation + 1)] * roll_back,
         ]
+        if roll_back:
+            requests.append(encode(wire.ROLLBACK, tag=1, generation=generation + 1))
         limited = [*self.command, "-X", f"heapsize={heap_bytes}"]
         with self._running("Player(800).play()", limited, b"".join(requests), stdout=subprocess.PIPE) as process:
             replies, said = process.communicate()

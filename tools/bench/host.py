@@ -89,7 +89,9 @@ def from_files(folder: Path, sizes: list[tuple[int, int]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hour", action="store_true", help="also an hour at 1 kHz, which takes some minutes")
-    sizes = [(180, 200), (360, 1000)] + [(3600, 1000)] * parser.parse_args().hour
+    sizes = [(180, 200), (360, 1000)]
+    if parser.parse_args().hour:
+        sizes.append((3600, 1000))
     with tempfile.TemporaryDirectory() as folder:
         from_files(Path(folder), sizes)
     print()

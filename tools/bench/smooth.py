@@ -68,7 +68,7 @@ def load(path: Path) -> Recording:
     motors = {name: values for name, values in columns.items() if name.startswith("motor")}
     mag = stacked("m") if "mx" in columns else None
     log = from_arrays(stacked("g"), stacked("a"), mag, t_s=columns["t"], extras=motors, units=SI)
-    peer = [stacked("peer_" * (f"peer_{name}x" in columns) + name) for name in "gam" if f"{name}x" in columns]
+    peer = [stacked(f"peer_{name}" if f"peer_{name}x" in columns else name) for name in "gam" if f"{name}x" in columns]
     return Recording(log, peer, stacked("ref_q", "wxyz"), columns.get("scored", np.zeros(len(log))) > 0)
 
 
@@ -131,7 +131,7 @@ def main() -> None:
                 f"{row.name:44} {row.ours_deg:7.2f} {row.on_gyro_clock_deg:14.2f} {row.peer_deg:6.2f} "
                 f"{row.ours_s:6.2f} {row.peer_s:6.2f}"
             )
-    for seconds, rate_hz in [(180, 286)] + [(360, 1000), (3600, 1000)] * args.hour:
+    for seconds, rate_hz in [(180, 286), (360, 1000), (3600, 1000)] if args.hour else [(180, 286)]:
         time_simulated(seconds, rate_hz)
 
 

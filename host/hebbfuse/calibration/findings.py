@@ -25,11 +25,11 @@ def describe(result: Calibration, fit: Fit, first: Survey, stated: Units) -> Ite
     gyro, accel, mag = result.gyro, result.accel, result.mag
     bias = f"bias {_triple(np.degrees(gyro.matrix @ gyro.offset), '.2f')} °/s"
     yield _line("gyro", _unit(gyro, stated.gyro_rad_s, GYRO_UNITS, "deg/s"), bias, _gains(gyro, "gain errors"))
-    offset = f"offset {_triple(accel.matrix @ accel.offset, '.2f')} m/s²" * bool(accel.offset.any())
+    offset = f"offset {_triple(accel.matrix @ accel.offset, '.2f')} m/s²" if accel.offset.any() else ""
     unit = _unit(accel, stated.accel_m_s2, ACCEL_UNITS, "g")
     yield _line("accelerometer", _mounted(accel), _delay(accel), unit, offset, _gains(accel, "gain errors"))
     if mag:
-        iron = f"hard iron {_triple(mag.matrix @ mag.offset, '.1f')} µT" * bool(mag.offset.any())
+        iron = f"hard iron {_triple(mag.matrix @ mag.offset, '.1f')} µT" if mag.offset.any() else ""
         yield _line("compass", _mounted(mag), _delay(mag), iron, _gains(mag, "soft iron"))
         strength = (
             f"{result.field_ut:.1f} µT"
@@ -63,7 +63,7 @@ def _unit(sensor: SensorCalibration, stated: float | None, usual: dict[str, floa
         return ""
     name = next((name for name, unit in usual.items() if np.isclose(sensor.unit, unit)), None)
     found = f"in {name}" if name else f"at {usual[reference] / sensor.unit:.4g} counts per {reference}"
-    return found + ", not in the unit that the log states" * bool(stated)
+    return f"{found}, not in the unit that the log states" if stated else found
 
 
 def _split(sensor: SensorCalibration) -> tuple[Floats, Floats]:
@@ -80,8 +80,8 @@ def _gains(sensor: SensorCalibration, name: str) -> str:
 
 def _mounted(sensor: SensorCalibration) -> str:
     angle_deg = np.degrees(rotations.angle(_split(sensor)[1]))
-    turned = f", turned a further {angle_deg:.0f}°" * bool(angle_deg >= NOTABLE_ANGLE_DEG)
-    mirrored = " (mirrored or of opposite sign)" * bool(np.linalg.det(sensor.nominal) < 0)
+    turned = f", turned a further {angle_deg:.0f}°" if angle_deg >= NOTABLE_ANGLE_DEG else ""
+    mirrored = " (mirrored or of opposite sign)" if np.linalg.det(sensor.nominal) < 0 else ""
     if sensor.margin is None:
         return f"taken as mounted {sensor.axes}{mirrored}{turned}, which this motion cannot confirm"
     return f"mounted {sensor.axes}{mirrored}{turned} (the next best order fits {sensor.margin:.1f} times worse)"

@@ -88,7 +88,9 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     fit = Fit(first.without_motor_field(samples), constants, calibrating=True)
     if not fit.turns_widely(~fit.steps.gap):
         # Small turns cannot tell gain errors from a hand or vehicle that tilts as it moves, or iron from the room.
-        fixed = ["gyro gains", "gyro shear"] + ["gyro scale"] * (not first.gyro_unit_measured)
+        fixed = ["gyro gains", "gyro shear"]
+        if not first.gyro_unit_measured:
+            fixed.append("gyro scale")
         if first.mag and "mag" not in first.raw and not first.mag.is_odd:
             fixed += COMPASS_SHAPE
             spreads["earth field"] = 1.0

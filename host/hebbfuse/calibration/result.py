@@ -34,7 +34,7 @@ class SensorCalibration(Sensor):
     @property
     def axes(self) -> str:
         """The sensor's axes that lie along the gyro's x, y and z, such as "y, x, -z"."""
-        return ", ".join("-" * bool(row.sum() < 0) + "xyz"[np.abs(row).argmax()] for row in self.nominal)
+        return ", ".join(("-" if row.sum() < 0 else "") + "xyz"[np.abs(row).argmax()] for row in self.nominal)
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("matrix", "offset", "nominal")}

@@ -30,7 +30,8 @@ def learn_drag(
     scatter = max(map(_scatter, axes), default=np.inf)
     if len(axes) < 2 or (rotor.explained < WELL_EXPLAINED and scatter > SHARP_CUE):
         return [], 0, f"drag explains only {rotor.explained:.0%} of the sideways force, so it is not used"
-    sources = [(layout.THROTTLE_CHANNEL, power)] * bool(power) + [(layout.VIBRATION, None)]
+    vibration = (layout.VIBRATION, None)
+    sources = [(layout.THROTTLE_CHANNEL, power), vibration] if power else [vibration]
     gates = (fit(_flying_pairs(flights, *source)) for source in sources)
     gate = next((one for one in gates if one and _tells_flight(one)), None)
     if gate is None:

@@ -167,6 +167,7 @@ class Sockets:
         changes = []
         for name, knob in knobs.items():
             self.image, factor = self.rehearsal.tuned(self.image, knob)
-            changes += [f"{name} × {factor:g}"] * (factor != 1)
+            if factor != 1:
+                changes.append(f"{name} × {factor:g}")
         if changes:
             self.findings.append(f"the filter's spreads, against the blank model's: {', '.join(changes)}")

@@ -115,7 +115,9 @@ def _interpret(fields: MessageFields, config: dict[str, Any], gyro_worth: float 
         recording.compasses["magADC"] = Series(t_s, triple(fields, "magADC[{}]", "012"))
     # Before Betaflight 3.1.7 and in early INAV, amperageLatest is an ADC reading of no stated scale.
     version = tuple(map(int, (config["firmwareVersion"] or "0").split(".")))
-    in_centiamperes = ["amperage"] + ["amperageLatest"] * (config["firmwareType"] != "inav" and version >= (3, 1, 7))
+    in_centiamperes = ["amperage"]
+    if config["firmwareType"] != "inav" and version >= (3, 1, 7):
+        in_centiamperes.append("amperageLatest")
     recording.offer("current", (Series(t_s, fields[name] / 100) for name in in_centiamperes if name in fields))
     named = {"throttle": "rcCommand[3]"} | {f"motor{index + 1}": f"motor[{index}]" for index in range(8)}
     for name, field in named.items():

@@ -84,7 +84,9 @@ def _is_wanted(channel: Topic) -> bool:
 def _indexed(reader: Any, is_ros1: bool) -> Iterator[Message]:
     with reader:
         channels = {
-            each.id: Topic(each.topic, each.msgtype, each.msgdef.data * (each.msgdef.format.name == "MSG"), is_ros1)
+            each.id: Topic(
+                each.topic, each.msgtype, each.msgdef.data if each.msgdef.format.name == "MSG" else "", is_ros1
+            )
             for each in reader.connections
         }
         wanted = [each for each in reader.connections if _is_wanted(channels[each.id])]
