@@ -1,20 +1,54 @@
 """Numba's compiler, with its results kept between runs wherever they can be."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def cached_jit(**options: Any) -> Callable[[Function], Function]:
-    """As `njit(cache=True)`, which fails where both the install folder and the user's cache are read-only."""
+    """As `njit(cache=True)`, but a damaged or unwritable cache costs only time."""
 
     def decorate(function: Function) -> Function:
         try:
-            return cast(Function, njit(cache=True, **options)(function))
-        except RuntimeError:
+            compiled: Any = njit(cache=True, **options)(function)
+        except RuntimeError:  # both the install folder and the user's cache are read-only
             return cast(Function, njit(**options)(function))
+        with suppress(AttributeError):  # NUMBA_DISABLE_JIT leaves a plain function
+            compiled._cache._cache_file = _CheckedFiles(compiled._cache._cache_file)
+        return cast(Function, compiled)
 
     return decorate
+
+
+class _CheckedFiles:
+    """One function's cache files, with a checksum. Numba has none, and would run whatever machine code it finds."""
+
+    def __init__(self, files: Any) -> None:
+        self._files = files
+
+    def load(self, key: object) -> object:
+        try:
+            if (entry := self._files.load(key)) is None:
+                return None
+            stored_key, digest, code = entry
+            if stored_key == key and digest == hashlib.sha256(code).digest():
+                return pickle.loads(code)
+        except Exception:  # a damaged pickle can raise anything
+            self.flush()
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        code = dumps(data)
+        with suppress(Exception):  # saving reads the index too
+            self._files.save(key, (key, hashlib.sha256(code).digest(), code))
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._files.flush()
