@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.io.console import note
+from hebbfuse.io.console import note, tolerate_any_encoding
 
 COMMANDS = {
     "demo": "record, learn, flash and fly a simulated quadrotor",
@@ -35,6 +35,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    tolerate_any_encoding()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="hebbfuse", description="An attitude estimator that calibrates itself.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

@@ -1,6 +1,13 @@
 """Lines for a person at a terminal."""
 
+import io
 import sys
+
+
+def tolerate_any_encoding() -> None:
+    """Print ? for what the output's encoding lacks, which keeps columns in line. Standard error never fails anyway."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def printable(text: str) -> str:

@@ -58,11 +58,13 @@ def test_banking_right_raises_the_ground_on_the_right_and_climbing_lowers_it():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="has no pseudo-terminals")
-def test_on_a_terminal_monitor_draws_the_dashboard_and_restores_the_screen():
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_on_a_terminal_monitor_draws_the_dashboard_and_restores_the_screen(encoding):
     master, slave = os.openpty()
     with VirtualBoard(Chips(flight()), interpreter="cpython") as virtual, open(master, "rb", 0) as screen:
         words = [*HEBBFUSE, "monitor", "--port", virtual.port, "--count", "50"]
-        with subprocess.Popen(words, stdout=slave, env=os.environ | {"TERM": "xterm", "COLUMNS": "90"}) as process:
+        terminal = {"TERM": "xterm", "COLUMNS": "90", "PYTHONIOENCODING": encoding}
+        with subprocess.Popen(words, stdout=slave, env=os.environ | terminal) as process:
             shown = b""
             while b"\x1b[?1049l" not in shown:
                 shown += screen.read(1 << 16)

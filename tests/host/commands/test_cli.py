@@ -1,12 +1,15 @@
 """Slips at the command line lose nothing and get a message that names them."""
 
+import io
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from hebbfuse import Model, simulate, write_log
 from hebbfuse.commands.cli import main
+from hebbfuse.sim.flight_flaws import BADLY_BUILT
 
 
 @pytest.fixture(autouse=True)
@@ -44,3 +47,12 @@ def test_options_may_come_between_the_files():
     assert main(["learn", "a.csv", "-o", "new.hfm", "b.csv"]) == 0
     assert main(["smooth", "new.hfm", "--frame", "ned", "a.csv", "-o", "out.csv"]) == 0
     assert Path("out.csv").read_text().endswith(",ned\n")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp932", "cp1251", "ascii"])
+def test_findings_print_in_an_encoding_that_lacks_their_signs(encoding, monkeypatch):
+    write_log(simulate("tumble", BADLY_BUILT, seconds=30, rate_hz=50).log, "a.csv")
+    output = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, encoding))
+    assert main(["learn", "a.csv", "-o", "new.hfm"]) == 0
+    assert "m/s?" in output.getvalue().decode(encoding)
