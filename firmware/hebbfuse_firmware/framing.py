@@ -48,7 +48,7 @@ def advance(schedule: ptr32, record: ptr32) -> int:
     due = schedule[STREAMS] & SAMPLES
     if schedule[STREAMS] & ATTITUDES:
         due_us = schedule[DUE_US] - dt_us
-        if due_us <= dt_us >> 1:
+        if due_us <= (dt_us >> 1):
             due |= ATTITUDES
             schedule[SEQUENCE] = (schedule[SEQUENCE] + 1) & COUNT_MASK
             due_us += schedule[PERIOD_US]
@@ -113,7 +113,7 @@ def _crc16(crc: int, byte: int) -> int:
     """One byte's step of CRC-16/CCITT, with no table."""
     top = (crc >> 8) ^ byte
     top ^= top >> 4
-    return (((crc ^ top << 4) << 3 ^ top) << 5 ^ top) & 0xFFFF  # crc << 8, and top times the polynomial
+    return (((((crc ^ (top << 4)) << 3) ^ top) << 5) ^ top) & 0xFFFF  # crc << 8, and top times the polynomial
 
 
 @viper

@@ -100,13 +100,13 @@ class Port:
     def _key(self, byte: int) -> None:
         """Tell a wish to stop from line noise. Keys arrive here only while the console's own Ctrl-C is off."""
         keys = self.keys
-        self.keys = (keys << 8 | byte) & 0xFFFF
+        self.keys = ((keys << 8) | byte) & 0xFFFF
         if byte == CR:
             # mpremote sends CR Ctrl-C CR Ctrl-A. The Ctrl-A stays unread, for the REPL.
-            if keys & 0xFF == CTRL_C and keys >> 8:
+            if (keys & 0xFF) == CTRL_C and keys >> 8:
                 raise KeyboardInterrupt
         elif not _within(self.heard_ms, QUIET_MS):
-            if keys & 0xFF == CTRL_C and _within(self.pressed_ms, SECOND_PRESS_MS):
+            if (keys & 0xFF) == CTRL_C and _within(self.pressed_ms, SECOND_PRESS_MS):
                 raise KeyboardInterrupt
             self.pressed_ms = ticks_ms()
             if self.can_write():

@@ -75,9 +75,9 @@ def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: Any = ()) -> ar
 def _scale(image: array, triad: int, numerator: int, denominator: int) -> None:
     """Make a count worth numerator / denominator. Integers, so that every board gets the same words."""
     shift = 24
-    while shift and (numerator << shift + 2) // denominator >= layout.ONE:
+    while shift and (numerator << (shift + 2)) // denominator >= layout.ONE:
         shift -= 1
     for axis in range(3):
-        image[triad + layout.MATRIX + 4 * axis] = min((numerator << shift + 2) // denominator, layout.ONE - 1)
+        image[triad + layout.MATRIX + 4 * axis] = min((numerator << (shift + 2)) // denominator, layout.ONE - 1)
     image[triad + layout.SHIFT] = shift
     image[triad + layout.CLIP] = CLIP_COUNTS

@@ -1,7 +1,7 @@
 """The estimator's arithmetic: integers only, and no allocation.
 
 Both entries take the state (all zeros at the start), the table image, the sample's record and the output words.
-Qn means n bits after the point. Shifts bind more loosely than sums, so `a * b + c * d >> 15` scales the whole sum.
+Qn means n bits after the point. docs/estimator.md has the equations.
 """
 
 from hebbfuse_firmware.kernel import compass, cycle, strapdown
@@ -34,7 +34,7 @@ def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     strapdown.accumulate(s, r, q, force, ticks)
     if t[layout.HAS_COMPASS]:
         compass.collect(s, t, r, q, first)
-        if not s[at.JOB] | s[at.HOME + at.AGE] and s[at.MAG_COUNT] and s[at.ELAPSED] < at.CYCLE_TICKS:
+        if not (s[at.JOB] | s[at.HOME + at.AGE]) and s[at.MAG_COUNT] and s[at.ELAPSED] < at.CYCLE_TICKS:
             s[at.JOB] = cycle.READ  # a compass that starts late gives its heading at once
     if s[at.JOB] or s[at.ELAPSED] >= at.CYCLE_TICKS:
         cycle.run_jobs(s, t, r, o, jobs)
@@ -57,8 +57,8 @@ def _start_filter(s: ptr32, t: ptr32) -> None:
 def refresh(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     """Write the outputs that a flight loop may not need at every sample."""
     for i in range(3):
-        o[output.RATE + i] = s[at.LAST_RATE + i] + 8 >> 4
-        linear = s[at.LAST_FORCE + i] - (s[at.LAST_TURN + 6 + i] * at.GRAVITY + 8192 >> 14)
+        o[output.RATE + i] = (s[at.LAST_RATE + i] + 8) >> 4
+        linear = s[at.LAST_FORCE + i] - ((s[at.LAST_TURN + 6 + i] * at.GRAVITY + 8192) >> 14)
         o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else linear
         o[output.FIELD + i] = compass.inferred_reading(s, i) >> 5
     for i in range(2):

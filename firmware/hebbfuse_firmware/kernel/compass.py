@@ -14,7 +14,7 @@ PAST_MASK = at.PAST_PLACES - 1
 
 @inline
 def _age(s: ptr32, when: int) -> int:
-    return s[at.NOW] - s[when] & at.CLOCK_MASK
+    return (s[at.NOW] - s[when]) & at.CLOCK_MASK
 
 
 @inline
@@ -25,18 +25,18 @@ def _past(place: int) -> int:
 @inline
 def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
     """Remember this attitude, and add a fresh sample to the sums."""
-    delay = t[layout.MAG_TRIAD + layout.DELAY] & layout.LONGEST_MAG_DELAY - 1
+    delay = t[layout.MAG_TRIAD + layout.DELAY] & (layout.LONGEST_MAG_DELAY - 1)
     x, y, z = triple(r, record.MAG)
     wanted = 0
     if r[record.FRESH] and (first or _age(s, at.MAG_TAKEN_AT) >= SAMPLE_TICKS):
         wanted = x | y | z
         # A mean over a fast turn shrinks, which the filter allows for but a start cannot.
-        most = MOST_SAMPLES if s[at.SETTLED] | s[at.STATE_FLAGS] & output.GYRO_DEAD else 1
-        if size(x) | size(y) | size(z) >= 32768 or s[at.MAG_COUNT] >= most:
+        most = MOST_SAMPLES if s[at.SETTLED] | (s[at.STATE_FLAGS] & output.GYRO_DEAD) else 1
+        if (size(x) | size(y) | size(z)) >= 32768 or s[at.MAG_COUNT] >= most:
             wanted = 0
     newest = _past(s[at.NEWEST])
     if wanted or _age(s, newest) > (delay >> 2) + (SAMPLE_TICKS >> 1):
-        s[at.NEWEST] = s[at.NEWEST] + 1 & PAST_MASK
+        s[at.NEWEST] = (s[at.NEWEST] + 1) & PAST_MASK
         newest = _past(s[at.NEWEST])
         s[newest] = s[at.NOW]
         for i in unrolled(4):
@@ -61,13 +61,13 @@ def _attitude_before(s: ptr32, delay: int) -> Quaternion:
     later = earlier = _past(s[at.NEWEST])
     back = 1
     while _age(s, earlier) < delay and back < at.PAST_PLACES:
-        place = _past(s[at.NEWEST] - back & PAST_MASK)
-        if not s[place + 1] | s[place + 2] | s[place + 3] | s[place + 4]:  # from before the first sample
+        place = _past((s[at.NEWEST] - back) & PAST_MASK)
+        if not (s[place + 1] | s[place + 2] | s[place + 3] | s[place + 4]):  # from before the first sample
             break
         later, earlier = earlier, place
         back += 1
     beyond = min(max(_age(s, earlier) - delay, 0), 8191)
-    way = min((beyond << 12) // ((s[later] - s[earlier] & at.CLOCK_MASK) | 1), 4096)
+    way = min((beyond << 12) // (((s[later] - s[earlier]) & at.CLOCK_MASK) | 1), 4096)
     return (
         between(s[earlier + 1], s[later + 1], way),
         between(s[earlier + 2], s[later + 2], way),
@@ -94,8 +94,9 @@ def take_reading(s: ptr32, t: ptr32) -> None:
             total = 0
             for j in range(3):
                 total += scale(s[at.MAG_MEAN + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
-            total = (total << 5 >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)) - t[layout.MAG_TRIAD + layout.OFFSET + i]
-            motors = s[at.DECODED + layout.COMPASS_OFFSET + i] + s[at.MOTOR_FIELD + i] << 5  # over both cycles
+            total = (total << 5) >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)
+            total -= t[layout.MAG_TRIAD + layout.OFFSET + i]
+            motors = (s[at.DECODED + layout.COMPASS_OFFSET + i] + s[at.MOTOR_FIELD + i]) << 5  # over both cycles
             s[at.READING + i] = limit(total - motors, 24)
         _derive_cues(s)
 
@@ -103,13 +104,13 @@ def take_reading(s: ptr32, t: ptr32) -> None:
 @inline
 def _derive_cues(s: ptr32) -> None:
     for i in range(3):
-        s[at.SURROUNDINGS + i] = limit(s[at.READING + i] - s[at.HOME + at.IRON + i] >> 7, 14)
+        s[at.SURROUNDINGS + i] = limit((s[at.READING + i] - s[at.HOME + at.IRON + i]) >> 7, 14)
     field = triple(s, at.SURROUNDINGS)
     up = triple(s, at.READING_TURN + 6)
     s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
     for i in unrolled(3):
-        s[at.EAST + i] = field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3] >> 14
-    north = field[0] - ((dot(field, up) >> 14) * up[0] >> 14)
+        s[at.EAST + i] = (field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3]) >> 14
+    north = field[0] - (((dot(field, up) >> 14) * up[0]) >> 14)
     s[at.CHANNEL + layout.HEADING_CUE] = arctan(north, s[at.EAST])  # the levelled compass's yaw for the x axis
 
 
@@ -117,10 +118,10 @@ def _derive_cues(s: ptr32) -> None:
 def remove_deviation(s: ptr32) -> None:
     """Apply the heading table, which belongs to level attitudes and fades. Note how unsure the motors' field is."""
     upright = s[at.READING_TURN + 8]
-    deviation = scale(s[at.DECODED + layout.HEADING], upright * upright >> 13)
+    deviation = scale(s[at.DECODED + layout.HEADING], (upright * upright) >> 13)
     for i in range(3):
         if s[at.HAS_READING]:
-            s[at.READING + i] += deviation * s[at.EAST + i] >> 7
+            s[at.READING + i] += (deviation * s[at.EAST + i]) >> 7
         s[at.MOTOR_FIELD + i] = s[at.DECODED + layout.COMPASS_OFFSET + i]
     spread = s[at.SPREAD + layout.COMPASS_OFFSET] + s[at.SPREAD + layout.COMPASS_OFFSET + 1]
     spread += s[at.SPREAD + layout.COMPASS_OFFSET + 2]

@@ -28,12 +28,12 @@ def close_cycle(s: ptr32, r: ptr32) -> None:
     elapsed = s[at.ELAPSED]
     inverse = (1 << 26) // elapsed
     for i in range(at.SUM_WORDS):
-        s[at.MEAN + i] = scale(s[at.SUM + i], inverse) + 1024 >> 11
+        s[at.MEAN + i] = (scale(s[at.SUM + i], inverse) + 1024) >> 11
         s[at.SUM + i] = 0
     s[at.PERIOD] = min(elapsed, 2 * at.CYCLE_TICKS)
     s[at.ELAPSED] = 0
     s[at.SAMPLES] = 0
-    s[at.CYCLE] = s[at.CYCLE] + 1 & 255
+    s[at.CYCLE] = (s[at.CYCLE] + 1) & 255
     events = s[at.EVENTS]
     s[at.EVENTS] = 0
     clipping = s[at.MEAN + at.SPIN] << 1 if events & output.GYRO_CLIPPED else 0  # a quarter of the turn
@@ -48,7 +48,7 @@ def close_cycle(s: ptr32, r: ptr32) -> None:
 @inline
 def _normalise(s: ptr32) -> None:
     w, x, y, z = coarse_attitude(s)
-    shortfall = (1 << 30) - w * w - x * x - y * y - z * z >> 16
+    shortfall = ((1 << 30) - w * w - x * x - y * y - z * z) >> 16
     for i in range(4):
         s[at.ATTITUDE + i] += scale(s[at.ATTITUDE + i], shortfall)
 
@@ -66,18 +66,18 @@ def _fill_channels(s: ptr32, r: ptr32, events: int) -> None:
     s[at.CHANNEL + layout.ROTATION] = s[at.MEAN + at.SPIN]
     s[at.CHANNEL + layout.VIBRATION] = s[at.MEAN + at.SHAKE] << 3
     sideways = abs(s[at.MEAN + at.LEVEL_FORCE]) + abs(s[at.MEAN + at.LEVEL_FORCE + 1])
-    s[at.CHANNEL + layout.ACTIVITY] += sideways - s[at.CHANNEL + layout.ACTIVITY] >> 2
+    s[at.CHANNEL + layout.ACTIVITY] += (sideways - s[at.CHANNEL + layout.ACTIVITY]) >> 2
 
 
 @inline
 def _check_health(s: ptr32, events: int) -> None:
     """A real sensor's noise never stops. One that never had any is synthetic, and dead only if it reads nothing."""
-    changed = events >> 18 & 3 | s[at.MAG_CHANGED] << 2
+    changed = ((events >> 18) & 3) | (s[at.MAG_CHANGED] << 2)
     s[at.MAG_CHANGED] = 0
-    flags = events & 2 * at.MOVED - 1
+    flags = events & (2 * at.MOVED - 1)
     for sensor in range(3):
         s[at.QUIET + sensor] = min(s[at.QUIET + sensor] + 1, FOREVER)
-        if changed >> sensor & 1:
+        if (changed >> sensor) & 1:
             s[at.QUIET + sensor] = 0
             s[at.LIVELY + sensor] = min(s[at.LIVELY + sensor] + 1, FOREVER)
         patience = PATIENT_CYCLES if sensor == 2 or s[at.STILL] else STUCK_CYCLES
@@ -87,7 +87,7 @@ def _check_health(s: ptr32, events: int) -> None:
         flags |= output.ACCEL_DEAD
     if not s[at.GYRO_PRINT] and s[at.QUIET] >= PATIENT_CYCLES and s[at.LIVELY + 1] >= PATIENT_CYCLES:
         flags |= output.GYRO_DEAD
-    s[at.STATE_FLAGS] = flags | s[at.STATE_FLAGS] & LASTING
+    s[at.STATE_FLAGS] = flags | (s[at.STATE_FLAGS] & LASTING)
 
 
 @inline
@@ -120,7 +120,7 @@ def detect_rest(s: ptr32) -> None:
     creep = min(creep, 32767)
     excess = creep * creep - doubt
     s[at.STILL] = min(s[at.STILL] + 1, FOREVER)
-    moving = s[at.STATE_FLAGS] & at.MOVED | s[at.IN_FLIGHT]
+    moving = (s[at.STATE_FLAGS] & at.MOVED) | s[at.IN_FLIGHT]
     if moving or wobble > STEADY_RATE or sway > STEADY_FORCE or excess > LARGEST_CREEP * LARGEST_CREEP:
         s[at.STILL] = 0
     s[at.STATE_FLAGS] &= ~output.AT_REST

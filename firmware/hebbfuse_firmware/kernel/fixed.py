@@ -13,20 +13,20 @@ QUARTER_TURN = round(math.pi / 2 * ANGLE_ONE)
 @inline
 def scale(value: int, share: int) -> int:
     """value * share / 2^15, rounded. The share may be as large as 2^16 if the result fits."""
-    return (value >> 15) * share + ((value & 32767) * share + 16384 >> 15)
+    return (value >> 15) * share + (((value & 32767) * share + 16384) >> 15)
 
 
 @inline
 def size(value: int) -> int:
     """The absolute value, one less for negative values, so that -2^31 has one too."""
-    return value ^ value >> 31
+    return value ^ (value >> 31)
 
 
 @inline
 def limit(value: int, bits: int) -> int:
     """Saturate to -2^bits .. 2^bits - 1."""
     if size(value) >> bits:
-        value = value >> 31 ^ (1 << bits) - 1
+        value = (value >> 31) ^ ((1 << bits) - 1)
     return value
 
 
@@ -36,7 +36,7 @@ def bit_length(value: int) -> int:
     bits = 0
     stride = 16
     while stride:
-        if value >> bits + stride:
+        if value >> (bits + stride):
             bits += stride
         stride >>= 1
     return bits + 1
@@ -82,9 +82,9 @@ def arctan(y: int, x: int) -> int:
         small >>= 1
         large >>= 1
     ratio = (small << 15) // large
-    square = ratio * ratio >> 15
-    angle = ((((-639 * square >> 15) + 2396) * square >> 15) - 5262) * square >> 15  # within 0.01°
-    angle = (angle + 16371) * ratio >> 15
+    square = (ratio * ratio) >> 15
+    angle = (((((((-639 * square) >> 15) + 2396) * square) >> 15) - 5262) * square) >> 15  # within 0.01°
+    angle = ((angle + 16371) * ratio) >> 15
     if abs(y) > abs(x):
         angle = QUARTER_TURN - angle
     if x < 0:
@@ -101,6 +101,6 @@ def wrap(angle: int) -> int:
 @inline
 def half_sine(angle: int) -> int:
     """The sine of half an angle that is within a half turn of zero, Q15."""
-    square = angle * (angle >> 1) >> 15  # (angle / 2)², Q14
-    series = ((((-6 * square >> 14) + 272) * square >> 14) - 5461) * square >> 14
-    return (series + 32768) * angle >> 15
+    square = (angle * (angle >> 1)) >> 15  # (angle / 2)², Q14
+    series = (((((((-6 * square) >> 14) + 272) * square) >> 14) - 5461) * square) >> 14
+    return ((series + 32768) * angle) >> 15

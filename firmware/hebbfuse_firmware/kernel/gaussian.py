@@ -140,7 +140,7 @@ def _shear(s: ptr32, block: int, target: int, mean: int, variance: int) -> None:
     row = diagonal - target
     column = block + COVARIANCE + target
     for j in range(SIZE):
-        word = limit(s[row + j] + s[CROSS + j] >> halve, 28)
+        word = limit((s[row + j] + s[CROSS + j]) >> halve, 28)
         s[row + j] = word
         s[column] = word
         column += SIZE
@@ -166,11 +166,11 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int) -> None:
         if lift > 0:
             innovation = limit(innovation, 28 - lift) << lift
         else:
-            innovation = (innovation << 1 >> -lift) + 1 >> 1
-        half = 1 << cut >> 1
+            innovation = (((innovation << 1) >> -lift) + 1) >> 1
+        half = (1 << cut) >> 1
         for j in range(SIZE):
-            cross = s[CROSS + j] + half >> cut
-            gain = cross * inverse + 16384 >> 15
+            cross = (s[CROSS + j] + half) >> cut
+            gain = (cross * inverse + 16384) >> 15
             s[CROSS + j] = cross
             s[GAIN + j] = gain
             s[block + j] = limit(s[block + j] + scale(innovation, gain), 26)
@@ -180,12 +180,12 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int) -> None:
 @inline
 def _subtract(s: ptr32, matrix: int, shift: int) -> None:
     """P -= gain · crossᵀ."""
-    half = 1 << shift >> 1
+    half = (1 << shift) >> 1
     seen = 0
     for i in unrolled(SIZE):
         gain = s[GAIN + i]
         for j in unrolled(i, SIZE):
-            word = s[matrix + SIZE * i + j] - (gain * s[CROSS + j] + half >> shift)
+            word = s[matrix + SIZE * i + j] - ((gain * s[CROSS + j] + half) >> shift)
             s[matrix + SIZE * i + j] = word
             if i == j:
                 seen |= word

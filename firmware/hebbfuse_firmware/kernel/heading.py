@@ -45,8 +45,8 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     held = _heading_spread(s)
     resting = s[at.STATE_FLAGS] & output.AT_REST
     if abs(offset) < DISSENT + 2 * held:
-        s[at.HELD_WEIGHT] += trust - s[at.HELD_WEIGHT] >> 3
-        s[at.CUE_WEIGHT] = s[at.CUE_WEIGHT] * 7 >> 3
+        s[at.HELD_WEIGHT] += (trust - s[at.HELD_WEIGHT]) >> 3
+        s[at.CUE_WEIGHT] = (s[at.CUE_WEIGHT] * 7) >> 3
         if resting:
             spread = spread if held > 3 * spread else 0
         elif held > ADRIFT + spread:
@@ -58,7 +58,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     else:
         if abs(wrap(offset - s[at.CUE_OFFSET])) > SAME_CUE:
             s[at.CUE_WEIGHT] = 0
-        s[at.CUE_WEIGHT] += (trust * 3 >> 2) - s[at.CUE_WEIGHT] + 63 >> 6
+        s[at.CUE_WEIGHT] += (((trust * 3) >> 2) - s[at.CUE_WEIGHT] + 63) >> 6
         s[at.HELD_WEIGHT] -= 2 if resting else (s[at.HELD_WEIGHT] >> 8) + 1  # at rest the gyro stays right for long
         if s[at.CUE_WEIGHT] > s[at.HELD_WEIGHT]:
             term(s, 0, at.YAW, -ONE)
@@ -77,8 +77,8 @@ def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
     inverse = (1 << 28) // length
     share = min(length << 2, ONE >> 1)
     term(s, 0, at.YAW, share)
-    term(s, 1, at.LOCAL_FIELD, -(y * inverse >> 14))
-    term(s, 2, at.LOCAL_FIELD + 1, x * inverse >> 14)
+    term(s, 1, at.LOCAL_FIELD, -((y * inverse) >> 14))
+    term(s, 2, at.LOCAL_FIELD + 1, (x * inverse) >> 14)
     spread = min(scale(spread << 1, share), 23000)
     measure(s, scale(s[s[at.WINNER] + at.YAW] + (offset << 5), share), spread * spread)
 
@@ -89,16 +89,16 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     s[at.HEADING_LOST] = 0
     block = s[at.WINNER]
     tilt = _tilt_spread(s)
-    if s[at.IN_FLIGHT] | s[at.STATE_FLAGS] & output.STARTING:  # the other cues' spreads are wider than their errors
+    if s[at.IN_FLIGHT] | (s[at.STATE_FLAGS] & output.STARTING):  # the other cues' spreads are wider than their errors
         tilt <<= 2
     o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]
     if s[at.HOME + at.AGE]:
         turns = s[block + at.YAW] >> 5
         heading = wrap(turns)
-        s[block + at.YAW] += heading - turns << 5
+        s[block + at.YAW] += (heading - turns) << 5
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
         o[output.HEADING_SD] = spread + scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT])
-        if s[at.SHARE] or s[at.CUE_WEIGHT] > WEIGHT_ONE >> 6:
+        if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):
             flags |= output.MAG_DISTURBED
     else:  # yaw starts at zero in the model's own frame
         heading = QUARTER_TURN if t[layout.FRAME] else 0

@@ -68,7 +68,7 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
         iron += t[layout.IRON_WALK]
     widen(s, at.LOCAL_FIELD, 3, field + 1)
     widen(s, at.IRON, 3, iron)
-    if fade == ONE or s[at.CYCLE] & CYCLES_PER_S - 1 == 1:
+    if fade == ONE or (s[at.CYCLE] & (CYCLES_PER_S - 1)) == 1:
         steady = (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE]
         for state in range(at.DRIFT, at.SLIP + 1):
             term(s, 0, state, -fade)
@@ -82,7 +82,7 @@ def _slip(s: ptr32, t: ptr32, block: int) -> None:
     period = s[at.PERIOD] << 1
     term(s, 0, at.SLIPPED, -ONE)
     term(s, 1, at.DRIFT, period)
-    term(s, 2, at.SLIP, min(s[at.MEAN + at.SPIN], 4096) * period >> 11)
+    term(s, 2, at.SLIP, (min(s[at.MEAN + at.SPIN], 4096) * period) >> 11)
     advance(s, at.SLIPPED)
     spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.HEADING_LOST] << 4), 16383)
     widen(s, at.SLIPPED, 1, spread * spread)
@@ -118,7 +118,7 @@ def _note_consent(s: ptr32, block: int, consents: int, misfit: int) -> None:
         s[at.MISFIT] = misfit
     s[block + at.AGREED] = consents & s[at.COMMIT]
     if s[block + at.AGREED]:
-        s[block + at.ENERGY] += misfit - s[block + at.ENERGY] >> 2
+        s[block + at.ENERGY] += (misfit - s[block + at.ENERGY]) >> 2
 
 
 @viper
@@ -141,11 +141,11 @@ def vote(s: ptr32, t: ptr32) -> None:
             s[at.RIVAL + at.AGE] += 1
         else:
             _found_rival(s, t)
-        s[at.SHARE] += (WEIGHT_ONE - s[at.SHARE]) * EVIDENCE_WEIGHT >> 14
+        s[at.SHARE] += ((WEIGHT_ONE - s[at.SHARE]) * EVIDENCE_WEIGHT) >> 14
         if s[at.RIVAL + at.AGE] >= s[at.HOME + at.AGE]:  # it has held for longer than home ever did
             _copy(s, at.RIVAL, at.HOME)
             _prune(s)
-    s[at.WINNER] = at.RIVAL if s[at.SHARE] > WEIGHT_ONE >> 1 else at.HOME
+    s[at.WINNER] = at.RIVAL if s[at.SHARE] > (WEIGHT_ONE >> 1) else at.HOME
 
 
 @inline

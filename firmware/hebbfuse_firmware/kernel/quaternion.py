@@ -24,13 +24,13 @@ def turn_matrix(q: Quaternion) -> tuple[int, int, int, int, int, int, int, int, 
     xy, xz, yz = x * y, x * z, y * z
     wx, wy, wz = w * x, w * y, w * z
     return (
-        16384 - (yy + zz >> 15),
-        xy - wz >> 15,
-        xz + wy >> 15,
-        xy + wz >> 15,
-        16384 - (xx + zz >> 15),
-        yz - wx >> 15,
-        xz - wy >> 15,
-        yz + wx >> 15,
-        16384 - (xx + yy >> 15),
+        16384 - ((yy + zz) >> 15),
+        (xy - wz) >> 15,
+        (xz + wy) >> 15,
+        (xy + wz) >> 15,
+        16384 - ((xx + zz) >> 15),
+        (yz - wx) >> 15,
+        (xz - wy) >> 15,
+        (yz + wx) >> 15,
+        16384 - ((xx + yy) >> 15),
     )

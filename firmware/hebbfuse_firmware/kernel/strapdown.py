@@ -19,12 +19,12 @@ def time_step(s: ptr32, r: ptr32) -> tuple[int, int, int]:
     dt_us = max(r[record.DT_US], 0)
     if (dt_us > 3 * s[at.LAST_DT] + 20_000 and s[at.LAST_DT]) or dt_us > LONGEST_STEP_US:
         s[at.EVENTS] |= output.GAP
-        _doubt(s, (s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096) >> 5)
+        _doubt(s, ((s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096)) >> 5)
         dt_us = min(dt_us, LONGEST_STEP_US)
-    jobs = 1 + (min(dt_us, s[at.LAST_DT]) * JOBS_PER_S >> 20)
+    jobs = 1 + ((min(dt_us, s[at.LAST_DT]) * JOBS_PER_S) >> 20)
     s[at.LAST_DT] = max(dt_us, s[at.LAST_DT] - dt_us)  # outlasts a burst of samples that were stamped on arrival
     extra = dt_us * 12734 + s[at.FINE_CARRY]  # 2^20 / 10^6 = 1 + 12734 / 2^18
-    s[at.FINE_CARRY] = extra & (1 << 18) - 1
+    s[at.FINE_CARRY] = extra & ((1 << 18) - 1)
     fine = dt_us + (extra >> 18)
     coarse = fine + s[at.TICK_CARRY]
     s[at.TICK_CARRY] = coarse & 63
@@ -39,7 +39,7 @@ def _doubt(s: ptr32, angle: int) -> None:
 @inline
 def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, print_at: int, changed: int, flag: int) -> Vector:
     x, y, z = triple(r, first)
-    if size(x) | size(y) | size(z) >= t[triad + layout.CLIP]:
+    if (size(x) | size(y) | size(z)) >= t[triad + layout.CLIP]:
         x, y, z = limit(x, 15), limit(y, 15), limit(z, 15)
         if max(size(x), max(size(y), size(z))) >= t[triad + layout.CLIP]:
             s[at.EVENTS] |= flag
@@ -53,7 +53,7 @@ def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, print_at: 
 @inline
 def _row(t: ptr32, triad: int, axis: int, x: int, y: int, z: int) -> int:
     a, b, c = triple(t, triad + layout.MATRIX + 3 * axis)
-    total = (a * x >> 2) + (b * y >> 2) + (c * z >> 2)
+    total = ((a * x) >> 2) + ((b * y) >> 2) + ((c * z) >> 2)
     return (total >> (t[triad + layout.SHIFT] & 31)) - t[triad + layout.OFFSET + axis]
 
 
@@ -67,16 +67,16 @@ def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> Vector:
         for axis in range(3):
             rate = s[at.LAST_RATE + axis]
             knot, way = locate(t, layout.TABLES + (layout.GYRO_CURVE + axis) * layout.TABLE_WORDS, rate >> 11)
-            s[at.LAST_RATE + axis] = rate + between(t[knot] >> 16 << 2, t[knot + 1] >> 16 << 2, way) * 4
+            s[at.LAST_RATE + axis] = rate + between((t[knot] >> 16) << 2, (t[knot + 1] >> 16) << 2, way) * 4
     if s[at.STATE_FLAGS] & output.GYRO_DEAD:
         for i in unrolled(3):
             s[at.LAST_RATE + i] = s[at.INFERRED_RATE + i]
     x, y, z = triple(s, at.LAST_RATE)
-    spin = abs(x) + abs(y) + abs(z) >> 12
+    spin = (abs(x) + abs(y) + abs(z)) >> 12
     s[at.SUM + at.SPIN] += spin * ticks
     if spin < SLOW:
         for i in unrolled(3):
-            s[at.SUM + at.SLOW_RATE + i] += (s[at.LAST_RATE + i] + s[at.BIAS + i] >> 4) * ticks
+            s[at.SUM + at.SLOW_RATE + i] += ((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4) * ticks
     else:
         s[at.EVENTS] |= at.MOVED
     return x, y, z
@@ -88,7 +88,7 @@ def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector
     raw = _calibrated(s, t, r, record.ACCEL, layout.ACCEL_TRIAD, at.ACCEL_PRINT, at.ACCEL_CHANGED, output.ACCEL_CLIPPED)
     x, y, z = raw[0] - s[at.ACCEL_BIAS], raw[1] - s[at.ACCEL_BIAS + 1], raw[2] - s[at.ACCEL_BIAS + 2]
     a, b, c = _swept(rate, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
-    force = x - (b * z - c * y >> 12), y - (c * x - a * z >> 12), z - (a * y - b * x >> 12)
+    force = x - ((b * z - c * y) >> 12), y - ((c * x - a * z) >> 12), z - ((a * y - b * x) >> 12)
     shake = 0
     for i in unrolled(3):
         value = limit(force[i], 16)
@@ -102,11 +102,11 @@ def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector
 @inline
 def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
     """The angle that a rate turns in a short time, in 2^(shift - 25) rad."""
-    half = 1 << shift - 1
+    half = 1 << (shift - 1)
     return (
-        (rate[0] >> 9) * ticks + half >> shift,
-        (rate[1] >> 9) * ticks + half >> shift,
-        (rate[2] >> 9) * ticks + half >> shift,
+        ((rate[0] >> 9) * ticks + half) >> shift,
+        ((rate[1] >> 9) * ticks + half) >> shift,
+        ((rate[2] >> 9) * ticks + half) >> shift,
     )
 
 
@@ -114,9 +114,9 @@ def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
 def start(s: ptr32, force: Vector) -> None:
     """Take the first force for gravity: the shortest turn that makes it point up, from upright or upside down."""
     x, y, z = force[0] >> 2, force[1] >> 2, force[2] >> 2
-    if abs(x) + abs(y) + abs(z) < at.GRAVITY >> 4:  # free fall, or no sample yet
+    if abs(x) + abs(y) + abs(z) < (at.GRAVITY >> 4):  # free fall, or no sample yet
         z = at.GRAVITY
-    along = root(x * x + y * y + z * z) + abs(z) >> 1
+    along = (root(x * x + y * y + z * z) + abs(z)) >> 1
     x >>= 1
     y >>= 1
     inverse = (1 << 29) // root(along * along + x * x + y * y)
@@ -135,17 +135,17 @@ def start(s: ptr32, force: Vector) -> None:
 def coarse_attitude(s: ptr32) -> Quaternion:
     """In Q15."""
     return (
-        s[at.ATTITUDE] + 8192 >> 14,
-        s[at.ATTITUDE + 1] + 8192 >> 14,
-        s[at.ATTITUDE + 2] + 8192 >> 14,
-        s[at.ATTITUDE + 3] + 8192 >> 14,
+        (s[at.ATTITUDE] + 8192) >> 14,
+        (s[at.ATTITUDE + 1] + 8192) >> 14,
+        (s[at.ATTITUDE + 2] + 8192) >> 14,
+        (s[at.ATTITUDE + 3] + 8192) >> 14,
     )
 
 
 @inline
 def _half_angle(s: ptr32, axis: int, rate: int, fine: int) -> int:
     """In Q15. The bits below wait for the next sample, so that none is lost."""
-    angle = limit((rate >> 14) * fine + ((rate & 16383) * fine >> 14) + s[at.NUDGE + axis], 26)
+    angle = limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + axis], 26)
     s[at.NUDGE + axis] = angle & 4095
     return angle >> 12
 
@@ -155,12 +155,12 @@ def integrate(s: ptr32, rate: Vector, fine: int) -> None:
     """q += q ⊗ (cos|h| - 1, h sinc|h|), for the half angle h."""
     x, y, z = _half_angle(s, 0, rate[0], fine), _half_angle(s, 1, rate[1], fine), _half_angle(s, 2, rate[2], fine)
     square = x * x + y * y + z * z
-    w = square + 32768 >> 16
+    w = (square + 32768) >> 16
     if w:
-        fourth = w * w >> 13
-        w -= fourth * 43 >> 10
-        shrink = (square >> 14) - (fourth * 13 >> 7)
-        shrink = shrink * 10923 >> 14  # 1 - sinc|h|, Q18
+        fourth = (w * w) >> 13
+        w -= (fourth * 43) >> 10
+        shrink = (square >> 14) - ((fourth * 13) >> 7)
+        shrink = (shrink * 10923) >> 14  # 1 - sinc|h|, Q18
         x, y, z = _shrunk(s, 0, x, shrink), _shrunk(s, 1, y, shrink), _shrunk(s, 2, z, shrink)
     change = product(coarse_attitude(s), (-w, x, y, z))
     for i in unrolled(4):
@@ -169,7 +169,7 @@ def integrate(s: ptr32, rate: Vector, fine: int) -> None:
 
 @inline
 def _shrunk(s: ptr32, axis: int, angle: int, shrink: int) -> int:
-    less = s[at.NUDGE + axis] - (angle * shrink >> 6)
+    less = s[at.NUDGE + axis] - ((angle * shrink) >> 6)
     s[at.NUDGE + axis] = less & 4095
     return angle + (less >> 12)
 
@@ -181,15 +181,15 @@ def accumulate(s: ptr32, r: ptr32, q: Quaternion, force: Vector, ticks: int) -> 
         s[at.LAST_TURN + i] = turn[i]
         s[at.SUM + at.TURN + i] += turn[i] * ticks
     for i in unrolled(3):
-        level = turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2] + 8192 >> 14
-        s[at.SUM + at.LEVEL_FORCE + i] += level * ticks >> 2
+        level = (turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2] + 8192) >> 14
+        s[at.SUM + at.LEVEL_FORCE + i] += (level * ticks) >> 2
     throttle = limit(r[record.THROTTLE], 15)
     s[at.SUM + at.POWER] += throttle * ticks
     if throttle == record.ABSENT:
         s[at.EVENTS] |= at.NO_THROTTLE
     s[at.ELAPSED] += ticks
-    s[at.SAMPLES] = s[at.SAMPLES] + 1 & 0xFFFF
-    s[at.NOW] = s[at.NOW] + ticks & at.CLOCK_MASK
+    s[at.SAMPLES] = (s[at.SAMPLES] + 1) & 0xFFFF
+    s[at.NOW] = (s[at.NOW] + ticks) & at.CLOCK_MASK
 
 
 @inline
@@ -199,5 +199,5 @@ def publish(s: ptr32, t: ptr32, o: ptr32, q: Quaternion, rate: Vector) -> None:
     w, x, y, z = q[0] + (ahead[0] >> 14), q[1] + (ahead[1] >> 14), q[2] + (ahead[2] >> 14), q[3] + (ahead[3] >> 14)
     turned = product((s[at.YAW_COS], 0, 0, s[at.YAW_SIN]), (w, x, y, z))
     for i in unrolled(4):
-        o[output.QUATERNION + i] = turned[i] + 16384 >> 15
-    o[output.STATUS] = (s[at.STATE_FLAGS] | s[at.EVENTS]) & at.MOVED - 1
+        o[output.QUATERNION + i] = (turned[i] + 16384) >> 15
+    o[output.STATUS] = (s[at.STATE_FLAGS] | s[at.EVENTS]) & (at.MOVED - 1)

@@ -22,12 +22,12 @@ from hebbfuse_protocol.layout import (
 def locate(t: ptr32, table: int, value: int) -> tuple[int, int]:
     """The knot below a value, and the Q12 way to the next. The mask keeps any image's index inside its table."""
     place = (max(min(value, t[table + HIGH]), t[table + LOW]) - t[table + LOW]) * t[table + SCALE]
-    return table + KNOTS + (place >> 24 & CELLS - 1), place >> 12 & 4095
+    return table + KNOTS + ((place >> 24) & (CELLS - 1)), (place >> 12) & 4095
 
 
 @inline
 def between(below: int, above: int, way: int) -> int:
-    return below + ((above - below) * way + 2048 >> 12)
+    return below + (((above - below) * way + 2048) >> 12)
 
 
 @inline
@@ -36,7 +36,7 @@ def decode_all(s: ptr32, t: ptr32) -> None:
     table = TABLES
     for socket in range(CYCLE_SOCKETS):
         if t[table + SCALE]:  # an empty socket stays at zero
-            value = s[CHANNEL + (t[table + SOURCE] & CHANNELS - 1)]
+            value = s[CHANNEL + (t[table + SOURCE] & (CHANNELS - 1))]
             knot, way = (table + FALLBACK, 0) if value == UNKNOWN else locate(t, table, value)
             below = t[knot]
             above = t[knot + 1]

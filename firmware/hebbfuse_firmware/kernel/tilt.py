@@ -55,7 +55,7 @@ def level(s: ptr32) -> None:
     s[at.TILT + at.ANGLE + 1] = arctan(-s[at.MEAN_GRAVITY], abs(s[at.MEAN_GRAVITY + 2])) << 7
     s[at.MEAN_GRAVITY] = s[at.MEAN_GRAVITY + 1] = 0
     s[at.MEAN_GRAVITY + 2] = at.GRAVITY << 4
-    if abs(s[at.TILT + at.ANGLE]) + abs(s[at.TILT + at.ANGLE + 1]) >> 21:  # a radian: more than one step can turn
+    if (abs(s[at.TILT + at.ANGLE]) + abs(s[at.TILT + at.ANGLE + 1])) >> 21:  # a radian: more than one step can turn
         s[at.LEVELLING] = 0
 
 
@@ -71,7 +71,7 @@ def predict_velocity(s: ptr32, t: ptr32) -> None:
             s[at.MEAN + at.LEVEL_FORCE + i] = 0
         gained = scale(s[at.MEAN + at.LEVEL_FORCE + i] << 8, period << 1)
         s[at.TILT + at.VELOCITY + i] = limit(s[at.TILT + at.VELOCITY + i] + gained, 26)
-        term(s, 0, at.ANGLE + 1 - i, (1 - 2 * i) * (at.GRAVITY * period >> 12))
+        term(s, 0, at.ANGLE + 1 - i, (1 - 2 * i) * ((at.GRAVITY * period) >> 12))
         advance(s, at.VELOCITY + i)
         if _wandering(s):
             term(s, 0, at.VELOCITY + i, period << 1)
@@ -90,11 +90,11 @@ def predict_angles(s: ptr32, t: ptr32) -> None:
     period = s[at.PERIOD]
     for i in range(3):
         for j in range(3):
-            term(s, j, at.BIAS_ERROR + j, -(s[at.MEAN + at.TURN + 3 * i + j] * period + 16384 >> 15))
+            term(s, j, at.BIAS_ERROR + j, -((s[at.MEAN + at.TURN + 3 * i + j] * period + 16384) >> 15))
         advance(s, at.ANGLE + i)
     spread = s[at.SPREAD + layout.GYRO_TRUST]
     if s[at.IN_FLIGHT]:
-        spread = spread * s[at.WARY] >> 8
+        spread = (spread * s[at.WARY]) >> 8
     spread = min(spread + (s[at.LOST] << 3), 16383)
     widen(s, at.ANGLE, 3, spread * spread)
     widen(s, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
@@ -102,7 +102,7 @@ def predict_angles(s: ptr32, t: ptr32) -> None:
 
 @inline
 def _wandering(s: ptr32) -> int:
-    return not s[at.IN_FLIGHT] | s[at.STATE_FLAGS] & output.AT_REST
+    return not (s[at.IN_FLIGHT] | (s[at.STATE_FLAGS] & output.AT_REST))
 
 
 @inline
@@ -121,7 +121,7 @@ def _decode_force(s: ptr32) -> None:
 @inline
 def _gained(s: ptr32, axis: int) -> int:
     """Half the velocity that the last cycle added: a cue is a mean, and so half a cycle old."""
-    return s[at.MEAN + at.LEVEL_FORCE + axis] * s[at.PERIOD] >> 7
+    return (s[at.MEAN + at.LEVEL_FORCE + axis] * s[at.PERIOD]) >> 7
 
 
 @inline
@@ -132,7 +132,7 @@ def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
     else:
         speed, spread = _gained(s, axis), s[at.SPREAD + layout.TILT_TRUST]
         term(s, 0, at.VELOCITY + axis, ONE)
-    spread = min(spread + (s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH] >> 2), 5000) << 2
+    spread = min(spread + ((s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH]) >> 2), 5000) << 2
     variance = REST_SPEED if s[at.STATE_FLAGS] & output.AT_REST else spread * spread
     measure(s, speed, variance)
     if _wandering(s):
@@ -160,7 +160,7 @@ def _drag_cue(s: ptr32, axis: int) -> tuple[int, int]:
 @inline
 def _follow_climb(s: ptr32) -> None:
     """Integrate the vertical force, letting whatever lasts for more than some ten seconds fade."""
-    rise = (s[at.MEAN + at.LEVEL_FORCE + 2] - at.GRAVITY << 8) - s[at.CLIMB_BIAS] - (s[at.CLIMB] >> 3)
+    rise = ((s[at.MEAN + at.LEVEL_FORCE + 2] - at.GRAVITY) << 8) - s[at.CLIMB_BIAS] - (s[at.CLIMB] >> 3)
     s[at.CLIMB] = limit(s[at.CLIMB] + scale(rise, s[at.PERIOD] << 1), 19) if s[at.IN_FLIGHT] else 0
     s[at.CLIMB_BIAS] = limit(s[at.CLIMB_BIAS] + (s[at.CLIMB] >> 10), 18)
 
@@ -169,9 +169,9 @@ def _follow_climb(s: ptr32) -> None:
 def _adapt(s: ptr32, t: ptr32, axis: int) -> None:
     """Vibration spoils a gyro more in one flight than another. A misfit that keeps its sign shows too much trust."""
     wary = s[at.WARY]
-    wary += wary >> 4 if s[at.INNOVATION] ^ s[at.SURPRISE + axis] >= 0 else -(wary >> 4)
+    wary += wary >> 4 if (s[at.INNOVATION] ^ s[at.SURPRISE + axis]) >= 0 else -(wary >> 4)
     s[at.WARY] = min(max(wary, LEAST_WARY), (t[layout.WARINESS] & 63) << 8)
-    s[at.SURPRISE + axis] += s[at.INNOVATION] - s[at.SURPRISE + axis] >> 1
+    s[at.SURPRISE + axis] += (s[at.INNOVATION] - s[at.SURPRISE + axis]) >> 1
 
 
 @inline
@@ -199,10 +199,10 @@ def correct(s: ptr32) -> None:
         bias = limit(s[at.LEARNED_BIAS + i] + s[at.TILT + at.BIAS_ERROR + i], 21)
         s[at.TILT + at.BIAS_ERROR + i] = 0
         s[at.LEARNED_BIAS + i] = bias
-        s[at.BIAS + i] = (bias + 4 >> 3) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
+        s[at.BIAS + i] = ((bias + 4) >> 3) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
         s[at.ACCEL_BIAS + i] = limit(s[at.DECODED + layout.ACCEL_THERMAL + i], 10)
         up = s[at.MEAN + at.TURN + 6 + i]
-        vertical += scale(s[variance_at(at.TILT, at.BIAS_ERROR + i)], up * up >> 13)
+        vertical += scale(s[variance_at(at.TILT, at.BIAS_ERROR + i)], (up * up) >> 13)
     s[at.VERTICAL_BIAS] = vertical
     for i in range(2):  # the next cycle's sum was begun in the uncorrected frame
         angle = limit(s[at.TILT + at.ANGLE + 1 - i] >> 6, 13)

@@ -85,14 +85,14 @@ class Chip:
             w[UNWRITTEN] = 3
             self._advance()
         sample = ptr8(sample_buffer)
-        if status & w[OVERFLOW] | sample[w[LAST]] & w[LAST_OVERFLOW]:
+        if (status & w[OVERFLOW]) | (sample[w[LAST]] & w[LAST_OVERFLOW]):
             return 0
         record_words = ptr32(record)
         changed = 0
         at = FIELDS
         while w[at + WORD]:
             high = w[at + HIGH_BYTE]
-            value = ((sample[high] << 8 | sample[high ^ 1]) ^ 0x8000) - 0x8000
+            value = (((sample[high] << 8) | sample[high ^ 1]) ^ 0x8000) - 0x8000
             if value == w[VOID]:
                 return 0
             changed |= value ^ w[at + PREVIOUS]
