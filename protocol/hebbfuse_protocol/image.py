@@ -4,8 +4,7 @@ from array import array
 from binascii import crc32
 from typing import Any
 
-from hebbfuse_protocol import layout
-from hebbfuse_protocol.defaults import BLANK_GAINS, BLANK_TRUST, LOOK_AHEAD
+from hebbfuse_protocol import defaults, layout
 from hebbfuse_protocol.layout import CRC, FRAME, IMAGE_WORDS, MAGIC, SENSORS, VERSION
 
 __all__ = ["CRC", "FRAME", "IMAGE_WORDS", "SENSORS", "VERSION", "blank", "fault", "seal", "sensors_id", "zeros"]
@@ -58,18 +57,27 @@ def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: Any = ()) -> ar
     _scale(image, layout.GYRO_TRIAD, gyro_nrad_s * layout.RATE_UNIT, 10**9)
     _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)
     _scale(image, layout.MAG_TRIAD, mag_pt * layout.FIELD_UNIT, 10**6)
-    image[layout.GYRO_TRIAD + layout.DELAY] = LOOK_AHEAD
-    for i, gain in enumerate(BLANK_GAINS):
-        image[layout.GAINS + i] = gain
-    for i, (channel, high, first, last) in enumerate(BLANK_TRUST):
-        table = layout.TABLES + (layout.TILT_TRUST + i) * layout.TABLE_WORDS
-        image[table + layout.SOURCE] = channel
-        image[table + layout.HIGH] = high
-        image[table + layout.SCALE] = ((layout.CELLS << 24) - 1) // high
-        image[table + layout.FALLBACK] = first
-        for knot in range(layout.CELLS + 1):
-            image[table + layout.KNOTS + knot] = first + (last - first) * knot // layout.CELLS
+    image[layout.GYRO_TRIAD + layout.DELAY] = defaults.LOOK_AHEAD
+    for word, gain in defaults.BLANK_GAINS.items():
+        image[word] = gain
+    _line(image, layout.TILT_TRUST, layout.ACTIVITY, defaults.FULL_ACTIVITY, defaults.NO_SPEED_SD, defaults.NO_SPEED_SD)
+    _line(
+        image, layout.GYRO_TRUST, layout.ROTATION, defaults.FULL_ROTATION, defaults.GYRO_STILL_SD, defaults.GYRO_FAST_SD
+    )
+    _line(image, layout.MAG_TRUST, layout.ROTATION, defaults.FULL_ROTATION, defaults.MAG_STILL_SD, defaults.MAG_FAST_SD)
+    _line(image, layout.FIELD_TRUST, layout.STRENGTH, defaults.FULL_STRENGTH, defaults.NORTH_SD, defaults.NORTH_SD)
     return seal(image)
+
+
+def _line(image: array, socket: int, channel: int, high: int, first: int, last: int) -> None:
+    """A table whose spread goes from `first` at an input of 0 to `last` at `high`."""
+    table = layout.TABLES + socket * layout.TABLE_WORDS
+    image[table + layout.SOURCE] = channel
+    image[table + layout.HIGH] = high
+    image[table + layout.SCALE] = ((layout.CELLS << 24) - 1) // high
+    image[table + layout.FALLBACK] = first
+    for knot in range(layout.CELLS + 1):
+        image[table + layout.KNOTS + knot] = first + (last - first) * knot // layout.CELLS
 
 
 def _scale(image: array, triad: int, numerator: int, denominator: int) -> None:

@@ -12,6 +12,7 @@ FORCE_UNIT = 1 << 8  # a calibrated accelerometer sample
 FIELD_UNIT = 1 << 13  # a calibrated compass sample
 DELAY_UNIT = 1 << 14
 ONE = 1 << 15  # shares and coefficients
+DISTANCE_UNIT = 1 << 8  # squared Mahalanobis distances
 # Units of spread, one for each kind of state. A variance is the square of a spread, and at most VARIANCE_CAP.
 TILT_SPREAD = 1 << 17
 SPEED_SPREAD = 1 << 12  # also of places, in metres
@@ -45,7 +46,7 @@ MAG_TRIAD = ACCEL_TRIAD + TRIAD_WORDS
 LONGEST_DELAY = 1 << 9  # of the gyro and the accelerometer
 LONGEST_MAG_DELAY = 1 << 12
 
-# The filter's gains.
+# The filter's gains, as they are stored. `defaults` gives each one's physical unit and effect.
 GAINS = MAG_TRIAD + TRIAD_WORDS
 BIAS_START = GAINS  # variance of the gyro's bias at power-up
 BIAS_WALK = GAINS + 1  # variance that it gains
@@ -63,7 +64,7 @@ FIELD_FOLLOW = GAINS + 12  # share of the recent squared misfit that the field g
 IRON_FOLLOW = GAINS + 13
 FIELD_BLAME = GAINS + 14  # share of a dissenting reading's squared misfit that a rival's field gains
 IRON_BLAME = GAINS + 15
-CONSENT = GAINS + 16  # largest squared Mahalanobis distance of a consenting reading, times 256
+CONSENT = GAINS + 16  # largest squared Mahalanobis distance of a consenting reading, in DISTANCE_UNIT
 MEMORY = GAINS + 17  # readings of consent that a hypothesis can save up against being replaced
 NORTH_SPREAD = GAINS + 18  # of the heading cue in motion, taken once a second, in the output's angle units
 TILT_SD_SHARE = GAINS + 19  # the real error in tilt, as a share of twice the filter's spread
@@ -74,7 +75,7 @@ WARINESS = GAINS + 23  # the most by which the gyro's spread may be multiplied i
 GAIN_WORDS = 24
 
 # Channels: what a table can take as its input. Each is a mean over one cycle.
-ROLL_CUE = 0  # angles of the ratio cues, in the output's angle units
+ROLL_CUE = 0  # angles of the ratio cues, in the output's angle units; the kernel reads roll and pitch as a pair
 PITCH_CUE = 1
 HEADING_CUE = 2
 THROTTLE_CHANNEL = 3  # as in the record
@@ -100,7 +101,7 @@ CELLS = 16
 TABLE_WORDS = KNOTS + CELLS + 1
 
 # Sockets, with the units of mean and spread.
-ROLL = 0  # the angle less plain geometry's, in angle units; the same
+ROLL = 0  # the angle less plain geometry's, in angle units; the same. The kernel reads ROLL and PITCH as a pair
 PITCH = 1
 HEADING = 2
 COMPASS_OFFSET = 3  # x, y, z; OFFSET_UNIT; the same

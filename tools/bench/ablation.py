@@ -95,7 +95,7 @@ def gains(changes: dict[int, float]) -> Variant:
 
 
 def variants() -> dict[str, list[Variant]]:
-    gates = [256 * distance for distance in (3, 5, 9, 16)]
+    gates = [layout.DISTANCE_UNIT * distance for distance in (3, 5, 9, 16)]
     rows: dict[str, list[Variant]] = {
         "the learned model": [lambda model: model.image],
         "all tables blank": [all_blank],
