@@ -4,9 +4,9 @@ Both entries take the state (all zeros at the start), the table image, the sampl
 Qn means n bits after the point. docs/estimator.md has the equations.
 """
 
-from hebbfuse_firmware.kernel import compass, cycle, strapdown
+from hebbfuse_firmware.kernel import compass, condition, cycle, strapdown, tilt
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, wrap
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, rounded, wrap
 from hebbfuse_firmware.kernel.gaussian import variance_at
 from hebbfuse_firmware.kernel.state import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
@@ -15,6 +15,8 @@ from hebbfuse_protocol import layout, output
 __all__ = ["HEADING_OFFSET", "STATE_WORDS", "refresh", "step"]
 
 FIRST_JOBS = 3  # enough to give the first sample a heading
+RATE_SHIFT = 4  # from RATE_UNIT to the output's RATE_ONE
+READING_SHIFT = 5  # from FIELD_UNIT to the output's FIELD_ONE
 
 
 @viper
@@ -46,8 +48,8 @@ def _start_filter(s: ptr32, t: ptr32) -> None:
     s[at.STARTED] = 1
     s[at.JOB] = cycle.READ
     s[at.WINNER] = at.HOME
-    s[at.WARY] = 2 << 8
-    s[at.SINCE_REST] = 1 << 14
+    s[at.WARY] = 2 * tilt.LEAST_WARY
+    s[at.SINCE_REST] = condition.FOREVER
     s[at.CHANNEL + layout.STRENGTH] = layout.UNKNOWN
     for i in unrolled(3):
         s[variance_at(at.TILT, at.BIAS_ERROR + i)] = t[layout.BIAS_START]
@@ -57,16 +59,17 @@ def _start_filter(s: ptr32, t: ptr32) -> None:
 def refresh(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     """Write the outputs that a flight loop may not need at every sample."""
     for i in range(3):
-        o[output.RATE + i] = (s[at.LAST_RATE + i] + 8) >> 4
-        linear = s[at.LAST_FORCE + i] - ((s[at.LAST_TURN + 6 + i] * at.GRAVITY + 8192) >> 14)
+        o[output.RATE + i] = rounded(s[at.LAST_RATE + i], RATE_SHIFT)
+        linear = s[at.LAST_FORCE + i] - rounded(s[at.LAST_TURN + at.UP + i] * at.GRAVITY, TURN_BITS)
         o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else linear
-        o[output.FIELD + i] = compass.inferred_reading(s, i) >> 5
+        o[output.FIELD + i] = compass.inferred_reading(s, i) >> READING_SHIFT
     for i in range(2):
-        fused = arctan(s[at.MEAN + at.TURN + 7 - i], s[at.MEAN + at.TURN + 8])
+        fused = arctan(s[at.MEAN + at.TURN + at.UP + 1 - i], s[at.MEAN + at.TURN + at.UP + 2])
         cue = s[at.CHANNEL + layout.ROLL_CUE + i] + s[at.DECODED + layout.ROLL + i]
         o[output.CUE + i] = (1 - 2 * i) * wrap(cue - fused)  # Ax/Az falls as pitch rises
-        block = at.HOME + i * at.BLOCK_WORDS
-        o[output.RIVAL_HEADING + i] = wrap((s[block + at.YAW] >> 5) - s[at.HEADING_NOW]) if s[block + at.AGE] else 0
+        block = at.RIVAL if i else at.HOME
+        yaw = s[block + at.YAW] >> at.YAW_SHIFT
+        o[output.RIVAL_HEADING + i] = wrap(yaw - s[at.HEADING_NOW]) if s[block + at.AGE] else 0
     o[output.CUE + 2] = o[output.RIVAL_HEADING + 2] = s[at.CUE_OFFSET]
     o[output.RIVAL_WEIGHT] = output.WEIGHT_ONE - s[at.SHARE] if s[at.HOME + at.AGE] else 0
     o[output.RIVAL_WEIGHT + 1] = s[at.SHARE]

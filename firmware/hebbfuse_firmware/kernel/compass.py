@@ -1,9 +1,9 @@
 """From the compass's samples to one reading a cycle, paired with the attitudes at which they were measured."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, dot, limit, root, scale, size, triple, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, limit, root, scale, size, triple, weigh
 from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
-from hebbfuse_firmware.kernel.tables import between
+from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
 from hebbfuse_firmware.viper import inline, ptr32, unrolled
 from hebbfuse_protocol import layout, output, record
 
@@ -23,6 +23,12 @@ def _past(place: int) -> int:
 
 
 @inline
+def _remembered(s: ptr32, moment: int) -> Quaternion:
+    q = moment + at.PAST_ATTITUDE
+    return s[q], s[q + 1], s[q + 2], s[q + 3]
+
+
+@inline
 def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
     """Remember this attitude, and add a fresh sample to the sums."""
     delay = t[layout.MAG_TRIAD + layout.DELAY] & (layout.LONGEST_MAG_DELAY - 1)
@@ -35,12 +41,12 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
         if (size(x) | size(y) | size(z)) >= 32768 or s[at.MAG_COUNT] >= most:
             wanted = 0
     newest = _past(s[at.NEWEST])
-    if wanted or _age(s, newest) > (delay >> 2) + (SAMPLE_TICKS >> 1):
+    if wanted or _age(s, newest + at.PAST_TIME) > (delay >> 2) + (SAMPLE_TICKS >> 1):
         s[at.NEWEST] = (s[at.NEWEST] + 1) & PAST_MASK
         newest = _past(s[at.NEWEST])
-        s[newest] = s[at.NOW]
+        s[newest + at.PAST_TIME] = s[at.NOW]
         for i in unrolled(4):
-            s[newest + 1 + i] = q[i]
+            s[newest + at.PAST_ATTITUDE + i] = q[i]
     if wanted:
         folded = x + (y << 7) + (z << 14)
         if folded != s[at.MAG_PRINT]:
@@ -60,20 +66,18 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
 def _attitude_before(s: ptr32, delay: int) -> Quaternion:
     later = earlier = _past(s[at.NEWEST])
     back = 1
-    while _age(s, earlier) < delay and back < at.PAST_PLACES:
+    while _age(s, earlier + at.PAST_TIME) < delay and back < at.PAST_PLACES:
         place = _past((s[at.NEWEST] - back) & PAST_MASK)
-        if not (s[place + 1] | s[place + 2] | s[place + 3] | s[place + 4]):  # from before the first sample
+        w, x, y, z = _remembered(s, place)
+        if not (w | x | y | z):  # from before the first sample
             break
         later, earlier = earlier, place
         back += 1
-    beyond = min(max(_age(s, earlier) - delay, 0), 8191)
-    way = min((beyond << 12) // (((s[later] - s[earlier]) & at.CLOCK_MASK) | 1), 4096)
-    return (
-        between(s[earlier + 1], s[later + 1], way),
-        between(s[earlier + 2], s[later + 2], way),
-        between(s[earlier + 3], s[later + 3], way),
-        between(s[earlier + 4], s[later + 4], way),
-    )
+    beyond = min(max(_age(s, earlier + at.PAST_TIME) - delay, 0), 8191)
+    span = (s[later + at.PAST_TIME] - s[earlier + at.PAST_TIME]) & at.CLOCK_MASK
+    way = min((beyond << WAY_BITS) // (span | 1), WAY_ONE)
+    a, b = _remembered(s, earlier), _remembered(s, later)
+    return between(a[0], b[0], way), between(a[1], b[1], way), between(a[2], b[2], way), between(a[3], b[3], way)
 
 
 @inline
@@ -104,20 +108,20 @@ def take_reading(s: ptr32, t: ptr32) -> None:
 @inline
 def _derive_cues(s: ptr32) -> None:
     for i in range(3):
-        s[at.SURROUNDINGS + i] = limit((s[at.READING + i] - s[at.HOME + at.IRON + i]) >> 7, 14)
+        s[at.SURROUNDINGS + i] = limit((s[at.READING + i] - s[at.HOME + at.IRON + i]) >> at.FIELD_SHIFT, 14)
     field = triple(s, at.SURROUNDINGS)
-    up = triple(s, at.READING_TURN + 6)
+    up = triple(s, at.READING_TURN + at.UP)
     s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
     for i in unrolled(3):
-        s[at.EAST + i] = (field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3]) >> 14
-    north = field[0] - (((dot(field, up) >> 14) * up[0]) >> 14)
+        s[at.EAST + i] = (field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3]) >> TURN_BITS
+    north = field[0] - (((dot(field, up) >> TURN_BITS) * up[0]) >> TURN_BITS)
     s[at.CHANNEL + layout.HEADING_CUE] = arctan(north, s[at.EAST])  # the levelled compass's yaw for the x axis
 
 
 @inline
 def remove_deviation(s: ptr32) -> None:
     """Apply the heading table, which belongs to level attitudes and fades. Note how unsure the motors' field is."""
-    upright = s[at.READING_TURN + 8]
+    upright = s[at.READING_TURN + at.UP + 2]
     deviation = scale(s[at.DECODED + layout.HEADING], (upright * upright) >> 13)
     for i in range(3):
         if s[at.HAS_READING]:

@@ -1,10 +1,10 @@
 """Closing a cycle: its means, the channels that feed the tables, the sensors' health, and rest."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, scale
-from hebbfuse_firmware.kernel.gaussian import select, variance_at, widen
+from hebbfuse_firmware.kernel.fixed import arctan, limit, rounded, scale
+from hebbfuse_firmware.kernel.gaussian import variance_at, widen
 from hebbfuse_firmware.kernel.strapdown import coarse_attitude
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output, record
 from hebbfuse_protocol.layout import CYCLES_PER_S
 
@@ -28,7 +28,7 @@ def close_cycle(s: ptr32, r: ptr32) -> None:
     elapsed = s[at.ELAPSED]
     inverse = (1 << 26) // elapsed
     for i in range(at.SUM_WORDS):
-        s[at.MEAN + i] = (scale(s[at.SUM + i], inverse) + 1024) >> 11
+        s[at.MEAN + i] = rounded(scale(s[at.SUM + i], inverse), 11)
         s[at.SUM + i] = 0
     s[at.PERIOD] = min(elapsed, 2 * at.CYCLE_TICKS)
     s[at.ELAPSED] = 0
@@ -72,22 +72,30 @@ def _fill_channels(s: ptr32, r: ptr32, events: int) -> None:
 @inline
 def _check_health(s: ptr32, events: int) -> None:
     """A real sensor's noise never stops. One that never had any is synthetic, and dead only if it reads nothing."""
-    changed = ((events >> 18) & 3) | (s[at.MAG_CHANGED] << 2)
-    s[at.MAG_CHANGED] = 0
-    flags = events & (2 * at.MOVED - 1)
-    for sensor in range(3):
-        s[at.QUIET + sensor] = min(s[at.QUIET + sensor] + 1, FOREVER)
-        if (changed >> sensor) & 1:
-            s[at.QUIET + sensor] = 0
-            s[at.LIVELY + sensor] = min(s[at.LIVELY + sensor] + 1, FOREVER)
-        patience = PATIENT_CYCLES if sensor == 2 or s[at.STILL] else STUCK_CYCLES
-        if s[at.QUIET + sensor] >= patience and s[at.LIVELY + sensor] >= LIVELY_CYCLES:
-            flags |= output.GYRO_DEAD << sensor
-    if not s[at.ACCEL_PRINT] and s[at.QUIET + 1]:
+    flags = events & (at.STATUS_MASK | at.MOVED)
+    patience = PATIENT_CYCLES if s[at.STILL] else STUCK_CYCLES
+    if _stuck(s, at.GYRO_HEALTH, events & at.GYRO_CHANGED, patience):
+        flags |= output.GYRO_DEAD
+    if _stuck(s, at.ACCEL_HEALTH, events & at.ACCEL_CHANGED, patience):
         flags |= output.ACCEL_DEAD
-    if not s[at.GYRO_PRINT] and s[at.QUIET] >= PATIENT_CYCLES and s[at.LIVELY + 1] >= PATIENT_CYCLES:
+    if _stuck(s, at.MAG_HEALTH, s[at.MAG_CHANGED], PATIENT_CYCLES):
+        flags |= output.MAG_DEAD
+    s[at.MAG_CHANGED] = 0
+    if not s[at.ACCEL_PRINT] and s[at.ACCEL_HEALTH + at.QUIET]:
+        flags |= output.ACCEL_DEAD
+    if not s[at.GYRO_PRINT] and min(s[at.GYRO_HEALTH + at.QUIET], s[at.ACCEL_HEALTH + at.LIVELY]) >= PATIENT_CYCLES:
         flags |= output.GYRO_DEAD
     s[at.STATE_FLAGS] = flags | (s[at.STATE_FLAGS] & LASTING)
+
+
+@viper
+def _stuck(s: ptr32, health: int, changed: int, patience: int) -> int:
+    """Count this cycle. Gives 1 if a sensor that once had noise has had none for `patience` cycles."""
+    s[health + at.QUIET] = min(s[health + at.QUIET] + 1, FOREVER)
+    if changed:
+        s[health + at.QUIET] = 0
+        s[health + at.LIVELY] = min(s[health + at.LIVELY] + 1, FOREVER)
+    return int(s[health + at.QUIET] >= patience and s[health + at.LIVELY] >= LIVELY_CYCLES)
 
 
 @inline
@@ -96,8 +104,7 @@ def detect_flight(s: ptr32) -> None:
     was = s[at.IN_FLIGHT]
     s[at.IN_FLIGHT] = FLIGHT_CYCLES if s[at.DECODED + layout.FLYING] > 0 else max(was - 1, 0)
     if (was > 0) != (s[at.IN_FLIGHT] > 0):
-        select(s, at.TILT)
-        widen(s, at.VELOCITY, 2, layout.VARIANCE_CAP)
+        widen(s, at.TILT, at.VELOCITY, 2, layout.VARIANCE_CAP)
 
 
 @inline
@@ -107,12 +114,12 @@ def detect_rest(s: ptr32) -> None:
     sway = 0
     creep = 0
     for i in range(3):
-        change = s[at.MEAN + at.SLOW_RATE + i] - s[at.STEADY + i]
-        s[at.STEADY + i] += change >> 2 if s[at.STILL] else change
+        change = s[at.MEAN + at.SLOW_RATE + i] - s[at.SMOOTH_RATE + i]
+        s[at.SMOOTH_RATE + i] += change >> 2 if s[at.STILL] else change
         wobble += abs(change)
-        creep = max(creep, abs(s[at.STEADY + i] - (s[at.BIAS + i] >> 4)))
-        change = s[at.MEAN + at.BODY_FORCE + i] - s[at.STEADY + 3 + i]
-        s[at.STEADY + 3 + i] += change >> 2 if s[at.STILL] else change
+        creep = max(creep, abs(s[at.SMOOTH_RATE + i] - (s[at.BIAS + i] >> 4)))
+        change = s[at.MEAN + at.BODY_FORCE + i] - s[at.SMOOTH_FORCE + i]
+        s[at.SMOOTH_FORCE + i] += change >> 2 if s[at.STILL] else change
         sway += abs(change)
     doubt = 0  # the square of four spreads of the bias, Q16 rad/s
     for i in range(3):
@@ -128,8 +135,7 @@ def detect_rest(s: ptr32) -> None:
     # A rate that dissents from the bias is a slow turn, until it has gone on for longer than turns do.
     s[at.CREEP] = s[at.CREEP] + 1 if s[at.STILL] and excess > SMALLEST_CREEP * SMALLEST_CREEP else 0
     if s[at.CREEP] > CREEP_CYCLES:
-        select(s, at.TILT)
-        widen(s, at.BIAS_ERROR, 3, layout.VARIANCE_CAP)
+        widen(s, at.TILT, at.BIAS_ERROR, 3, layout.VARIANCE_CAP)
     if s[at.STILL] >= REST_CYCLES and not s[at.CREEP] and not s[at.STATE_FLAGS] & output.GYRO_DEAD:
         s[at.STATE_FLAGS] |= output.AT_REST
         s[at.SINCE_REST] = 0

@@ -7,20 +7,23 @@ tables have been read against its cues.
 from hebbfuse_firmware.kernel import compass, condition, heading, hypotheses, tables, tilt
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, wrap
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.viper import Fields, inline, ptr32
 from hebbfuse_protocol import layout, output
 
-CLOSE = 0
-DECODE = 1
-PREDICT_TILT = 2  # velocity, then the angles
-FUSE_TILT = 4  # x, then y
-FUSE_REST = 6
-CORRECT_TILT = 7
-HYPOTHESES = 8  # each is predicted, then weighs the reading's three axes
-READ = 16
-VOTE = 17
-TIE = 18
-PUBLISH = 19
+HYPOTHESIS_JOBS = 4  # each is predicted, then weighs the reading's three axes
+
+JOBS = Fields()  # in the order in which they run
+CLOSE = JOBS.take()
+DECODE = JOBS.take()
+PREDICT_TILT = JOBS.take(2)  # velocity, then the angles
+FUSE_TILT = JOBS.take(2)  # x, then y
+FUSE_REST = JOBS.take()
+CORRECT_TILT = JOBS.take()
+HYPOTHESES = JOBS.take(2 * HYPOTHESIS_JOBS)  # home, then the rival
+READ = JOBS.take()
+VOTE = JOBS.take()
+TIE = JOBS.take()
+PUBLISH = JOBS.take()
 
 
 @inline
@@ -109,16 +112,17 @@ def _steer_by_compass(s: ptr32) -> None:
 
 @inline
 def _run_hypothesis(s: ptr32, t: ptr32, part: int) -> int:
-    block = at.HOME + (part >> 2) * at.BLOCK_WORDS
+    block = at.HOME if part < HYPOTHESIS_JOBS else at.RIVAL
+    stage = part & (HYPOTHESIS_JOBS - 1)
     if tilt.levelling(s) or not (_weighing(s) and s[block + at.AGE]):
         return 0
     if not part:
         compass.remove_deviation(s)
-    if not part & 3:
+    if not stage:
         hypotheses.predict(s, t, block)
         return 1
     if s[at.HAS_READING]:
-        hypotheses.weigh_axis(s, t, block, (part & 3) - 1)
+        hypotheses.weigh_axis(s, t, block, stage - 1)
     return s[at.HAS_READING] != 0
 
 

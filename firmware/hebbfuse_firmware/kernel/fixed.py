@@ -8,12 +8,19 @@ from hebbfuse_protocol.output import ANGLE_ONE
 Vector = tuple[int, int, int]
 HALF_TURN = round(math.pi * ANGLE_ONE)
 QUARTER_TURN = round(math.pi / 2 * ANGLE_ONE)
+TURN_BITS = 14  # after the point, in a rotation matrix
 
 
 @inline
 def scale(value: int, share: int) -> int:
     """value * share / 2^15, rounded. The share may be as large as 2^16 if the result fits."""
     return (value >> 15) * share + (((value & 32767) * share + 16384) >> 15)
+
+
+@inline
+def rounded(value: int, bits: int) -> int:
+    """value / 2^bits, to the nearest."""
+    return (value + ((1 << bits) >> 1)) >> bits
 
 
 @inline
@@ -83,8 +90,10 @@ def arctan(y: int, x: int) -> int:
         large >>= 1
     ratio = (small << 15) // large
     square = (ratio * ratio) >> 15
-    angle = (((((((-639 * square) >> 15) + 2396) * square) >> 15) - 5262) * square) >> 15  # within 0.01°
-    angle = ((angle + 16371) * ratio) >> 15
+    series = ((-639 * square) >> 15) + 2396  # a polynomial that is within 0.01°
+    series = ((series * square) >> 15) - 5262
+    series = ((series * square) >> 15) + 16371
+    angle = (series * ratio) >> 15
     if abs(y) > abs(x):
         angle = QUARTER_TURN - angle
     if x < 0:
@@ -102,5 +111,7 @@ def wrap(angle: int) -> int:
 def half_sine(angle: int) -> int:
     """The sine of half an angle that is within a half turn of zero, Q15."""
     square = (angle * (angle >> 1)) >> 15  # (angle / 2)², Q14
-    series = (((((((-6 * square) >> 14) + 272) * square) >> 14) - 5461) * square) >> 14
-    return ((series + 32768) * angle) >> 15
+    series = ((-6 * square) >> 14) + 272
+    series = ((series * square) >> 14) - 5461
+    series = ((series * square) >> 14) + 32768
+    return (series * angle) >> 15

@@ -1,39 +1,27 @@
-"""A Gaussian over SIZE states: linear prediction, consent, and the multiplicative (Kalman) update.
+"""A Gaussian over SIZE states: linear prediction, the gate, and the multiplicative (Kalman) update.
 
-Each operation takes the block at s[BLOCK] and a sparse row h, which `term` builds and the operation uses up.
+`advance` and `measure` work with a sparse row h, which `term` builds and they use up.
 Every covariance word stays under 2^28 in size, every mean under 2^26, and the sizes of h add up to at most 1.5
 (2 for a measurement); those three bounds keep all sums here within 32 bits.
 """
 
-from hebbfuse_firmware.kernel.fixed import bit_length, limit, scale, size
-from hebbfuse_firmware.kernel.state import (
-    ALLOWANCE,
-    BLOCK,
-    COMMIT,
-    COVARIANCE,
-    CROSS,
-    GAIN,
-    INNOVATION,
-    NOISE,
-    OPERATION,
-    SIZE,
-    TERM,
-    TERMS,
-    VALUE,
-)
+from hebbfuse_firmware.kernel.fixed import bit_length, limit, rounded, scale, size
+from hebbfuse_firmware.kernel.state import COVARIANCE, CROSS, GAIN, SIZE, TERM, TERMS
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
-MEASURE = -1  # an OPERATION; one from 0 up advances that state
-FORGET = -2
-ANY_DISTANCE = 1 << 29
+MEAN_LIMIT_BITS = 26
+COVARIANCE_LIMIT_BITS = 28
+STATE_BITS = 4  # a term's low bits hold its state, so SIZE is at most 16
+STATE_MASK = (1 << STATE_BITS) - 1
 LEAST_VARIANCE = 1 << 14
+OPEN_GATE = 1 << 29  # passes every measurement
 
 
 @inline
 def term(s: ptr32, slot: int, state: int, share: int) -> None:
     """Put a Q15 share of a state into h."""
-    s[TERM + slot] = (share << 4) + state
+    s[TERM + slot] = (share << STATE_BITS) + state
 
 
 @inline
@@ -41,82 +29,98 @@ def variance_at(block: int, state: int) -> int:
     return block + COVARIANCE + (SIZE + 1) * state
 
 
-@inline
-def advance(s: ptr32, state: int) -> None:
+@viper
+def advance(s: ptr32, block: int, state: int) -> None:
     """Predict: state += h·x."""
-    s[OPERATION] = state
-    _apply(s)
-
-
-@inline
-def measure(s: ptr32, value: int, variance: int) -> None:
-    """Take the evidence h·x = value, whose variance is at most 2^29.
-
-    Its squared distance from the prediction, times 256, comes off s[ALLOWANCE]. While that stays positive the two
-    consent, and they are multiplied if s[COMMIT] is set.
-    """
-    s[VALUE] = value
-    s[NOISE] = variance
-    s[OPERATION] = MEASURE
-    _apply(s)
-
-
-@inline
-def select(s: ptr32, block: int, allowance: int = ANY_DISTANCE, commit: int = 1) -> None:
-    s[BLOCK] = block
-    s[ALLOWANCE] = allowance
-    s[COMMIT] = commit
+    s[block + state] = limit(s[block + state] + _expected(s, block), MEAN_LIMIT_BITS)
+    diagonal = variance_at(block, state)
+    variance = _project(s, block)
+    variance += s[diagonal] + 2 * s[CROSS + state]
+    halve = 0
+    if variance > VARIANCE_CAP:  # an unobserved state: halving its correlations keeps the capped covariance valid
+        variance = VARIANCE_CAP
+        halve = 1
+    row = diagonal - state
+    column = block + COVARIANCE + state
+    for j in range(SIZE):
+        word = limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
+        s[row + j] = word
+        s[column] = word
+        column += SIZE
+    s[diagonal] = max(variance, 0)
 
 
 @viper
-def widen(s: ptr32, first: int, count: int, variance: int) -> None:
-    """Add independent noise to some states."""
-    at = variance_at(s[BLOCK], first)
+def widen(s: ptr32, block: int, first: int, count: int, variance: int) -> None:
+    """Add independent noise to `count` states."""
+    at = variance_at(block, first)
     for _ in range(count):
         s[at] = min(s[at] + variance, VARIANCE_CAP)
         at += SIZE + 1
 
 
-@inline
-def forget(s: ptr32) -> None:
+@viper
+def forget(s: ptr32, block: int) -> None:
     """Drop every correlation, which always leaves a valid covariance."""
-    s[OPERATION] = FORGET
-    _apply(s)
+    diagonal = block + COVARIANCE
+    for at in range(diagonal, diagonal + SIZE * SIZE):
+        if at == diagonal:
+            s[at] = min(abs(s[at]), VARIANCE_CAP)
+            diagonal += SIZE + 1
+        else:
+            s[at] = 0
+
+
+@inline
+def measure(s: ptr32, block: int, value: int, noise: int, gate: int = OPEN_GATE) -> tuple[int, int]:
+    """Take the measurement h·x = value, whose variance `noise` is at most 2^29.
+
+    Gives the innovation, and its squared distance in DISTANCE_UNIT. The block changes only if that is under the gate.
+    """
+    innovation = _innovation(s, block, value)
+    return innovation, _update(s, block, innovation, noise, gate)
 
 
 @viper
-def _apply(s: ptr32) -> None:
-    """One function for all three, with its arguments in the state, since calls and arguments are dear."""
-    block = s[BLOCK]
-    mean, variance = _project(s, block)
-    if s[OPERATION] >= 0:
-        _shear(s, block, s[OPERATION], mean, variance)
-    elif s[OPERATION] == MEASURE:
-        _multiply(s, block, limit(s[VALUE] - mean, 27), max(max(variance, 0) + s[NOISE], LEAST_VARIANCE))
-    if s[OPERATION] == FORGET:
-        diagonal = block + COVARIANCE
-        for at in range(diagonal, diagonal + SIZE * SIZE):
-            if at == diagonal:
-                s[at] = min(abs(s[at]), VARIANCE_CAP)
-                diagonal += SIZE + 1
-            else:
-                s[at] = 0
+def _innovation(s: ptr32, block: int, value: int) -> int:
+    return limit(value - _expected(s, block), MEAN_LIMIT_BITS + 1)
+
+
+@viper
+def _update(s: ptr32, block: int, innovation: int, noise: int, gate: int) -> int:
+    """Consent, by the distance d² = (μ₁ - μ₂)² / (Σ₁ + Σ₂) of Sünderhauf and Protzel's section 3. Gives d²."""
+    variance = max(max(_project(s, block), 0) + noise, LEAST_VARIANCE)
+    variance += variance >> 11  # covers the rounding in _multiply
+    excess = bit_length(variance) - 15
+    near = limit(innovation >> (excess >> 1), 15)
+    distance = near * near // (variance >> (excess & ~1))
+    if distance < gate:
+        _multiply(s, block, innovation, variance, excess)
+    return distance
 
 
 @inline
-def _project(s: ptr32, block: int) -> tuple[int, int]:
-    """Mean and variance of h·x; s[CROSS] gets its covariance with each state."""
+def _expected(s: ptr32, block: int) -> int:
+    """h·x."""
+    mean = 0
+    for slot in unrolled(TERM, TERM + TERMS):
+        if s[slot]:
+            mean += scale(s[block + (s[slot] & STATE_MASK)], s[slot] >> STATE_BITS)
+    return mean
+
+
+@inline
+def _project(s: ptr32, block: int) -> int:
+    """Gives h P hᵀ, leaves P hᵀ in CROSS, and empties h."""
     for j in unrolled(SIZE):
         s[CROSS + j] = 0
-    mean = 0
     variance = 0
     for slot in range(TERM, TERM + TERMS):
-        share = s[slot] >> 4
+        share = s[slot] >> STATE_BITS
         if share:
-            state = s[slot] & 15
+            state = s[slot] & STATE_MASK
             s[slot] = 0
             row = block + COVARIANCE + SIZE * state
-            mean += scale(s[block + state], share)
             variance += scale(s[CROSS + state], share)  # with the earlier terms
             if share == ONE:
                 for j in unrolled(SIZE):
@@ -125,61 +129,38 @@ def _project(s: ptr32, block: int) -> tuple[int, int]:
                 for j in unrolled(SIZE):
                     s[CROSS + j] += scale(s[row + j], share)
             variance += scale(s[CROSS + state], share)  # with them again, and with itself
-    return mean, variance
+    return variance
 
 
 @inline
-def _shear(s: ptr32, block: int, target: int, mean: int, variance: int) -> None:
-    s[block + target] = limit(s[block + target] + mean, 26)
-    diagonal = variance_at(block, target)
-    variance += s[diagonal] + 2 * s[CROSS + target]
-    halve = 0
-    if variance > VARIANCE_CAP:  # an unobserved state: halving its correlations keeps the capped covariance valid
-        variance = VARIANCE_CAP
-        halve = 1
-    row = diagonal - target
-    column = block + COVARIANCE + target
+def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int) -> None:
+    """The Kalman update, for an innovation whose variance has `excess` bits more than 15.
+
+    The covariances and the gains are each cut to 15 bits, so one multiply serves each word.
+    """
+    largest = 0
+    for j in unrolled(SIZE):
+        largest |= size(s[CROSS + j])
+    cut = max(bit_length(largest) - 15, 0)
+    inverse = (1 << 29) // (variance >> excess)
+    lift = cut - excess + 1
+    if lift > 0:
+        innovation = limit(innovation, 28 - lift) << lift
+    else:
+        innovation = rounded((innovation << 1) >> -lift, 1)
     for j in range(SIZE):
-        word = limit((s[row + j] + s[CROSS + j]) >> halve, 28)
-        s[row + j] = word
-        s[column] = word
-        column += SIZE
-    s[diagonal] = max(variance, 0)
+        cross = rounded(s[CROSS + j], cut)
+        gain = rounded(cross * inverse, 15)
+        s[CROSS + j] = cross
+        s[GAIN + j] = gain
+        s[block + j] = limit(s[block + j] + scale(innovation, gain), MEAN_LIMIT_BITS)
+    _subtract(s, block, max(excess + 14 - 2 * cut, 0))
 
 
 @inline
-def _multiply(s: ptr32, block: int, innovation: int, variance: int) -> None:
-    # Consent, by the distance d² = (μ₁ - μ₂)² / (Σ₁ + Σ₂) of Sünderhauf and Protzel's section 3.
-    s[INNOVATION] = innovation
-    variance += variance >> 11  # covers the rounding below
-    excess = bit_length(variance) - 15
-    near = limit(innovation >> (excess >> 1), 15)
-    s[ALLOWANCE] -= near * near // (variance >> (excess & 30))
-    if s[ALLOWANCE] > 0 and s[COMMIT]:
-        # The covariances and the gains are each cut to 15 bits, so one multiply serves each word of the update.
-        largest = 0
-        for j in unrolled(SIZE):
-            largest |= size(s[CROSS + j])
-        cut = max(bit_length(largest) - 15, 0)
-        inverse = (1 << 29) // (variance >> excess)
-        lift = cut - excess + 1
-        if lift > 0:
-            innovation = limit(innovation, 28 - lift) << lift
-        else:
-            innovation = (((innovation << 1) >> -lift) + 1) >> 1
-        half = (1 << cut) >> 1
-        for j in range(SIZE):
-            cross = (s[CROSS + j] + half) >> cut
-            gain = (cross * inverse + 16384) >> 15
-            s[CROSS + j] = cross
-            s[GAIN + j] = gain
-            s[block + j] = limit(s[block + j] + scale(innovation, gain), 26)
-        _subtract(s, block + COVARIANCE, max(excess + 14 - 2 * cut, 0))
-
-
-@inline
-def _subtract(s: ptr32, matrix: int, shift: int) -> None:
+def _subtract(s: ptr32, block: int, shift: int) -> None:
     """P -= gain · crossᵀ."""
+    matrix = block + COVARIANCE
     half = (1 << shift) >> 1
     seen = 0
     for i in unrolled(SIZE):
@@ -191,6 +172,6 @@ def _subtract(s: ptr32, matrix: int, shift: int) -> None:
                 seen |= word
             else:
                 s[matrix + SIZE * j + i] = word
-                seen |= word + (1 << 28)
-    if seen >> 29:  # rounding has broken the covariance
-        s[OPERATION] = FORGET
+                seen |= word + (1 << COVARIANCE_LIMIT_BITS)
+    if seen >> (COVARIANCE_LIMIT_BITS + 1):  # rounding has broken the covariance
+        forget(s, block)

@@ -4,7 +4,7 @@ import math
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, arctan, half_sine, limit, root, scale, wrap
-from hebbfuse_firmware.kernel.gaussian import advance, measure, select, term, variance_at, widen
+from hebbfuse_firmware.kernel.gaussian import advance, measure, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
@@ -36,10 +36,10 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     same few degrees for minutes. A cue that dissents becomes a hypothesis of its own, so heading is never locked out.
     """
     block = s[at.WINNER]
-    select(s, block)
-    x, y = limit(s[block + at.LOCAL_FIELD] >> 7, 14), limit(s[block + at.LOCAL_FIELD + 1] >> 7, 14)
+    x = limit(s[block + at.LOCAL_FIELD] >> at.FIELD_SHIFT, 14)
+    y = limit(s[block + at.LOCAL_FIELD + 1] >> at.FIELD_SHIFT, 14)
     cue = arctan(s[block + at.LOCAL_FIELD], s[block + at.LOCAL_FIELD + 1])
-    offset = wrap(cue - (s[block + at.YAW] >> 5))
+    offset = wrap(cue - (s[block + at.YAW] >> at.YAW_SHIFT))
     spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
     trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
     held = _heading_spread(s)
@@ -54,7 +54,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
         else:  # once a second
             spread = 0 if s[at.CYCLE] & 6 else t[layout.NORTH_SPREAD] + 2 * spread
         if spread:
-            _measure_north(s, x, y, offset, spread)
+            _measure_north(s, block, x, y, offset, spread)
     else:
         if abs(wrap(offset - s[at.CUE_OFFSET])) > SAME_CUE:
             s[at.CUE_WEIGHT] = 0
@@ -62,16 +62,16 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
         s[at.HELD_WEIGHT] -= 2 if resting else (s[at.HELD_WEIGHT] >> 8) + 1  # at rest the gyro stays right for long
         if s[at.CUE_WEIGHT] > s[at.HELD_WEIGHT]:
             term(s, 0, at.YAW, -ONE)
-            advance(s, at.YAW)
-            widen(s, at.YAW, 1, VARIANCE_CAP)
-            s[block + at.YAW] = cue << 5
+            advance(s, block, at.YAW)
+            widen(s, block, at.YAW, 1, VARIANCE_CAP)
+            s[block + at.YAW] = cue << at.YAW_SHIFT
             s[at.HELD_WEIGHT] = s[at.CUE_WEIGHT]
             s[at.CUE_WEIGHT] = 0
     s[at.CUE_OFFSET] = offset
 
 
 @inline
-def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
+def _measure_north(s: ptr32, block: int, x: int, y: int, offset: int, spread: int) -> None:
     """yaw = arctan(x / y), made linear and scaled by half the horizontal field to keep h small."""
     length = root(x * x + y * y) + 1
     inverse = (1 << 28) // length
@@ -80,7 +80,7 @@ def _measure_north(s: ptr32, x: int, y: int, offset: int, spread: int) -> None:
     term(s, 1, at.LOCAL_FIELD, -((y * inverse) >> 14))
     term(s, 2, at.LOCAL_FIELD + 1, (x * inverse) >> 14)
     spread = min(scale(spread << 1, share), 23000)
-    measure(s, scale(s[s[at.WINNER] + at.YAW] + (offset << 5), share), spread * spread)
+    measure(s, block, scale(s[block + at.YAW] + (offset << at.YAW_SHIFT), share), spread * spread)
 
 
 @inline
@@ -93,9 +93,9 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         tilt <<= 2
     o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]
     if s[at.HOME + at.AGE]:
-        turns = s[block + at.YAW] >> 5
+        turns = s[block + at.YAW] >> at.YAW_SHIFT
         heading = wrap(turns)
-        s[block + at.YAW] += (heading - turns) << 5
+        s[block + at.YAW] += (heading - turns) << at.YAW_SHIFT
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
         o[output.HEADING_SD] = spread + scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT])
         if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):
@@ -107,6 +107,5 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     s[at.STATE_FLAGS] = flags | output.STARTING if s[at.LEVELLING] <= layout.CYCLES_PER_S else flags
     s[at.HEADING_NOW] = heading
     angle = wrap(heading + limit(s[at.HEADING_OFFSET], 20))
-    for i in range(2):
-        s[at.YAW_SIN - i] = half_sine(angle)
-        angle = HALF_TURN - abs(angle)
+    s[at.YAW_SIN] = half_sine(angle)
+    s[at.YAW_COS] = half_sine(HALF_TURN - abs(angle))

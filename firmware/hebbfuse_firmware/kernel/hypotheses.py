@@ -6,7 +6,7 @@ rival, which keeps the gyro's heading and blames the field or a magnet. Consent 
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
-from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, select, term, variance_at, widen
+from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP
@@ -24,15 +24,14 @@ DOUBTED_FIELD = round(0.045 * output.ANGLE_ONE)
 @inline
 def start(s: ptr32, t: ptr32) -> None:
     """Take the reading at its word. Hard iron that was already found is kept."""
-    select(s, at.HOME)
-    forget(s)
+    forget(s, at.HOME)
     for i in range(3):
         s[at.READING + i] -= s[at.HOME + at.IRON + i]
     for i in range(3):
         s[at.HOME + at.LOCAL_FIELD + i] = limit(weigh(s, at.READING, at.READING_TURN + 3 * i, 1), 26)
         s[variance_at(at.HOME, at.LOCAL_FIELD + i)] = START_FIELD
         s[variance_at(at.HOME, at.IRON + i)] = t[layout.IRON_START]
-    s[at.HOME + at.YAW] = arctan(s[at.HOME + at.LOCAL_FIELD], s[at.HOME + at.LOCAL_FIELD + 1]) << 5
+    s[at.HOME + at.YAW] = arctan(s[at.HOME + at.LOCAL_FIELD], s[at.HOME + at.LOCAL_FIELD + 1]) << at.YAW_SHIFT
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
@@ -52,7 +51,6 @@ def _prune(s: ptr32) -> None:
 @inline
 def predict(s: ptr32, t: ptr32, block: int) -> None:
     """The level frame slips about the vertical, which turns both the heading and the field as seen from it."""
-    select(s, block)
     field = scale(s[block + at.ENERGY], t[layout.FIELD_FOLLOW])
     iron = scale(s[block + at.ENERGY], t[layout.IRON_FOLLOW]) + s[at.IRON_STEP]
     fade = DRIFT_FADE
@@ -66,15 +64,19 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
         _slip(s, t, block)
         field += t[layout.FIELD_LEAVING] if s[at.SINCE_REST] < LEAVING_CYCLES else t[layout.FIELD_WALK]
         iron += t[layout.IRON_WALK]
-    widen(s, at.LOCAL_FIELD, 3, field + 1)
-    widen(s, at.IRON, 3, iron)
+    widen(s, block, at.LOCAL_FIELD, 3, field + 1)
+    widen(s, block, at.IRON, 3, iron)
     if fade == ONE or (s[at.CYCLE] & (CYCLES_PER_S - 1)) == 1:
-        steady = (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE]
-        for state in range(at.DRIFT, at.SLIP + 1):
-            term(s, 0, state, -fade)
-            advance(s, state)
-            widen(s, state, 1, steady if fade == ONE else steady >> 5)
-            steady = t[layout.SLIP_VARIANCE]
+        _fade(s, block, at.DRIFT, fade, (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE])
+        _fade(s, block, at.SLIP, fade, t[layout.SLIP_VARIANCE])
+
+
+@inline
+def _fade(s: ptr32, block: int, state: int, share: int, steady: int) -> None:
+    """Forget all of a state, or DRIFT_FADE of it, and add the noise that holds its variance at `steady`."""
+    term(s, 0, state, -share)
+    advance(s, block, state)
+    widen(s, block, state, 1, steady if share == ONE else steady >> 5)
 
 
 @inline
@@ -83,40 +85,43 @@ def _slip(s: ptr32, t: ptr32, block: int) -> None:
     term(s, 0, at.SLIPPED, -ONE)
     term(s, 1, at.DRIFT, period)
     term(s, 2, at.SLIP, (min(s[at.MEAN + at.SPIN], 4096) * period) >> 11)
-    advance(s, at.SLIPPED)
+    advance(s, block, at.SLIPPED)
     spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.HEADING_LOST] << 4), 16383)
-    widen(s, at.SLIPPED, 1, spread * spread)
+    widen(s, block, at.SLIPPED, 1, spread * spread)
     term(s, 0, at.SLIPPED, ONE >> 3)
-    advance(s, at.YAW)
+    advance(s, block, at.YAW)
     for i in range(2):
-        term(s, 0, at.SLIPPED, (1 - 2 * i) * limit(s[block + at.LOCAL_FIELD + 1 - i] >> 7, 15))
-        advance(s, at.LOCAL_FIELD + i)
+        term(s, 0, at.SLIPPED, (1 - 2 * i) * limit(s[block + at.LOCAL_FIELD + 1 - i] >> at.FIELD_SHIFT, 15))
+        advance(s, block, at.LOCAL_FIELD + i)
 
 
 @inline
 def weigh_axis(s: ptr32, t: ptr32, block: int, axis: int) -> None:
     """Lines 3 and 4: reading = turnᵀ · field + iron, an axis at a time, multiplied in for as long as it consents."""
     if not axis:
-        select(s, block, t[layout.CONSENT], block == s[at.WINNER] or block == at.RIVAL or s[at.STREAK] >= PROBATION)
+        s[at.GATE_LEFT] = t[layout.CONSENT]
         s[at.SQUARES] = 0
     for j in range(3):  # both sides are halved, to keep h small
         term(s, j, at.LOCAL_FIELD + j, s[at.READING_TURN + 3 * j + axis])
     term(s, 3, at.IRON + axis, ONE >> 1)
     spread = s[at.SPREAD + layout.MAG_TRUST] >> 1
-    measure(s, s[at.READING + axis] >> 1, spread * spread)
-    error = limit(s[at.INNOVATION] >> 6, 14)
+    listens = block == s[at.WINNER] or block == at.RIVAL or s[at.STREAK] >= PROBATION
+    gate = s[at.GATE_LEFT] if listens else 0
+    innovation, distance = measure(s, block, s[at.READING + axis] >> 1, spread * spread, gate)
+    s[at.GATE_LEFT] -= distance
+    error = limit(innovation >> 6, 14)
     s[at.SQUARES] += error * error
     if axis == 2:
-        _note_consent(s, block, s[at.ALLOWANCE] > 0, min(s[at.SQUARES], (1 << 24) - 1) << 5)
+        _note_consent(s, block, s[at.GATE_LEFT] > 0, listens, min(s[at.SQUARES], (1 << 24) - 1) << 5)
 
 
 @inline
-def _note_consent(s: ptr32, block: int, consents: int, misfit: int) -> None:
+def _note_consent(s: ptr32, block: int, consents: int, listens: int, misfit: int) -> None:
     if block == at.HOME:
         s[at.STREAK] = min(s[at.STREAK] + 1, PROBATION) if consents else 0
     if block == s[at.WINNER]:
         s[at.MISFIT] = misfit
-    s[block + at.AGREED] = consents & s[at.COMMIT]
+    s[block + at.AGREED] = consents & listens
     if s[block + at.AGREED]:
         s[block + at.ENERGY] += (misfit - s[block + at.ENERGY]) >> 2
 
@@ -154,9 +159,7 @@ def _found_rival(s: ptr32, t: ptr32) -> None:
     if s[at.WINNER] == at.HOME:
         _copy(s, at.HOME, at.RIVAL)
     s[at.RIVAL + at.AGE] = 1
-    select(s, at.RIVAL)
-    widen(s, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
-    unlikely = (
-        0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3
-    )  # a magnet seldom leaves the strength right
-    widen(s, at.IRON, 3, scale(s[at.MISFIT], t[layout.IRON_BLAME]) >> unlikely)
+    widen(s, at.RIVAL, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
+    # A magnet seldom leaves the strength right.
+    unlikely = 0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3
+    widen(s, at.RIVAL, at.IRON, 3, scale(s[at.MISFIT], t[layout.IRON_BLAME]) >> unlikely)

@@ -1,151 +1,184 @@
-"""Where everything lies in the kernel's state. All zeros is the start.
+"""The kernel's state: one array of words, all zeros at the start. docs/estimator.md defines the frames.
 
-Two frames appear. The body frame is the gyro's axes. The level frame has z up and keeps the heading that the gyro
-alone gives; the compass only decides the turn from there to east-north-up, so it can never move roll or pitch.
+`Fields` derives every offset. A record's fields are added to the offset of a copy of it, as in `s[HOME + AGE]`.
+Qn means n bits after the point, angle units are Q14 rad, and a turn is a Q14 rotation matrix by rows, body to level.
 """
 
+from hebbfuse_firmware.viper import Fields
 from hebbfuse_protocol.layout import CHANNELS, CYCLE_SOCKETS, CYCLES_PER_S, DELAY_UNIT, FORCE_UNIT
 
 TICKS_PER_S = DELAY_UNIT
 CYCLE_TICKS = TICKS_PER_S // CYCLES_PER_S
-GRAVITY = round(9.81 * FORCE_UNIT)
-
-# At every sample.
-ATTITUDE = 0  # w, x, y, z from body to level, Q29
-NUDGE = 4  # what the next sample adds to its half turn: a correction, and the last one's remainder; Q27 rad
-BIAS = 7  # rad/s in RATE_UNIT, thermal part included
-ACCEL_BIAS = 10  # from the thermal tables
-YAW_COS = 13  # of half the turn from level to east-north-up, Q15
-YAW_SIN = 14
-FINE_CARRY = 15  # remainders of the conversions from µs
-TICK_CARRY = 16
-NOW = 17  # in ticks, wrapping at CLOCK_MASK
-EVENTS = 18  # STATUS bits and the flags below, seen since the cycle began
-STATE_FLAGS = 19  # STATUS bits that hold for a cycle
-JOB = 20  # the next job of this cycle; 0 when all are done
-STARTED = 21
-LAST_DT = 22
-DOUBT = 23  # rotation that the gyro may have missed, Q14 rad
-LAST_RATE = 24  # x, y, z
-LAST_FORCE = 27
-SAMPLES = 30  # in this cycle; the host finds the cycles by it
-ELAPSED = 31  # ticks in this cycle
 CLOCK_MASK = (1 << 24) - 1
-MOVED = 1 << 16  # flags in EVENTS
+GRAVITY = round(9.81 * FORCE_UNIT)
+UP = 6  # a turn's last row: the vertical, in the body's axes
+
+# Flags in EVENTS, above the output's STATUS bits.
+STATUS_MASK = (1 << 16) - 1
+MOVED = 1 << 16
 NO_THROTTLE = 1 << 17
 GYRO_CHANGED = 1 << 18
 ACCEL_CHANGED = 1 << 19
 
-# Sums over the cycle, each term weighted by its ticks. MEAN holds the last cycle's means in the same order.
-SUM = 32
-TURN = 0  # 3 x 3 by rows, from body to level, Q14
-BODY_FORCE = 9
-LEVEL_FORCE = 12  # summed at a quarter of its size
-SLOW_RATE = 15  # before the bias is removed, Q16 rad/s; whole only if not MOVED
-SPIN = 18
-SHAKE = 19
-POWER = 20
-SUM_WORDS = 21
-GYRO_PRINT = 53  # the last samples, each folded into one word
-ACCEL_PRINT = 54
-LAST_TURN = 55  # 3 x 3 of the last sample
-MEAN = 64
-PERIOD = 85  # ticks in the last cycle, at most twice CYCLE_TICKS
-INFERRED_RATE = 86  # x, y, z, in place of a dead gyro's
-HEADING_OFFSET = 89  # the user's declination or zero, in angle units
-CLIMB = 90  # vertical speed, without its slow part, Q16 m/s
-CLIMB_BIAS = 91  # what is taken to be the vertical force's error, Q16 m/s²
+# Sums over a cycle, each term weighted by its ticks. The units are those of the means.
+SUMS = Fields()
+TURN = SUMS.take(9)
+BODY_FORCE = SUMS.take(3)  # FORCE_UNIT
+LEVEL_FORCE = SUMS.take(3)  # FORCE_UNIT; summed at a quarter of its size
+SLOW_RATE = SUMS.take(3)  # Q16 rad/s, with the bias still in; whole only if not MOVED
+SPIN = SUMS.take()  # the three rates' sizes added up, ROTATION_UNIT
+SHAKE = SUMS.take()  # an eighth of the force's change from the sample before, FORCE_UNIT
+POWER = SUMS.take()  # the record's throttle
+SUM_WORDS = SUMS.size
+
+# A sensor's health.
+HEALTH = Fields()
+QUIET = HEALTH.take()  # cycles since its samples last changed
+LIVELY = HEALTH.take()  # cycles in which they have changed
+
+# A remembered attitude, for a compass whose samples come late.
+MOMENT = Fields()
+PAST_TIME = MOMENT.take()  # NOW, as it was
+PAST_ATTITUDE = MOMENT.take(4)  # Q15
+PAST_WORDS = MOMENT.size
+PAST_PLACES = 16  # a power of two
+
+# The tilt filter's states, with the units of their means. A standard deviation has four bits fewer.
+TILT_STATES = Fields()
+ANGLE = TILT_STATES.take(3)  # the attitude's error about the level axes, Q21 rad
+VELOCITY = TILT_STATES.take(2)  # along level x and y, Q16 m/s
+BIAS_ERROR = TILT_STATES.take(3)  # of the gyro, in the body, Q23 rad/s
+PLACE = TILT_STATES.take(2)  # position along level x and y, Q16 m
+
+# A heading hypothesis's states, likewise.
+HEADING_STATES = Fields()
+YAW = HEADING_STATES.take()  # from level to east-north-up, Q19 rad
+SLIPPED = HEADING_STATES.take()  # what YAW gained in this prediction, Q22 rad
+DRIFT = HEADING_STATES.take()  # YAW's steady rate, Q23 rad/s
+SLIP = HEADING_STATES.take()  # what YAW gains for each radian turned, Q26
+LOCAL_FIELD = HEADING_STATES.take(3)  # the surrounding field in the level frame, FIELD_UNIT
+IRON = HEADING_STATES.take(3)  # hard iron in the body, FIELD_UNIT
+
+# Shifts from a mean's unit down to a coarser one.
+ANGLE_SHIFT = 7  # ANGLE to angle units
+YAW_SHIFT = 5  # YAW to angle units
+BIAS_SHIFT = 3  # BIAS_ERROR to RATE_UNIT
+FIELD_SHIFT = 7  # FIELD_UNIT to STRENGTH_UNIT
+
+# A block: the Gaussian over either set of states, and a hypothesis's standing.
+SIZE = max(TILT_STATES.size, HEADING_STATES.size)
+BLOCK = Fields()
+MEANS = BLOCK.take(SIZE)  # must come first: the code reads a state's mean as s[block + state]
+COVARIANCE = BLOCK.take(SIZE * SIZE)  # by rows
+AGE = BLOCK.take()  # readings of consent saved up; 0 for no hypothesis
+ENERGY = BLOCK.take()  # a running mean of the misfit, in the unit of MISFIT
+AGREED = BLOCK.take()  # 1 if it took in the last reading
+BLOCK_WORDS = BLOCK.size
+
+STATE = Fields()
+
+# The busiest 32 words come first, where the M0+ reaches them in one instruction.
+ATTITUDE = STATE.take(4)  # w, x, y, z from body to level, Q29
+NUDGE = STATE.take(3)  # what the next sample adds to its half angle: a correction, and a remainder; Q27 rad
+BIAS = STATE.take(3)  # of the gyro, thermal part included, RATE_UNIT
+ACCEL_BIAS = STATE.take(3)  # from the thermal tables, FORCE_UNIT
+YAW_COS = STATE.take()  # of half the angle from level to east-north-up, Q15
+YAW_SIN = STATE.take()  # Q15
+FINE_CARRY = STATE.take()  # left over from turning µs into Q20 s, Q38 s
+TICK_CARRY = STATE.take()  # left over from turning those into ticks, Q20 s
+NOW = STATE.take()  # ticks, wrapping at CLOCK_MASK
+EVENTS = STATE.take()  # STATUS bits and the flags above, seen since the cycle began
+STATE_FLAGS = STATE.take()  # STATUS bits and MOVED, held for a cycle
+JOB = STATE.take()  # the cycle's next job; 0 when all are done
+STARTED = STATE.take()  # 1 after the first sample
+LAST_DT = STATE.take()  # the usual time step, µs
+DOUBT = STATE.take()  # rotation that the gyro may have missed in this cycle, angle units
+LAST_RATE = STATE.take(3)  # RATE_UNIT
+LAST_FORCE = STATE.take(3)  # FORCE_UNIT
+SAMPLES = STATE.take()  # in this cycle; the host finds the cycles by it
+ELAPSED = STATE.take()  # ticks in this cycle
+
+# Also used at every sample.
+SUM = STATE.take(SUMS.size)  # over this cycle
+GYRO_PRINT = STATE.take()  # the last sample's counts, folded into one word
+ACCEL_PRINT = STATE.take()  # likewise
+LAST_TURN = STATE.take(9)  # at the last sample
 
 # The compass's samples since the last reading.
-MAG_COUNT = 96
-MAG_SUM = 97  # x, y, z counts plus 2^15
-MAG_TURN_SUM = 100  # 3 x 3 at the moments that they were measured
-MAG_TAKEN_AT = 109
-MAG_PRINT = 110
-NEWEST = 111  # its place in PAST
-MAG_CHANGED = 112
-MAG_MEAN = 113  # x, y, z in Q8 counts
-SURROUNDINGS = 116  # x, y, z: the reading less the known iron, in STRENGTH_UNIT
+MAG_COUNT = STATE.take()  # samples
+MAG_SUM = STATE.take(3)  # of counts plus 2^15
+MAG_TURN_SUM = STATE.take(9)  # of the turns at the moments that they were measured
+MAG_TAKEN_AT = STATE.take()  # NOW at the last one
+MAG_PRINT = STATE.take()  # its counts, folded into one word
+MAG_CHANGED = STATE.take()  # 1 if one was taken in this cycle
+NEWEST = STATE.take()  # the latest moment's index in PAST
 
-# What the jobs of a cycle pass on.
-CYCLE = 128  # counts up and wraps
-LEVELLING = 129  # cycles since the attitude was lost, up to GRAVITY_CYCLES
-LOST = 130  # DOUBT of the last cycle
-STILL = 131  # cycles without movement
-CREEP = 132  # cycles for which a still gyro has dissented from its bias
-SINCE_REST = 133
-IN_FLIGHT = 134  # cycles for which the drag cue still holds
-HAS_READING = 135
-READING = 136  # x, y, z in FIELD_UNIT
-EAST = 139  # x, y, z in the body, as long as the horizontal field
-READING_TURN = 142  # 3 x 3
-OFFSET_SPREAD = 151
-IRON_STEP = 152  # variance that the motors add to hard iron in this cycle
-VERTICAL_BIAS = 153  # variance of the gyro's bias about the vertical
-LEARNED_BIAS = 154  # x, y, z, Q23 rad/s
-MEAN_GRAVITY = 157  # x, y, z in the level frame, times 16
-STEADY = 160  # slowly following SLOW_RATE and BODY_FORCE, 6 words
-QUIET = 166  # cycles since the gyro, accelerometer and compass last changed
-LIVELY = 169  # cycles in which each has changed
-SHARE = 172  # the rival's weight; the home hypothesis has the rest of WEIGHT_ONE
-WINNER = 173  # its block
-STREAK = 174  # readings to which the outvoted home hypothesis has consented in a row
-MISFIT = 175  # half the winner's, squared, in FIELD_SPREAD
-CUE_OFFSET = 176  # the heading cue less the winner's heading, in angle units
-CUE_WEIGHT = 177  # of the cue as a hypothesis of its own
-HELD_WEIGHT = 178  # of the heading that the gyro has carried
-HEADING_NOW = 179  # from level to east-north-up, in angle units
-HEADING_LOST = 180  # LOST since the hypotheses were last predicted
-SETTLED = 181  # 1 once a reading has started the heading; 0 again when the attitude is lost
-SURPRISE = 182  # x, y: the recent misfit of the drag cue
-WARY = 184  # multiplies the gyro's spread in flight, Q8
-MOTOR_FIELD = 185  # x, y, z from the compass offset tables, a cycle ago
-SQUARES = 188  # of the reading's misfit so far
-FORCE_CHANGE = 189  # x, y, z from the roll and pitch tables
-
-# Arguments and scratch of the Gaussian operations.
-BLOCK = 192
-TERM = 193  # up to TERMS words
+# The Gaussian operations' row h, and their scratch.
 TERMS = 4
-VALUE = 197
-NOISE = 198
-ALLOWANCE = 199
-COMMIT = 200
-INNOVATION = 201
-CROSS = 202  # SIZE words
-GAIN = 212  # SIZE words
-OPERATION = 222
+TERM = STATE.take(TERMS)  # as `gaussian.term` packs them
+CROSS = STATE.take(SIZE)  # P hᵀ
+GAIN = STATE.take(SIZE)  # the Kalman gain, scaled to 15 bits
 
-CHANNEL = 224
-DECODED = CHANNEL + CHANNELS  # each socket's mean
-SPREAD = DECODED + CYCLE_SOCKETS
+# The last cycle.
+MEAN = STATE.take(SUMS.size)  # its means
+PERIOD = STATE.take()  # its ticks, at most twice CYCLE_TICKS
+CYCLE = STATE.take()  # its number, wrapping at 256
+LOST = STATE.take()  # its DOUBT, and a share of a clipped rotation, angle units
+CHANNEL = STATE.take(CHANNELS)  # the tables' inputs, in the units that `layout` gives
+DECODED = STATE.take(CYCLE_SOCKETS)  # each table's mean, likewise
+SPREAD = STATE.take(CYCLE_SOCKETS)  # each table's standard deviation, likewise
 
-PAST = SPREAD + CYCLE_SOCKETS  # a ring of times and Q15 attitudes, for a late compass
-PAST_PLACES = 16
-PAST_WORDS = 5
+# Health, rest and flight.
+GYRO_HEALTH = STATE.take(HEALTH.size)
+ACCEL_HEALTH = STATE.take(HEALTH.size)
+MAG_HEALTH = STATE.take(HEALTH.size)
+SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q16 rad/s
+SMOOTH_FORCE = STATE.take(3)  # slowly follows BODY_FORCE, FORCE_UNIT
+STILL = STATE.take()  # cycles without movement
+CREEP = STATE.take()  # cycles for which a still gyro has dissented from its bias
+SINCE_REST = STATE.take()  # cycles
+IN_FLIGHT = STATE.take()  # cycles for which the drag cue still holds
 
-# A block is a Gaussian. Its means are in sixteenths of each state's unit of spread.
-SIZE = 10
-COVARIANCE = SIZE
-AGE = COVARIANCE + SIZE * SIZE  # a hypothesis's saved-up consent; 0 for an empty place
-ENERGY = AGE + 1  # its recent squared misfit
-AGREED = AGE + 2
-BLOCK_WORDS = AGE + 3
-TILT = PAST + PAST_PLACES * PAST_WORDS
-HOME = TILT + BLOCK_WORDS
-RIVAL = HOME + BLOCK_WORDS
-STATE_WORDS = RIVAL + BLOCK_WORDS
+# Tilt.
+LEVELLING = STATE.take()  # cycles since the attitude was lost, up to GRAVITY_CYCLES
+MEAN_GRAVITY = STATE.take(3)  # a running mean of LEVEL_FORCE, Q12 m/s²
+FORCE_CHANGE = STATE.take(3)  # from the roll and pitch tables, in the body, FORCE_UNIT
+LEARNED_BIAS = STATE.take(3)  # BIAS without its thermal part, Q23 rad/s
+VERTICAL_BIAS = STATE.take()  # variance of the gyro's bias about the vertical, BIAS_SPREAD²
+INFERRED_RATE = STATE.take(3)  # in place of a dead gyro's, RATE_UNIT
+CLIMB = STATE.take()  # vertical speed, without its slow part, Q16 m/s
+CLIMB_BIAS = STATE.take()  # what is taken to be the vertical force's error, Q16 m/s²
+SURPRISE = STATE.take(2)  # a running mean of the drag cue's innovations, Q16 m/s
+WARY = STATE.take()  # multiplies the gyro's standard deviation in flight, Q8
 
-# States of the tilt block.
-ANGLE = 0  # x, y, z error in the level frame
-VELOCITY = 3  # x, y
-BIAS_ERROR = 5  # x, y, z
-PLACE = 8  # x, y
+# The compass's reading.
+HAS_READING = STATE.take()  # samples in it; 0 for no reading
+MAG_MEAN = STATE.take(3)  # their mean, Q8 counts
+READING = STATE.take(3)  # calibrated, in the body, FIELD_UNIT
+READING_TURN = STATE.take(9)  # the mean of their turns
+SURROUNDINGS = STATE.take(3)  # the reading less the known iron, STRENGTH_UNIT
+EAST = STATE.take(3)  # in the body, as long as the horizontal field, STRENGTH_UNIT
+MOTOR_FIELD = STATE.take(3)  # from the compass offset tables, a cycle ago, OFFSET_UNIT
+OFFSET_SPREAD = STATE.take()  # those tables' standard deviations added up, OFFSET_UNIT
+IRON_STEP = STATE.take()  # variance that the motors add to hard iron in this prediction, FIELD_SPREAD²
 
-# States of a heading hypothesis.
-YAW = 0  # from level to east-north-up
-SLIPPED = 1  # what YAW gained in this cycle, in eighths of its unit
-DRIFT = 2
-SLIP = 3
-LOCAL_FIELD = 4  # x, y, z in the level frame
-IRON = 7  # x, y, z in the body
+# The hypotheses.
+GATE_LEFT = STATE.take()  # the gate less the squared distances of the axes weighed so far, DISTANCE_UNIT
+SQUARES = STATE.take()  # those axes' squared innovations added up, Q12 µT²
+MISFIT = STATE.take()  # half the winner's squared innovation, FIELD_SPREAD²
+STREAK = STATE.take()  # readings to which the outvoted home hypothesis has consented in a row
+SHARE = STATE.take()  # the rival's weight; the home hypothesis has the rest of WEIGHT_ONE
+WINNER = STATE.take()  # HOME or RIVAL
+CUE_OFFSET = STATE.take()  # the heading cue less the winner's heading, angle units
+CUE_WEIGHT = STATE.take()  # of the cue as a hypothesis of its own, over WEIGHT_ONE
+HELD_WEIGHT = STATE.take()  # of the heading that the gyro has carried, over WEIGHT_ONE
+HEADING_NOW = STATE.take()  # from level to east-north-up, angle units
+HEADING_OFFSET = STATE.take()  # the user's declination or zero, angle units
+HEADING_LOST = STATE.take()  # LOST since the hypotheses were last predicted, angle units
+SETTLED = STATE.take()  # 1 once a reading has started the heading; 0 again when the attitude is lost
+
+PAST = STATE.take(PAST_PLACES * MOMENT.size)  # a ring
+TILT = STATE.take(BLOCK.size)
+HOME = STATE.take(BLOCK.size)
+RIVAL = STATE.take(BLOCK.size)
+STATE_WORDS = STATE.size

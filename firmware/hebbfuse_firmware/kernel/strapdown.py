@@ -1,7 +1,7 @@
 """What every sample costs: calibrate, integrate the gyro, add to the cycle's sums, and write the attitude."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import Vector, limit, root, size, triple
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, limit, root, rounded, size, triple
 from hebbfuse_firmware.kernel.quaternion import Quaternion, product, turn_matrix
 from hebbfuse_firmware.kernel.tables import between, locate
 from hebbfuse_firmware.viper import inline, ptr32, unrolled
@@ -11,6 +11,13 @@ LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
 JOBS_PER_S = 110  # at least; this also bounds a cycle's length, and so its sums
 SLOW = round(0.25 * layout.ROTATION_UNIT)
 UNSEEN_RATE = layout.ROTATION_UNIT  # how much the rate may change during a gap
+FINE_BITS = 20  # after the point, in the time step that the gyro is integrated over
+FINE_EXTRA = 12734  # 2^FINE_BITS / 10^6 = 1 + FINE_EXTRA / 2^EXTRA_BITS
+EXTRA_BITS = 18
+TICK_SHIFT = 6  # from that step to ticks
+COARSE_SHIFT = 14  # from ATTITUDE to Q15
+NUDGE_SHIFT = 12  # from NUDGE to Q15
+NUDGE_MASK = (1 << NUDGE_SHIFT) - 1
 
 
 @inline
@@ -21,14 +28,14 @@ def time_step(s: ptr32, r: ptr32) -> tuple[int, int, int]:
         s[at.EVENTS] |= output.GAP
         _doubt(s, ((s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096)) >> 5)
         dt_us = min(dt_us, LONGEST_STEP_US)
-    jobs = 1 + ((min(dt_us, s[at.LAST_DT]) * JOBS_PER_S) >> 20)
+    jobs = 1 + ((min(dt_us, s[at.LAST_DT]) * JOBS_PER_S) >> FINE_BITS)
     s[at.LAST_DT] = max(dt_us, s[at.LAST_DT] - dt_us)  # outlasts a burst of samples that were stamped on arrival
-    extra = dt_us * 12734 + s[at.FINE_CARRY]  # 2^20 / 10^6 = 1 + 12734 / 2^18
-    s[at.FINE_CARRY] = extra & ((1 << 18) - 1)
-    fine = dt_us + (extra >> 18)
+    extra = dt_us * FINE_EXTRA + s[at.FINE_CARRY]
+    s[at.FINE_CARRY] = extra & ((1 << EXTRA_BITS) - 1)
+    fine = dt_us + (extra >> EXTRA_BITS)
     coarse = fine + s[at.TICK_CARRY]
-    s[at.TICK_CARRY] = coarse & 63
-    return fine, coarse >> 6, jobs
+    s[at.TICK_CARRY] = coarse & ((1 << TICK_SHIFT) - 1)
+    return fine, coarse >> TICK_SHIFT, jobs
 
 
 @inline
@@ -102,11 +109,10 @@ def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector
 @inline
 def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
     """The angle that a rate turns in a short time, in 2^(shift - 25) rad."""
-    half = 1 << (shift - 1)
     return (
-        ((rate[0] >> 9) * ticks + half) >> shift,
-        ((rate[1] >> 9) * ticks + half) >> shift,
-        ((rate[2] >> 9) * ticks + half) >> shift,
+        rounded((rate[0] >> 9) * ticks, shift),
+        rounded((rate[1] >> 9) * ticks, shift),
+        rounded((rate[2] >> 9) * ticks, shift),
     )
 
 
@@ -135,10 +141,10 @@ def start(s: ptr32, force: Vector) -> None:
 def coarse_attitude(s: ptr32) -> Quaternion:
     """In Q15."""
     return (
-        (s[at.ATTITUDE] + 8192) >> 14,
-        (s[at.ATTITUDE + 1] + 8192) >> 14,
-        (s[at.ATTITUDE + 2] + 8192) >> 14,
-        (s[at.ATTITUDE + 3] + 8192) >> 14,
+        rounded(s[at.ATTITUDE], COARSE_SHIFT),
+        rounded(s[at.ATTITUDE + 1], COARSE_SHIFT),
+        rounded(s[at.ATTITUDE + 2], COARSE_SHIFT),
+        rounded(s[at.ATTITUDE + 3], COARSE_SHIFT),
     )
 
 
@@ -146,8 +152,8 @@ def coarse_attitude(s: ptr32) -> Quaternion:
 def _half_angle(s: ptr32, axis: int, rate: int, fine: int) -> int:
     """In Q15. The bits below wait for the next sample, so that none is lost."""
     angle = limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + axis], 26)
-    s[at.NUDGE + axis] = angle & 4095
-    return angle >> 12
+    s[at.NUDGE + axis] = angle & NUDGE_MASK
+    return angle >> NUDGE_SHIFT
 
 
 @inline
@@ -155,7 +161,7 @@ def integrate(s: ptr32, rate: Vector, fine: int) -> None:
     """q += q ⊗ (cos|h| - 1, h sinc|h|), for the half angle h."""
     x, y, z = _half_angle(s, 0, rate[0], fine), _half_angle(s, 1, rate[1], fine), _half_angle(s, 2, rate[2], fine)
     square = x * x + y * y + z * z
-    w = (square + 32768) >> 16
+    w = rounded(square, 16)
     if w:
         fourth = (w * w) >> 13
         w -= (fourth * 43) >> 10
@@ -170,8 +176,8 @@ def integrate(s: ptr32, rate: Vector, fine: int) -> None:
 @inline
 def _shrunk(s: ptr32, axis: int, angle: int, shrink: int) -> int:
     less = s[at.NUDGE + axis] - ((angle * shrink) >> 6)
-    s[at.NUDGE + axis] = less & 4095
-    return angle + (less >> 12)
+    s[at.NUDGE + axis] = less & NUDGE_MASK
+    return angle + (less >> NUDGE_SHIFT)
 
 
 @inline
@@ -181,7 +187,7 @@ def accumulate(s: ptr32, r: ptr32, q: Quaternion, force: Vector, ticks: int) -> 
         s[at.LAST_TURN + i] = turn[i]
         s[at.SUM + at.TURN + i] += turn[i] * ticks
     for i in unrolled(3):
-        level = (turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2] + 8192) >> 14
+        level = rounded(turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2], TURN_BITS)
         s[at.SUM + at.LEVEL_FORCE + i] += (level * ticks) >> 2
     throttle = limit(r[record.THROTTLE], 15)
     s[at.SUM + at.POWER] += throttle * ticks
@@ -199,5 +205,5 @@ def publish(s: ptr32, t: ptr32, o: ptr32, q: Quaternion, rate: Vector) -> None:
     w, x, y, z = q[0] + (ahead[0] >> 14), q[1] + (ahead[1] >> 14), q[2] + (ahead[2] >> 14), q[3] + (ahead[3] >> 14)
     turned = product((s[at.YAW_COS], 0, 0, s[at.YAW_SIN]), (w, x, y, z))
     for i in unrolled(4):
-        o[output.QUATERNION + i] = (turned[i] + 16384) >> 15
-    o[output.STATUS] = (s[at.STATE_FLAGS] | s[at.EVENTS]) & (at.MOVED - 1)
+        o[output.QUATERNION + i] = rounded(turned[i], 15)
+    o[output.STATUS] = (s[at.STATE_FLAGS] | s[at.EVENTS]) & at.STATUS_MASK

@@ -1,5 +1,6 @@
 """Decoding the compiled relations."""
 
+from hebbfuse_firmware.kernel.fixed import rounded
 from hebbfuse_firmware.kernel.state import CHANNEL, DECODED, SPREAD
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol.layout import (
@@ -17,17 +18,21 @@ from hebbfuse_protocol.layout import (
     UNKNOWN,
 )
 
+WAY_BITS = 12  # of the way from one knot to the next
+WAY_ONE = 1 << WAY_BITS
+CELL_BITS = 24  # after the point, in an input times SCALE
+
 
 @inline
 def locate(t: ptr32, table: int, value: int) -> tuple[int, int]:
     """The knot below a value, and the Q12 way to the next. The mask keeps any image's index inside its table."""
     place = (max(min(value, t[table + HIGH]), t[table + LOW]) - t[table + LOW]) * t[table + SCALE]
-    return table + KNOTS + ((place >> 24) & (CELLS - 1)), (place >> 12) & 4095
+    return table + KNOTS + ((place >> CELL_BITS) & (CELLS - 1)), (place >> (CELL_BITS - WAY_BITS)) & (WAY_ONE - 1)
 
 
 @inline
 def between(below: int, above: int, way: int) -> int:
-    return below + (((above - below) * way + 2048) >> 12)
+    return below + rounded((above - below) * way, WAY_BITS)
 
 
 @inline

@@ -5,8 +5,8 @@ what the drag tables say in flight, and otherwise little of it and little travel
 """
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, triple, weigh
-from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, select, term, variance_at, widen
+from hebbfuse_firmware.kernel.fixed import arctan, limit, rounded, scale, triple, weigh
+from hebbfuse_firmware.kernel.gaussian import OPEN_GATE, advance, forget, measure, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE
@@ -18,7 +18,7 @@ START_TILT = round((0.08 * layout.TILT_SPREAD) ** 2)
 START_SPEED = round((0.7 * layout.SPEED_SPREAD) ** 2)
 REST_SPEED = round((0.06 * layout.SPEED_SPREAD) ** 2)
 REST_RATE = round((0.001 * layout.BIAS_SPREAD) ** 2)
-DRAG_CONSENT = 25 * 256
+DRAG_CONSENT = 25 * layout.DISTANCE_UNIT
 LEAST_WARY = 1 << 8
 PLACE_FADE = round(ONE / 50 / CYCLES_PER_S)
 
@@ -44,15 +44,14 @@ def follow_gravity(s: ptr32) -> None:
 @inline
 def level(s: ptr32) -> None:
     """Turn the mean force upright, and hold the filter at its start."""
-    select(s, at.TILT)
-    forget(s)
+    forget(s, at.TILT)
     for i in range(at.SIZE):
-        s[at.TILT + i] = 0
+        s[at.TILT + at.MEANS + i] = 0
     s[variance_at(at.TILT, at.ANGLE)] = s[variance_at(at.TILT, at.ANGLE + 1)] = START_TILT
     s[variance_at(at.TILT, at.VELOCITY)] = s[variance_at(at.TILT, at.VELOCITY + 1)] = START_SPEED
     s[variance_at(at.TILT, at.PLACE)] = s[variance_at(at.TILT, at.PLACE + 1)] = START_SPEED
-    s[at.TILT + at.ANGLE] = arctan(s[at.MEAN_GRAVITY + 1], s[at.MEAN_GRAVITY + 2]) << 7
-    s[at.TILT + at.ANGLE + 1] = arctan(-s[at.MEAN_GRAVITY], abs(s[at.MEAN_GRAVITY + 2])) << 7
+    s[at.TILT + at.ANGLE] = arctan(s[at.MEAN_GRAVITY + 1], s[at.MEAN_GRAVITY + 2]) << at.ANGLE_SHIFT
+    s[at.TILT + at.ANGLE + 1] = arctan(-s[at.MEAN_GRAVITY], abs(s[at.MEAN_GRAVITY + 2])) << at.ANGLE_SHIFT
     s[at.MEAN_GRAVITY] = s[at.MEAN_GRAVITY + 1] = 0
     s[at.MEAN_GRAVITY + 2] = at.GRAVITY << 4
     if (abs(s[at.TILT + at.ANGLE]) + abs(s[at.TILT + at.ANGLE + 1])) >> 21:  # a radian: more than one step can turn
@@ -61,7 +60,6 @@ def level(s: ptr32) -> None:
 
 @inline
 def predict_velocity(s: ptr32, t: ptr32) -> None:
-    select(s, at.TILT)
     period = s[at.PERIOD]
     if s[at.DECODED + layout.ROLL] | s[at.DECODED + layout.PITCH]:
         _decode_force(s)
@@ -72,17 +70,17 @@ def predict_velocity(s: ptr32, t: ptr32) -> None:
         gained = scale(s[at.MEAN + at.LEVEL_FORCE + i] << 8, period << 1)
         s[at.TILT + at.VELOCITY + i] = limit(s[at.TILT + at.VELOCITY + i] + gained, 26)
         term(s, 0, at.ANGLE + 1 - i, (1 - 2 * i) * ((at.GRAVITY * period) >> 12))
-        advance(s, at.VELOCITY + i)
+        advance(s, at.TILT, at.VELOCITY + i)
         if _wandering(s):
             term(s, 0, at.VELOCITY + i, period << 1)
             term(s, 1, at.PLACE + i, -PLACE_FADE)
-            advance(s, at.PLACE + i)
+            advance(s, at.TILT, at.PLACE + i)
         else:
             s[at.TILT + at.PLACE + i] = 0
     walk = t[layout.FLYING_WALK] if s[at.IN_FLIGHT] else t[layout.SPEED_WALK]
     if s[at.STATE_FLAGS] & output.AT_REST:
         walk = REST_SPEED >> 4
-    widen(s, at.VELOCITY, 2, START_SPEED if s[at.STATE_FLAGS] & output.ACCEL_CLIPPED else walk)
+    widen(s, at.TILT, at.VELOCITY, 2, START_SPEED if s[at.STATE_FLAGS] & output.ACCEL_CLIPPED else walk)
 
 
 @inline
@@ -90,14 +88,14 @@ def predict_angles(s: ptr32, t: ptr32) -> None:
     period = s[at.PERIOD]
     for i in range(3):
         for j in range(3):
-            term(s, j, at.BIAS_ERROR + j, -((s[at.MEAN + at.TURN + 3 * i + j] * period + 16384) >> 15))
-        advance(s, at.ANGLE + i)
+            term(s, j, at.BIAS_ERROR + j, -rounded(s[at.MEAN + at.TURN + 3 * i + j] * period, 15))
+        advance(s, at.TILT, at.ANGLE + i)
     spread = s[at.SPREAD + layout.GYRO_TRUST]
     if s[at.IN_FLIGHT]:
         spread = (spread * s[at.WARY]) >> 8
     spread = min(spread + (s[at.LOST] << 3), 16383)
-    widen(s, at.ANGLE, 3, spread * spread)
-    widen(s, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
+    widen(s, at.TILT, at.ANGLE, 3, spread * spread)
+    widen(s, at.TILT, at.BIAS_ERROR, 3, t[layout.BIAS_WALK])
 
 
 @inline
@@ -126,7 +124,6 @@ def _gained(s: ptr32, axis: int) -> int:
 
 @inline
 def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
-    select(s, at.TILT)
     if s[at.IN_FLIGHT]:
         speed, spread = _drag_cue(s, ((t[layout.THRUST_AXIS] & 3) + 1 + axis) % 3)
     else:
@@ -134,21 +131,21 @@ def fuse_velocity(s: ptr32, t: ptr32, axis: int) -> None:
         term(s, 0, at.VELOCITY + axis, ONE)
     spread = min(spread + ((s[at.SPREAD + layout.ROLL] + s[at.SPREAD + layout.PITCH]) >> 2), 5000) << 2
     variance = REST_SPEED if s[at.STATE_FLAGS] & output.AT_REST else spread * spread
-    measure(s, speed, variance)
+    gate = DRAG_CONSENT if s[at.IN_FLIGHT] else OPEN_GATE
+    innovation, distance = measure(s, at.TILT, speed, variance, gate)
     if _wandering(s):
         term(s, 0, at.PLACE + axis, ONE)
-        measure(s, 0, scale(variance, t[layout.PLACE_SHARE]))
-    elif s[at.ALLOWANCE] <= 0:  # a knock or a landing, after which the speed is open again
-        widen(s, at.VELOCITY, 2, START_SPEED)
+        measure(s, at.TILT, 0, scale(variance, t[layout.PLACE_SHARE]))
+    elif distance >= gate:  # a knock or a landing, after which the speed is open again
+        widen(s, at.TILT, at.VELOCITY, 2, START_SPEED)
     elif s[at.IN_FLIGHT]:
-        _adapt(s, t, axis)
+        _adapt(s, t, axis, innovation)
 
 
 @inline
 def _drag_cue(s: ptr32, axis: int) -> tuple[int, int]:
     """The drag table gives the speed along a body axis. Sets h, and returns the horizontal part and its spread."""
-    s[at.ALLOWANCE] = DRAG_CONSENT
-    speed = (s[at.DECODED + layout.DRAG + axis] << 6) - scale(s[at.CLIMB], s[at.MEAN + at.TURN + 6 + axis] << 1)
+    speed = (s[at.DECODED + layout.DRAG + axis] << 6) - scale(s[at.CLIMB], s[at.MEAN + at.TURN + at.UP + axis] << 1)
     for i in range(2):
         share = s[at.MEAN + at.TURN + 3 * i + axis] << 1
         term(s, i, at.VELOCITY + i, share)
@@ -166,21 +163,20 @@ def _follow_climb(s: ptr32) -> None:
 
 
 @inline
-def _adapt(s: ptr32, t: ptr32, axis: int) -> None:
+def _adapt(s: ptr32, t: ptr32, axis: int, innovation: int) -> None:
     """Vibration spoils a gyro more in one flight than another. A misfit that keeps its sign shows too much trust."""
     wary = s[at.WARY]
-    wary += wary >> 4 if (s[at.INNOVATION] ^ s[at.SURPRISE + axis]) >= 0 else -(wary >> 4)
+    wary += wary >> 4 if (innovation ^ s[at.SURPRISE + axis]) >= 0 else -(wary >> 4)
     s[at.WARY] = min(max(wary, LEAST_WARY), (t[layout.WARINESS] & 63) << 8)
-    s[at.SURPRISE + axis] += (s[at.INNOVATION] - s[at.SURPRISE + axis]) >> 1
+    s[at.SURPRISE + axis] += (innovation - s[at.SURPRISE + axis]) >> 1
 
 
 @inline
 def fuse_rest(s: ptr32) -> None:
     """At rest the mean rate is the bias."""
-    select(s, at.TILT)
     for i in range(3):
         term(s, 0, at.BIAS_ERROR + i, ONE)
-        measure(s, (s[at.MEAN + at.SLOW_RATE + i] << 7) + 64 - (s[at.BIAS + i] << 3), REST_RATE)
+        measure(s, at.TILT, (s[at.MEAN + at.SLOW_RATE + i] << 7) + 64 - (s[at.BIAS + i] << at.BIAS_SHIFT), REST_RATE)
 
 
 @inline
@@ -199,9 +195,9 @@ def correct(s: ptr32) -> None:
         bias = limit(s[at.LEARNED_BIAS + i] + s[at.TILT + at.BIAS_ERROR + i], 21)
         s[at.TILT + at.BIAS_ERROR + i] = 0
         s[at.LEARNED_BIAS + i] = bias
-        s[at.BIAS + i] = ((bias + 4) >> 3) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
+        s[at.BIAS + i] = rounded(bias, at.BIAS_SHIFT) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
         s[at.ACCEL_BIAS + i] = limit(s[at.DECODED + layout.ACCEL_THERMAL + i], 10)
-        up = s[at.MEAN + at.TURN + 6 + i]
+        up = s[at.MEAN + at.TURN + at.UP + i]
         vertical += scale(s[variance_at(at.TILT, at.BIAS_ERROR + i)], (up * up) >> 13)
     s[at.VERTICAL_BIAS] = vertical
     for i in range(2):  # the next cycle's sum was begun in the uncorrected frame

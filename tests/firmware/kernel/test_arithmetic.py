@@ -72,13 +72,14 @@ def load_block(rng):
     covariance = (np.corrcoef(mixing) * np.outer(spreads, spreads)).round()
     mean = rng.normal(0, 1e4, at.SIZE).round()
     s = array("i", bytes(4 * at.STATE_WORDS))
-    s[at.TILT : at.TILT + at.AGE] = array("i", np.r_[16 * mean, covariance.ravel()].astype(int))
+    for field, words in ((at.MEANS, 16 * mean), (at.COVARIANCE, covariance.ravel())):
+        s[at.TILT + field : at.TILT + field + len(words)] = array("i", words.astype(int))
     return s, mean, covariance
 
 
 def stored_block(s, block=at.TILT):
-    words = np.array(s[block : block + at.AGE], float)
-    return words[: at.SIZE] / 16, words[at.SIZE :].reshape(at.SIZE, at.SIZE)
+    words = np.array(s[block:], float)
+    return words[at.MEANS :][: at.SIZE] / 16, words[at.COVARIANCE :][: at.SIZE**2].reshape(at.SIZE, at.SIZE)
 
 
 @settings(max_examples=50)
@@ -86,7 +87,6 @@ def stored_block(s, block=at.TILT):
 def test_gaussian_operations_equal_a_kalman_filters(seed, measuring):
     rng = np.random.default_rng(seed)
     s, mean, covariance = load_block(rng)
-    gaussian.select(s, at.TILT)
     row = np.zeros(at.SIZE)
     for slot, state in enumerate(rng.permutation(at.SIZE)[:3].tolist()):
         share = int(rng.integers(-8000, 8000))
@@ -94,17 +94,29 @@ def test_gaussian_operations_equal_a_kalman_filters(seed, measuring):
         row[state] = share / layout.ONE
     if measuring:
         noise, value = round(rng.uniform(150, 5000) ** 2), round(row @ mean + rng.normal(0, 300))
-        gaussian.measure(s, 16 * value, noise)
+        innovation, _ = gaussian.measure(s, at.TILT, 16 * value, noise)
+        assert innovation / 16 == pytest.approx(value - row @ mean, abs=0.1)
         gain = covariance @ row / (row @ covariance @ row + noise)
         expected = mean + gain * (value - row @ mean), covariance - np.outer(gain, row @ covariance)
     else:
-        gaussian.advance(s, 4)
+        gaussian.advance(s, at.TILT, 4)
         step = np.eye(at.SIZE) + np.outer(np.eye(at.SIZE)[4], row)
         expected = step @ mean, step @ covariance @ step.T
     spreads = np.sqrt(np.diag(covariance))
     found = stored_block(s)
     assert (np.abs(found[0] - expected[0]) / spreads).max() < 0.005
     assert (np.abs(found[1] - expected[1]) / np.outer(spreads, spreads)).max() < 0.002
+
+
+@pytest.mark.parametrize("gate, fused", [(3.9, False), (4.1, True)])
+def test_a_measurement_is_fused_only_inside_its_gate(gate, fused):
+    s, mean, covariance = load_block(np.random.default_rng(0))
+    noise = 1000**2
+    value = round(16 * (mean[0] + 2 * math.sqrt(covariance[0, 0] + noise)))
+    gaussian.term(s, 0, 0, layout.ONE)
+    _, distance = gaussian.measure(s, at.TILT, value, noise, round(gate * layout.DISTANCE_UNIT))
+    assert distance / layout.DISTANCE_UNIT == pytest.approx(4, abs=0.02)
+    assert (stored_block(s)[1] != covariance).any() == fused
 
 
 def test_fixed_point_filter_follows_the_floating_point_one():
@@ -119,7 +131,7 @@ def test_fixed_point_filter_follows_the_floating_point_one():
     home, magnet = np.array([0, 20, -42.0]), np.array([12, 10, -30.0])
     readings = np.array([home] * 20 + [magnet] + [home] * 19 + [magnet] * 20) + rng.normal(0, 0.3, (60, 3))
 
-    belief = CausalUpdateFilter(3, consent=math.sqrt(image[layout.CONSENT] / 256), max_hypotheses=2)
+    belief = CausalUpdateFilter(3, consent=math.sqrt(image[layout.CONSENT] / layout.DISTANCE_UNIT), max_hypotheses=2)
     belief.update([Evidence(readings[0], 64 * np.eye(3), 1.0)])
     vote = hypotheses.EVIDENCE_WEIGHT / (WEIGHT_ONE - hypotheses.EVIDENCE_WEIGHT)
     fields = []
@@ -133,7 +145,7 @@ def test_fixed_point_filter_follows_the_floating_point_one():
             for axis in range(3 if s[block + at.AGE] else 0):
                 hypotheses.weigh_axis(s, image, block, axis)
         hypotheses.vote(s, image)
-        field_ut = stored_block(s, s[at.WINNER])[0][at.LOCAL_FIELD : at.IRON] / layout.FIELD_SPREAD
+        field_ut = stored_block(s, s[at.WINNER])[0][at.LOCAL_FIELD :][:3] / layout.FIELD_SPREAD
         fields.append((field_ut, belief.update([Evidence(reading, np.eye(3), vote)]).mean))
     ours, theirs = np.transpose(fields, (1, 0, 2))
     np.testing.assert_allclose(ours[:19], theirs[:19], atol=0.005)  # while evidence consents
