@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 
 from hebbfuse.core.arrays import Floats
 
-IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
-
 
 def _components(values: ArrayLike) -> Floats:
     return np.moveaxis(np.asarray(values, dtype=float), -1, 0)

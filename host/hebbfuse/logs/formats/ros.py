@@ -16,7 +16,7 @@ from hebbfuse.core.log import Log
 from hebbfuse.io.tabular.reader import MAX_ROWS
 from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.formats.libraries import parsing
-from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Message, Topic, salvage
+from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Message, TopicHeader, salvage
 from hebbfuse.logs.merge import ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
 
@@ -76,7 +76,7 @@ def read(path: Path, options: Options) -> Log:
     return merge(recording, options)
 
 
-def _is_wanted(channel: Topic) -> bool:
+def _is_wanted(channel: TopicHeader) -> bool:
     kind = channel.msgtype
     return kind in (_IMU, _FIELD, _HEAT, _BATTERY) or (kind == _VECTOR and "mag" in channel.topic.lower())
 
@@ -84,7 +84,7 @@ def _is_wanted(channel: Topic) -> bool:
 def _indexed(reader: Any, is_ros1: bool) -> Iterator[Message]:
     with reader:
         channels = {
-            each.id: Topic(
+            each.id: TopicHeader(
                 each.topic, each.msgtype, each.msgdef.data if each.msgdef.format.name == "MSG" else "", is_ros1
             )
             for each in reader.connections

@@ -17,7 +17,7 @@ _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 3, 4, 5, 6
 
 
 @dataclass(frozen=True)
-class Topic:
+class TopicHeader:
     """A topic. `definition` is the text of its message type, or empty."""
 
     topic: str
@@ -26,7 +26,7 @@ class Topic:
     is_ros1: bool
 
 
-Message = tuple[Topic, int, bytes]  # with its time of arrival in nanoseconds
+Message = tuple[TopicHeader, int, bytes]  # with its time of arrival in nanoseconds
 
 
 def salvage(path: Path) -> Iterator[Message]:
@@ -55,7 +55,7 @@ def _type_name(name: str) -> str:
     return name if "/msg/" in name else name.replace("/", "/msg/")
 
 
-def _ros1(file: IO[bytes], channels: dict[int, Topic]) -> Iterator[Message]:
+def _ros1(file: IO[bytes], channels: dict[int, TopicHeader]) -> Iterator[Message]:
     library = require("rosbags.rosbag1.reader", "ros")
     while _has_more(file):
         header = library.Header.read(file)
@@ -63,7 +63,9 @@ def _ros1(file: IO[bytes], channels: dict[int, Topic]) -> Iterator[Message]:
         if kind == _ROS1_CONNECTION:
             about = library.Header.read(file)
             name, definition = about.get_string("type"), about.get_string("message_definition")
-            channels[header.get_uint32("conn")] = Topic(header.get_string("topic"), _type_name(name), definition, True)
+            channels[header.get_uint32("conn")] = TopicHeader(
+                header.get_string("topic"), _type_name(name), definition, True
+            )
         elif kind == _ROS1_MESSAGE:
             yield channels[header.get_uint32("conn")], header.get_time("time"), _sized(file)
         elif kind == _ROS1_CHUNK and header.get_string("compression") == "none":
@@ -74,7 +76,7 @@ def _ros1(file: IO[bytes], channels: dict[int, Topic]) -> Iterator[Message]:
             _sized(file)
 
 
-def _mcap(file: IO[bytes], schemas: dict[int, tuple[str, str]], channels: dict[int, Topic]) -> Iterator[Message]:
+def _mcap(file: IO[bytes], schemas: dict[int, tuple[str, str]], channels: dict[int, TopicHeader]) -> Iterator[Message]:
     library = require("rosbags.rosbag2.storage_mcap", "ros")
     while (kind := file.read(1)) and kind != MCAP_MAGIC[:1]:
         if kind[0] == _MCAP_CHUNK:
@@ -93,7 +95,7 @@ def _mcap(file: IO[bytes], schemas: dict[int, tuple[str, str]], channels: dict[i
         elif kind[0] == _MCAP_CHANNEL:
             number, schema = struct.unpack("<HH", record.read(4))
             topic, encoding = _sized(record).decode(), _sized(record).decode()
-            channels[number] = Topic(topic, *schemas.get(schema, ("", "")), is_ros1=encoding == "ros1")
+            channels[number] = TopicHeader(topic, *schemas.get(schema, ("", "")), is_ros1=encoding == "ros1")
         elif kind[0] == _MCAP_MESSAGE:
             number, _, arrived_ns, _ = struct.unpack("<HIqq", record.read(22))
             yield channels[number], arrived_ns, record.read()
