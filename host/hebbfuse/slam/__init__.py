@@ -1,7 +1,15 @@
 """Visual SLAM on the Causal Update Filter: figure 3 of Sünderhauf and Protzel (2010). Needs the "slam" extra."""
 
-from hebbfuse.core.errors import require
+import sys
+from importlib.util import find_spec
 
+from hebbfuse.core.errors import HebbfuseError, require
+
+if (sys.platform == "win32" or sys.version_info >= (3, 15)) and not find_spec("gtsam"):  # the extra leaves it out
+    raise HebbfuseError(
+        "SLAM needs gtsam, which is not published for Windows or for Python 3.15 and later. "
+        "Use Python 3.11 to 3.14 on Linux, macOS or WSL"
+    )
 for _library in ("av", "cv2", "gtsam"):
     require(_library, "slam")
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -56,3 +57,13 @@ def test_findings_print_in_an_encoding_that_lacks_their_signs(encoding, monkeypa
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, encoding))
     assert main(["learn", "a.csv", "-o", "new.hfm"]) == 0
     assert "m/s?" in output.getvalue().decode(encoding)
+
+
+def test_slam_says_why_it_is_unavailable_where_gtsam_has_no_wheel():
+    program = (
+        "import sys; from hebbfuse.commands import cli, slam; sys.version_info = (3, 15); sys.modules['gtsam'] = None;"
+        "sys.exit(cli.main('slam --odometry a.csv --matches b.csv -o path.csv'.split()))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("hebbfuse: error: SLAM needs gtsam, which is not published for")
