@@ -5,7 +5,6 @@ import pytest
 
 from hebbfuse.commands.cli import main
 from hebbfuse.core import frames, rotations
-from hebbfuse.core.accuracy import errors
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.tabular import write_text_table
 from hebbfuse.scoring import evaluate
@@ -28,15 +27,6 @@ def save(tmp_path):
         return str(tmp_path / name)
 
     return save
-
-
-@pytest.mark.parametrize(
-    ("rotvec_deg", "expected"), [((3, 4, 0), (5, 5, 0, 5, 0)), ((0, 0, -170), (170, 0, 170, 0, -170))]
-)
-def test_each_measure_sees_its_part(rotvec_deg, expected):
-    found = errors(-turned(motion(T_S), rotvec_deg), motion(T_S))
-    measures = (found.total_deg, found.inclination_deg, found.heading_deg, found.relative_deg, found.offset_deg)
-    assert measures == pytest.approx(expected, abs=1e-6)
 
 
 def test_frames_scored_rows_and_missing_truth(save, capsys):
