@@ -1,31 +1,29 @@
-"""A learned model and its file."""
+"""What was learned of one vehicle."""
 
-import hashlib
-import json
-import struct
-import zlib
-from array import array
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hebbfuse.core.arrays import Words
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import FRAMES
-from hebbfuse.io.files import PathLike, atomic_path
+from hebbfuse.io.files import PathLike
+from hebbfuse.model.description import describe, relation_verdict
+from hebbfuse.model.file import REMEDY, is_model, read_model, write_model
 from hebbfuse.model.image import blank_image
 from hebbfuse.model.quantiser import Quantiser
-from hebbfuse_protocol import image as layout
+from hebbfuse_protocol import layout
 
 if TYPE_CHECKING:
     from hebbfuse.calibration import Calibration
 
-MAGIC = b"hebbfuse"
-FORMAT_VERSION = 1
-HEADER = struct.Struct("<8sII32s")  # magic, version, image bytes, SHA-256 of all that follows
-LARGEST_BYTES = 64 << 20
+__all__ = ["Model", "is_model", "relation_verdict"]
+
+
+class _Learned(dict[str, Any]):
+    """A file's `learned`, which is only a calibration if the model was put together in Python."""
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise HebbfuseError(f"this model holds no learned {key}; {REMEDY}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,73 +70,16 @@ class Model:
 
     def describe(self) -> list[str]:
         """The findings, the inferred links and the relations, in lines for a person."""
-        network = self.learned.get("network", {"links": [], "step_s": 0})
-        links = [
-            f"  {link['a']} - {link['b']}"
-            + f", {1000 * network['step_s'] * link['lag']:.0f} ms later" * bool(link["lag"])
-            for link in network["links"]
-        ]
-        relations = [
-            f"  {one['output']} from {one['input']}: {relation_verdict(one)}"
-            for one in self.learned.get("relations", [])
-        ]
-        return [
-            f"model format {FORMAT_VERSION}, {self.image.nbytes} bytes of tables, {self.frame.upper()} frame",
-            f"sensors: {self.sensors or 'as logged by another system'}",
-            "findings:",
-            *(f"  {finding}" for finding in self.findings or ["none"]),
-            "links:",
-            *(links or ["  none"]),
-            "relations:",
-            *(relations or ["  none"]),
-        ]
+        return describe(self)
 
     def save(self, path: PathLike) -> None:
         """Write the model; equal models give equal bytes."""
-        image = self.image.astype("<i4").tobytes()
         about = {"quantiser": asdict(self.quantiser), "sensors": self.sensors, "findings": self.findings}
-        body = image + zlib.compress(json.dumps(about | {"learned": self.learned}).encode())
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(HEADER.pack(MAGIC, FORMAT_VERSION, len(image), hashlib.sha256(body).digest()) + body)
+        write_model(path, self.image, about | {"learned": self.learned})
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
-        """Read a model, or say what is wrong with the file."""
-        remedy = "make one with `hebbfuse learn LOG -o MODEL`"
-        if not Path(path).is_file():
-            raise HebbfuseError(f"there is no model file {path}; {remedy}")
-        with open(path, "rb") as file:
-            data = file.read(LARGEST_BYTES)
-        if not data.startswith(MAGIC):
-            raise HebbfuseError(f"{path} is not a hebbfuse model; {remedy}")
-        damaged = HebbfuseError(f"the model {path} is cut short or damaged; copy it again, or {remedy}")
-        if len(data) < HEADER.size:
-            raise damaged
-        _, version, image_bytes, digest = HEADER.unpack_from(data)
-        if version != FORMAT_VERSION:
-            raise HebbfuseError(
-                f"{path} has model format {version} and this hebbfuse reads {FORMAT_VERSION}; upgrade hebbfuse"
-            )
-        body = data[HEADER.size :]
-        if hashlib.sha256(body).digest() != digest or image_bytes != 4 * layout.IMAGE_WORDS:
-            raise damaged
-        image = np.frombuffer(body[:image_bytes], "<i4").astype(np.int32)
-        if layout.fault(array("i", image.tobytes())):
-            raise damaged
-        about = json.loads(zlib.decompressobj().decompress(body[image_bytes:], LARGEST_BYTES))
+        """Read a model of this or any earlier format, or say what is wrong with the file."""
+        image, about = read_model(path)
         quantiser = Quantiser.from_dict(about["quantiser"])
-        return cls(image, quantiser, about["sensors"], tuple(about["findings"]), about["learned"])
-
-
-def relation_verdict(stored: dict[str, Any]) -> str:
-    """Whether one of `learned["relations"]` is in the tables, and how it did on stretches not learned from."""
-    gain = f"removes {stored['held_out']:.0%} of the squared error" if stored["held_out"] >= 0.005 else "gains nothing"
-    return f"{stored['use']}; {gain} on unseen stretches"
-
-
-def is_model(path: PathLike) -> bool:
-    """Whether a file starts as a model does."""
-    if not Path(path).is_file():
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        return cls(image, quantiser, about["sensors"], tuple(about["findings"]), _Learned(about["learned"]))
