@@ -42,11 +42,15 @@ def installed_sensors() -> Any:
     """The chips on the bus and pins that `hebbfuse install` was given."""
     from hebbfuse_firmware.sensors import open_sensors
 
-    with open(SETTINGS_FILE) as file:
-        settings = json.load(file)
-    if settings["version"] != SETTINGS_VERSION:
-        raise ValueError("run hebbfuse install")
-    sensors = open_sensors(settings["wiring"])
+    try:
+        with open(SETTINGS_FILE) as file:
+            settings = json.load(file)
+        wiring = settings["wiring"] if settings["version"] == SETTINGS_VERSION else None
+    except (OSError, ValueError, KeyError, TypeError):
+        wiring = None
+    if not isinstance(wiring, dict):
+        raise OSError(SETTINGS_FILE + " is missing, damaged or of another version; run hebbfuse install")
+    sensors = open_sensors(wiring)
     gc.collect()
     return sensors
 

@@ -9,6 +9,7 @@ from hebbfuse.board.connection import Connection, LinkLost
 from hebbfuse.board.info import Info, read_bytes, read_info
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.model import Model
+from hebbfuse_firmware.store import SLOTS
 from hebbfuse_protocol import image, layout, wire
 
 Progress = Callable[[int, int], object]  # bytes done, bytes in all
@@ -19,7 +20,7 @@ REFUSALS = {
     wire.DAMAGED: "the tables arrived damaged; check the cable and flash again",
     wire.OTHER_FORMAT: "the tables are of another format version than the firmware; run `hebbfuse install`",
     wire.OTHER_SENSORS: "the tables were learned for other sensors or ranges; `hebbfuse record` and learn again",
-    wire.STORAGE_FAILED: "the board could not store the tables; free some of its filesystem and flash again",
+    wire.STORAGE_FAILED: f"the board could not write {' or '.join(SLOTS)}; free some of its filesystem and flash again",
     wire.NO_MEMORY: "the board has too little free memory for an upload; reset it and flash again",
 }
 
@@ -41,7 +42,7 @@ def check_fit(model: Model, info: Info) -> None:
     if (version, model.image.nbytes) != (info.image_version, info.image_bytes):
         raise HebbfuseError(
             f"the model's tables have format {version} ({model.image.nbytes} bytes) and the firmware runs format "
-            f"{info.image_version} ({info.image_bytes} bytes); run `hebbfuse install`, and learn again if this remains"
+            f"{info.image_version} ({info.image_bytes} bytes); run `hebbfuse install`, which keeps its tables"
         )
     if info.playback or model.sensors == info.sensors:
         return

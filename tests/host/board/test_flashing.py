@@ -61,7 +61,7 @@ def test_a_cut_upload_and_a_failing_filesystem_leave_the_old_tables(tmp_path):
         with pytest.raises(HebbfuseError, match="arrived damaged"):
             board.flash(model(2), "new", lambda done, _total: done == 10 * wire.CHUNK_BYTES and virtual.power_cycle())
         (tmp_path / "hebbfuse.b").mkdir()
-        with pytest.raises(HebbfuseError, match="could not store"):
+        with pytest.raises(HebbfuseError, match=r"could not write hebbfuse\.a or hebbfuse\.b"):
             board.flash(model(2), "new")
         assert board.info().model == "old"
 
