@@ -1,37 +1,37 @@
-"""Putting the firmware on a MicroPython board, through mpremote."""
+"""Putting the firmware on a MicroPython board: every check first, then the files, then the self-test."""
 
 import ast
-import hashlib
-import io
-import json
-import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from posixpath import dirname
+from typing import NamedTuple
 
-from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
-from hebbfuse.board import wiring
-from hebbfuse.board.connection import PATIENCE_S, PORT_ERRORS, close_port, find_port, open_port
+from hebbfuse.board import rescue, wiring
+from hebbfuse.board.client import Board
+from hebbfuse.board.compatibility import architecture, check_loadable
+from hebbfuse.board.connection import Connection, LinkLost, find_port
 from hebbfuse.board.flashing import Progress
+from hebbfuse.board.info import Info
+from hebbfuse.board.raw_repl import hard_reset, raw_repl, read_file, start_afresh
+from hebbfuse.board.replacement import Replacement
+from hebbfuse.board.selftest import SelfTest, selftest
+from hebbfuse.board.stored import STORED_FILES, Stored, carry_forward, settings_file
+from hebbfuse.board.trial import try_kernel
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
-from hebbfuse_protocol.image import IMAGE_WORDS
-from hebbfuse_protocol.wire import LABEL_BYTES
+from hebbfuse_firmware.store import SETTINGS_FILE, SLOTS, Store
+from hebbfuse_protocol.image import blank
 
 MAIN_FILE = "main.py"
-PART_FILE = "hebbfuse.part"  # a file gets its name once it is whole: MicroPython hangs, deaf to Ctrl-C, on a cut .mpy
 MAIN_PY = b"from hebbfuse_firmware.main import run\n\nrun()\n"
-MPY_VERSION = (6, 3)  # what mpy-cross makes, and MicroPython loads from 1.23 on
-ARCH_BY_CODE = {4: "armv6m", 5: "armv7m", 6: "armv7em", 7: "armv7emsp", 8: "armv7emdp", 10: "xtensawin", 11: "rv32imc"}
+KERNEL_FILE = "hebbfuse_firmware/kernel.mpy"
 NOT_NEEDED = ("hebbfuse_firmware/playback.mpy", "hebbfuse_protocol/fields.mpy")
-CHUNK_BYTES = 1024
-_FAILURES = (TransportError, struct.error, *PORT_ERRORS)  # the second is mpremote's, on a reply that is cut short
+RESTART_S = 40.0  # on a bus that is held low, every probe runs to its time-out
+UNFIT = "The new firmware is on the board, but do not fly it; upgrade hebbfuse and install again"
 
 _SURVEY = """
-import os, sys
+import machine, os, sys
 try:
     from binascii import crc32
     import json, select
@@ -39,26 +39,56 @@ try:
     lack = ""
 except Exception as error:
     lack = str(error)
-print(repr((getattr(sys.implementation, "_mpy", 0), os.uname().machine, os.uname().release, lack, os.statvfs("."))))
+print(repr((
+    os.uname().machine, os.uname().release, sys.implementation.name, getattr(sys.implementation, "_mpy", 0),
+    getattr(machine, "unique_id", bytes)(), lack,
+)))
 """
+# Serves the self-test on the newest tables. It probes no sensor, since the user's program may have other uses for pins.
+_LINK_ALONE = """
+from hebbfuse_firmware.main import serve
+from hebbfuse_firmware.estimator import Estimator
+from hebbfuse_firmware.link import Link
+from hebbfuse_firmware.store import Store
+store = Store(None)
+link = Link(Estimator(store.load()), store)
+def loop():
+    while True:
+        link.poll(100)
+"""
+
+
+class _Survey(NamedTuple):
+    name: str
+    release: str
+    interpreter: str
+    mpy: int
+    unique_id: bytes  # empty on the virtual board
+    lack: str
 
 
 @dataclass(frozen=True)
 class Installed:
-    """What an install did. `autostart` is False when the user's own main.py was left in place."""
+    """What an install did.
+
+    Attributes:
+        port: where the board is now; a restart can change it.
+        info: the board's state after its restart; None when the user's own main.py was left in place.
+    """
 
     port: str
     board: str
     arch: str
     wiring: wiring.Wiring
     size_bytes: int
-    autostart: bool
     notes: tuple[str, ...]
+    selftest: SelfTest
+    info: Info | None
 
-
-def settings_file(pins: wiring.Wiring) -> dict[str, bytes]:
-    """The file that tells the firmware where its sensors are."""
-    return {SETTINGS_FILE: json.dumps({"version": SETTINGS_VERSION, "wiring": pins}).encode()}
+    @property
+    def autostart(self) -> bool:
+        """Whether the board starts hebbfuse by itself."""
+        return self.info is not None
 
 
 def firmware_files(arch: str) -> dict[str, bytes]:
@@ -66,20 +96,6 @@ def firmware_files(arch: str) -> dict[str, bytes]:
     from hebbfuse.toolchain.build import build_firmware
 
     return {name: data for name, data in build_firmware(arch).items() if name not in NOT_NEEDED}
-
-
-def architecture(mpy: int, release: str) -> str:
-    """The mpy-cross target for a board's `sys.implementation._mpy`."""
-    version = (mpy & 0xFF, mpy >> 8 & 3)
-    if version < MPY_VERSION:
-        raise HebbfuseError(
-            f"the board's MicroPython {release} is too old; put 1.23 or later on it, from micropython.org/download"
-        )
-    if version > MPY_VERSION:
-        raise HebbfuseError(f"the board's MicroPython {release} is newer than this hebbfuse knows; upgrade hebbfuse")
-    if mpy >> 10 & 15 not in ARCH_BY_CODE:
-        raise HebbfuseError("this board's MicroPython does not run machine code for Cortex-M, ESP32 or RV32")
-    return ARCH_BY_CODE[mpy >> 10 & 15]
 
 
 def install(
@@ -92,83 +108,82 @@ def install(
     replace_main: Callable[[], bool] = lambda: False,
     progress: Progress | None = None,
 ) -> Installed:
-    """Build the firmware for a board, copy it and reset the board. Stored tables stay.
+    """Build the firmware for a board, check it there, copy it, restart the board and run the self-test.
+
+    Stored tables and settings are carried forward. A refusal leaves every file on the board as it was.
 
     Args:
-        preset, i2c, spi, adc: as `hebbfuse.wiring.choose` takes them. Other pins already on the board stay.
+        preset, i2c, spi, adc: as `hebbfuse.board.wiring.choose` takes them. Other pins already on the board stay.
         replace_main: is asked if the board has a main.py of the user's own. A copy of it is then kept.
     """
-    port = find_port(port)
-    with _raw_repl(port) as board:
-        mpy, name, release, lack, space = ast.literal_eval(board.exec(_SURVEY).decode())
-        arch = architecture(mpy, release)
-        if lack:
-            raise HebbfuseError(f"this build of MicroPython lacks something ({lack}); use a standard build")
-        pins = wiring.choose(name, preset, i2c, spi, adc, _stored_wiring(board))
-        files = firmware_files(arch) | settings_file(pins)
-        main = _contents(board, MAIN_FILE)
-        foreign = main is not None and main != MAIN_PY and _has_code(main)
-        if autostart := not foreign or replace_main():
-            files[MAIN_FILE] = MAIN_PY  # last, so that half an install does not start
-        present = dict(entry for top in {path.split("/")[0] for path in files} for entry in _walk(board, top))
-        present.update(_walk(board, PART_FILE))
-        in_the_way = [path for path in present if path.removesuffix("py") + "mpy" in files]
-        in_the_way += [MAIN_FILE] * (MAIN_FILE in present and main != MAIN_PY)
-        stale = [path for path in present if path.endswith((".mpy", PART_FILE))]  # so versions never mix
-        freed = [size for path, size in present.items() if path in stale or (path in files and path not in in_the_way)]
-        _check_space(board, files, freed, space)
-        notes = [f"the board's {path} is kept as {_set_aside(board, path)}" for path in in_the_way]
-        for path in stale:
-            board.fs_rmfile(path)
-        _copy(board, files, progress)
-    return Installed(port, name, arch, pins, sum(map(len, files.values())), autostart, tuple(notes))
+    found_port, info = find_port(port), None
+    with _notes_in_errors() as notes:
+        with raw_repl(found_port) as board:
+            survey = _Survey(*ast.literal_eval(board.exec(_SURVEY).decode()))
+            arch, firmware = _loadable_firmware(survey)
+
+            held = {name: data for name in STORED_FILES if (data := read_file(board, name)) is not None}
+            stored = carry_forward(held)
+            folder = rescue.rescue_folder(survey.unique_id) if survey.unique_id else None
+            restored = rescue.lost_files(folder, stored) if folder else {}
+            stored.sound |= restored
+            pins = _choose_pins(survey.name, stored, preset, i2c, spi, adc)
+            main = read_file(board, MAIN_FILE)
+            autostart = main is None or main == MAIN_PY or not _has_code(main) or replace_main()
+
+            # Tables change while no firmware can start, so none ever runs the blank model in their place.
+            files = {
+                name: data for name, data in (stored.sound | settings_file(pins)).items() if data != held.get(name)
+            }
+            files |= firmware
+            precious = set(stored.damaged)
+            if autostart and main != MAIN_PY:
+                files[MAIN_FILE] = MAIN_PY
+                precious.add(MAIN_FILE)
+            replacement = Replacement.plan(board, files, precious)
+            if survey.interpreter != "cpython":  # that virtual board runs the source in place of the built files
+                try_kernel(board, firmware[KERNEL_FILE], stored.newest_image or blank(*Store().scales))
+
+            if folder:
+                rescue.keep(folder, stored)
+            replacement.make_way(board)
+            notes += _set_aside_notes(replacement, stored)
+            replacement.write(board, progress)
+            notes += _carried_notes(replacement, restored)
+            if folder:
+                rescue.discard(folder)
+
+            if autostart:
+                hard_reset(board)
+            else:
+                result = _test_without_main(board)
+                if stored.wiring not in (None, pins):
+                    notes.append("reset the board, so that it lets go of its former pins")
+        if autostart:
+            found_port, result, info = _test_after_restart(port)
+    size_bytes = sum(map(len, firmware.values()))
+    return Installed(found_port, survey.name, arch, pins, size_bytes, tuple(notes), result, info)
 
 
-@contextmanager
-def _raw_repl(port: str) -> Iterator[SerialTransport]:
-    """mpremote's way into a board, which is reset afterwards so that its main.py runs again."""
-    board = None
+def _loadable_firmware(survey: _Survey) -> tuple[str, dict[str, bytes]]:
+    arch = architecture(survey.mpy, survey.release)
+    firmware = firmware_files(arch)
+    check_loadable(firmware, survey.mpy, survey.release)
+    if survey.lack:
+        raise HebbfuseError(f"this build of MicroPython lacks something ({survey.lack}); use a standard build")
+    # Every way to start imports the kernel, so with that last, half an install cannot run.
+    return arch, dict(sorted(firmware.items(), key=lambda file: file[0] == KERNEL_FILE))
+
+
+def _choose_pins(
+    board_name: str, stored: Stored, preset: str | None, i2c: str | None, spi: str | None, adc: str | None
+) -> wiring.Wiring:
     try:
-        board = _transport(port)
-        board.serial.timeout = board.serial.write_timeout = PATIENCE_S
-        with redirect_stdout(io.StringIO()):
-            try:
-                board.enter_raw_repl(timeout_overall=PATIENCE_S)
-            except TransportError:  # some boards restart when their port is opened, and some boot.py files are slow
-                board.enter_raw_repl()
-        try:
-            yield board
-        except KeyboardInterrupt:
-            with suppress(*_FAILURES), redirect_stdout(io.StringIO()):  # the board may be in the middle of a command
-                board.enter_raw_repl(timeout_overall=PATIENCE_S)
+        return wiring.choose(board_name, preset, i2c, spi, adc, stored.wiring)
+    except HebbfuseError as error:
+        if stored.wiring or SETTINGS_FILE not in stored.damaged:
             raise
-        finally:
-            with suppress(*_FAILURES):
-                board.exec_raw_no_follow("import time, machine; time.sleep_ms(100); machine.reset()")
-    except (SyntaxError, ValueError) as error:  # from reading the board's answers
-        raise HebbfuseError(
-            f"the board on {port} prints other text among its answers; stop what its boot.py starts, and try again"
-        ) from error
-    except _FAILURES as error:
-        reason = str(getattr(error, "error_output", error)).strip().rpartition("\n")[2]
-        raise HebbfuseError(
-            f"the install on {port} failed ({reason}). Check that the board runs MicroPython, reset it and try again"
-        ) from error
-    finally:
-        if board:
-            close_port(board.serial)
-
-
-def _transport(port: str) -> SerialTransport:
-    try:
-        return SerialTransport(port)
-    except (*_FAILURES, ValueError):
-        close_port(open_port(port))  # raises the reason, which mpremote does not pass on
-        return SerialTransport(port)
-
-
-def _contents(board: SerialTransport, path: str) -> bytes | None:
-    return bytes(board.fs_readfile(path)) if board.fs_exists(path) else None
+        raise HebbfuseError(f"the board's {SETTINGS_FILE} is damaged, and {error}") from error
 
 
 def _has_code(source: bytes) -> bool:
@@ -176,58 +191,53 @@ def _has_code(source: bytes) -> bool:
     return any(line.strip() and not line.lstrip().startswith(b"#") for line in source.splitlines())
 
 
-def _stored_wiring(board: SerialTransport) -> wiring.Wiring | None:
-    with suppress(ValueError, KeyError, TypeError):
-        settings = json.loads(_contents(board, SETTINGS_FILE) or b"")
-        if settings["version"] == SETTINGS_VERSION and wiring.describe(settings["wiring"]):
-            return settings["wiring"]
-    return None
+def _set_aside_notes(replacement: Replacement, stored: Stored) -> Iterator[str]:
+    for path, backup in replacement.aside.items():
+        if path in stored.damaged:
+            yield f"the board's {path} is damaged ({stored.damaged[path]}), and is set aside as {backup}"
+        else:
+            yield f"the board's {path} is kept as {backup}"
 
 
-def _walk(board: SerialTransport, path: str) -> Iterator[tuple[str, int]]:
-    """Every file at or under a path, with its size."""
-    if board.fs_isdir(path):
-        for entry in board.fs_listdir(path):
-            yield from _walk(board, f"{path}/{entry.name}")
-    elif board.fs_exists(path):
-        yield path, board.fs_stat(path).st_size
+def _carried_notes(replacement: Replacement, restored: dict[str, bytes]) -> Iterator[str]:
+    for path in restored:
+        yield f"the board's {path} was lost in an unfinished install, and is restored from this computer's copy"
+    for path in SLOTS:
+        if path in replacement.files and path not in restored:
+            yield f"the tables in {path} are converted to today's format"
 
 
-def _check_space(board: SerialTransport, files: dict[str, bytes], freed: list[int], space: tuple) -> None:
-    block_bytes, free_blocks = space[1], space[4]
-    new = [len(data) for data in files.values()]
-    new += [1 for folder in _folders(files) if not board.fs_isdir(folder)]
-    new += [4 * IMAGE_WORDS + LABEL_BYTES for slot in SLOTS if not board.fs_exists(slot)]
-    short = sum(-(-size // block_bytes) for size in new) - sum(-(-size // block_bytes) for size in freed)
-    if short > free_blocks:
-        raise HebbfuseError(
-            f"the board's filesystem is {(short - free_blocks) * block_bytes / 1024:.0f} KiB too small for the "
-            "firmware and its tables; remove some files and try again. Nothing was changed"
-        )
+@contextmanager
+def _notes_in_errors() -> Iterator[list[str]]:
+    """A list for notes. An error takes them along, since a second install would not repeat them."""
+    notes: list[str] = []
+    try:
+        yield notes
+    except HebbfuseError as error:
+        if notes:
+            raise type(error)(f"{error}. Note: {'; '.join(notes)}") from error
+        raise
 
 
-def _set_aside(board: SerialTransport, path: str) -> str:
-    backup = path + ".bak"
-    while board.fs_exists(backup):
-        backup += "k"
-    board.exec(f"os.rename({path!r}, {backup!r})")
-    return backup
+def _test_without_main(board: SerialTransport) -> SelfTest:
+    start_afresh(board)
+    board.exec(_LINK_ALONE)
+    board.exec_raw_no_follow("serve(loop)")
+    timeout_s, board.serial.timeout = board.serial.timeout, 0
+    try:
+        return selftest(Connection(board.serial), UNFIT)
+    except LinkLost as error:
+        raise LinkLost(f"the board stopped answering during the self-test. {UNFIT}") from error
+    finally:
+        board.serial.timeout = timeout_s
 
 
-def _folders(files: dict[str, bytes]) -> list[str]:
-    return sorted({dirname(path) for path in files} - {""})
-
-
-def _copy(board: SerialTransport, files: dict[str, bytes], progress: Progress | None) -> None:
-    for folder in _folders(files):
-        if not board.fs_isdir(folder):
-            board.fs_mkdir(folder)
-    done, total = 0, sum(map(len, files.values()))
-    for path, data in files.items():
-        board.fs_writefile(PART_FILE, data, CHUNK_BYTES)
-        if board.fs_hashfile(PART_FILE, "sha256") != hashlib.sha256(data).digest():
-            raise TransportError(f"{path} arrived damaged")
-        board.exec(f"os.rename({PART_FILE!r}, {path!r})")
-        done += len(data)
-        if progress:
-            progress(done, total)
+def _test_after_restart(port: str | None) -> tuple[str, SelfTest, Info]:
+    try:
+        with Board.after_restart(port, RESTART_S) as board:
+            return board.port, selftest(board.connection, UNFIT), board.info()
+    except LinkLost as error:
+        raise LinkLost(
+            f"the firmware is copied, but the board did not complete the self-test after its restart ({error}). Do "
+            "not fly it until `hebbfuse selftest` passes"
+        ) from error

@@ -16,6 +16,7 @@ VECTORS = 240
 STEP_US = 10000  # long enough for the vectors to pass the filter's start and run many corrections
 GRAVITY_COUNTS = 2048
 FIELD_COUNTS = 1000
+REMEDY = "Run `hebbfuse install` so that both run the same code; if this remains, do not fly it"
 
 
 @dataclass(frozen=True)
@@ -47,27 +48,33 @@ def vectors() -> Iterator[list[int]]:
         yield words
 
 
-def selftest(connection: Connection) -> SelfTest:
+def answers(tables: array) -> Iterator[tuple[list[int], list[int]]]:
+    """Each vector, with the output words that it gives on this computer."""
+    estimator = Estimator(tables)
+    for words in vectors():
+        estimator.record[:] = array("i", words)
+        estimator.step()
+        estimator.refresh()
+        yield words, list(estimator.output)
+
+
+def selftest(connection: Connection, remedy: str = REMEDY) -> SelfTest:
     """Run the vectors through the board's active tables there and here, and insist on equal bits."""
     about = connection.request(wire.ASK)
     stored = read_bytes(connection, wire.TABLES)[: about.image_bytes]
     tables = array("i", stored) if stored else image.blank(*about.scales)
     if about.image_version != image.FORMAT_VERSION or image.fault(tables):
         raise HebbfuseError("the board's firmware is of another version than this hebbfuse; run `hebbfuse install`")
-    estimator = Estimator(tables)
     times_us = []
-    for index, words in enumerate(vectors()):
+    for index, (words, output) in enumerate(answers(tables)):
         reply = connection.request(wire.STEP, index=index, record=words)
         if reply.kind != wire.STEPPED:
             raise HebbfuseError("the board restarted or ran out of memory during the self-test; run it again")
-        estimator.record[:] = array("i", words)
-        estimator.step()
-        estimator.refresh()
-        for word, (there, here) in enumerate(zip(reply.output, estimator.output, strict=True)):
+        for word, (there, here) in enumerate(zip(reply.output, output, strict=True)):
             if there != here:
                 raise HebbfuseError(
                     f"the self-test failed: at vector {index}, output word {word} is {there} on the board and {here} "
-                    "here. Run `hebbfuse install` so that both run the same code; if this remains, do not fly it"
+                    f"here. {remedy}"
                 )
         times_us.append(reply.elapsed_us)
     connection.request(wire.STEP, index=-1, record=[0] * record.RECORD_WORDS)

@@ -7,8 +7,6 @@ from hebbfuse.board import wiring
 from hebbfuse.commands import board_options
 from hebbfuse.io.console import note, say
 
-RESTART_S = 40.0  # on a bus that is held low, every probe runs to its time-out
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     board_options.add(parser)
@@ -21,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.board import Board, installer
+    from hebbfuse.board import installer
 
     with board_options.progress("copying") as progress:
         done = installer.install(
@@ -35,18 +33,17 @@ def run(args: argparse.Namespace) -> None:
         )
     say(f"installed  {done.size_bytes / 1024:.1f} KiB of {done.arch} code on {done.board}")
     say(f"wiring     {wiring.describe(done.wiring)}")
+    say(f"self-test  passed: {done.selftest.vectors} vectors give the same bits on the board and here")
     for text in done.notes:
         note(text)
-    if not done.autostart:
+    if done.info is None:
         note(
             "Your main.py was left alone, so hebbfuse does not start by itself. Use it as a library from there, or "
             "install again with --replace-main."
         )
         return
-    with Board.after_restart(args.port, RESTART_S) as board:
-        info = board.info()
-    board_options.say_sensors(info)
-    note("Check the wiring, then reset the board." if info.fault else "Next: hebbfuse record -o flight.csv")
+    board_options.say_sensors(done.info)
+    note("Check the wiring, then reset the board." if done.info.fault else "Next: hebbfuse record -o flight.csv")
 
 
 def _ask() -> bool:

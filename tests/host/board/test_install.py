@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import sys
 from importlib.metadata import version
 from types import SimpleNamespace
@@ -8,19 +9,24 @@ from unittest.mock import Mock
 import pytest
 from mpremote.transport_serial import SerialTransport
 
-from hebbfuse.board import Board, LinkLost, installer
+from hebbfuse.board import Board, LinkLost, installer, selftest
 from hebbfuse.board.connection import close_port, find_port, open_port
+from hebbfuse.board.raw_repl import CHUNK_BYTES, PART_FILE
+from hebbfuse.commands.cli import main
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.sim.scene import Chips
 from hebbfuse.sim.virtual import VirtualBoard
-from support.boards import SENSORS, both_interpreters, command, flight, sim
+from hebbfuse_protocol.image import blank
+from support.boards import SENSORS, both_interpreters, command, flight, read_until, sim
+from support.installs import bare_board, compiled, contents
 
 
 @pytest.mark.full
 def test_five_commands_take_a_bare_board_to_a_calibrated_attitude(micropython, tmp_path):
     log, model = tmp_path / "flight.csv", tmp_path / "quad.model"
     with sim("--bare", "--interpreter", "micropython") as port:
-        assert SENSORS in command("install", "--port", port, "--adc", "26").stdout
+        installed = command("install", "--port", port, "--adc", "26").stdout
+        assert SENSORS in installed and "self-test  passed" in installed
         assert "Hz" in command("record", "--port", port, "-o", log, "--seconds", 60).stdout
         command("learn", log, "-o", model)
         assert "verified" in command("flash", model, "--port", port).stdout
@@ -48,8 +54,8 @@ def test_install_keeps_the_users_files_and_the_pins(interpreter, tmp_path):
         done = installer.install(virtual.port, adc="26", replace_main=lambda: True)
         assert done.wiring == {"i2c": [1, 7, 6], "adc": 26}
         assert (tmp_path / "main.py.bak").read_text() == own["main.py"]
-        with Board.after_restart(virtual.port, 20) as board:
-            assert (board.info().sensors, board.info().firmware) == (SENSORS, version("hebbfuse"))
+        assert (done.info.sensors, done.info.firmware) == (SENSORS, version("hebbfuse"))
+        assert done.selftest.vectors == selftest.VECTORS
 
 
 @both_interpreters
@@ -58,7 +64,7 @@ def test_an_interrupted_install_leaves_no_cut_file_and_can_be_repeated(interpret
     chunks = []
 
     def interrupted(board, code):
-        if code.startswith(b"w(") and len(code) > installer.CHUNK_BYTES:
+        if code.startswith(b"w(") and len(code) > CHUNK_BYTES:
             chunks.append(code)
             if len(chunks) == 12:
                 board.serial.write(code[:100])
@@ -67,20 +73,17 @@ def test_an_interrupted_install_leaves_no_cut_file_and_can_be_repeated(interpret
 
     with VirtualBoard(Chips(flight()), tmp_path, interpreter=interpreter, bare=True) as virtual:
         whole = installer.firmware_files(installer.install(virtual.port).arch)
-        Board.after_restart(virtual.port, 20).close()
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(SerialTransport, "raw_paste_write", interrupted)
             installer.install(virtual.port)
         left = {path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in tmp_path.rglob("*.mpy")}
         assert left and left.items() < whole.items()
-        installer.install(virtual.port)
-        with Board.after_restart(virtual.port, 20) as board:
-            assert board.info().sensors == SENSORS and not (tmp_path / installer.PART_FILE).exists()
+        assert installer.install(virtual.port).info.sensors == SENSORS and not (tmp_path / PART_FILE).exists()
 
 
 def test_a_slow_boot_py_is_waited_for_and_a_talkative_one_is_named(tmp_path, monkeypatch):
     (tmp_path / "boot.py").write_text("import time\ntime.sleep(1.5)\n")
-    monkeypatch.setattr(installer, "PATIENCE_S", 1)
+    monkeypatch.setattr("hebbfuse.board.raw_repl.PATIENCE_S", 1)
     monkeypatch.setattr(installer, "_SURVEY", "print('wifi: connected')" + installer._SURVEY)
     virtual = VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython", bare=True)
     with virtual, pytest.raises(HebbfuseError, match="prints other text"):
@@ -90,26 +93,93 @@ def test_a_slow_boot_py_is_waited_for_and_a_talkative_one_is_named(tmp_path, mon
 @pytest.mark.parametrize("name", ["data", "main.py"])
 def test_a_full_filesystem_is_refused_before_anything_changes(tmp_path, name, monkeypatch):
     (tmp_path / name).write_bytes(bytes(1400 * 1024))
-    monkeypatch.setattr(installer, "_contents", lambda _, path: b"mine()" if path == name else None)  # for speed
+    monkeypatch.setattr(installer, "read_file", lambda _, path: b"mine()" if path == name else None)  # for speed
     virtual = VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython", bare=True)
     with virtual, pytest.raises(HebbfuseError, match="too small"):
         installer.install(virtual.port, replace_main=lambda: True)
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-@pytest.mark.parametrize(
-    ("mpy", "expected"), [(0x1306, "armv6m"), (0x1F06, "armv7emsp"), (0x2B06, "xtensawin"), (0x12F06, "rv32imc")]
-)
-def test_the_architecture_comes_from_the_board(mpy, expected):
-    assert installer.architecture(mpy, "1.25.0") == expected
+def test_a_filesystem_that_fills_up_names_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(SerialTransport, "fs_writefile", Mock(side_effect=OSError(errno.ENOSPC, PART_FILE)))
+    with bare_board(tmp_path) as virtual, pytest.raises(HebbfuseError, match=r"too full for hebbfuse\.json"):
+        installer.install(virtual.port)
 
 
+@both_interpreters
+def test_files_that_the_board_cannot_load_are_refused_and_it_runs_on(interpreter, tmp_path, monkeypatch):
+    other = compiled("xtensawin")
+    with VirtualBoard(Chips(flight()), tmp_path, interpreter=interpreter) as virtual:
+        before = contents(tmp_path)
+        build_with(monkeypatch, {"hebbfuse_firmware/port.mpy": other})
+        with pytest.raises(HebbfuseError, match=r"port\.mpy is for xtensawin"):
+            installer.install(virtual.port)
+        with Board(virtual.port) as board:
+            assert board.info().sensors == SENSORS
+    assert contents(tmp_path) == before
+
+
+KERNEL = "STATE_WORDS = 1\ndef refresh(*_): pass\n"
+CRASH = "@micropython.viper\ndef step(s, t, r, o):\n    ptr32(0)[0] = 1"
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
-    ("mpy", "reason"), [(0, "too old"), (0x1206, "too old"), (0x1007, "newer"), (0x0306, "machine code")]
+    ("source", "fault"),
+    [
+        (KERNEL + "def step(*_): pass", "vector 0 differs"),
+        ("raise ValueError('unfit')", "ValueError: unfit"),
+        ("bytearray(1 << 28)", "too little memory"),
+        (KERNEL + CRASH, "failed its trial"),
+    ],
+    ids=["miscalculates", "raises", "too large", "crashes"],
 )
-def test_an_unsuitable_micropython_is_named(mpy, reason):
-    with pytest.raises(HebbfuseError, match=reason):
-        installer.architecture(mpy, "1.22.0")
+def test_a_kernel_that_fails_on_the_board_changes_no_file(micropython, tmp_path, monkeypatch, source, fault):
+    with VirtualBoard(Chips(flight()), tmp_path, interpreter="micropython") as virtual:
+        before = contents(tmp_path)
+        build_with(monkeypatch, {installer.KERNEL_FILE: compiled("armv7emsp", source)})
+        with pytest.raises(HebbfuseError, match=f"{fault}.*Nothing was changed"):
+            installer.install(virtual.port)
+        if CRASH not in source:
+            with Board(virtual.port) as board:
+                assert board.info().sensors == SENSORS
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("own_main", [False, True])
+def test_a_failed_self_test_is_the_installs_one_error(tmp_path, monkeypatch, capsys, own_main):
+    if own_main:
+        (tmp_path / "main.py").write_text("print('mine')\n")
+    (tmp_path / "hebbfuse.a").write_bytes(b"cut")
+    wrong = [(record, [1 + word for word in output]) for record, output in selftest.answers(blank(1000, 1000, 1000))]
+    monkeypatch.setattr(selftest, "answers", lambda _: wrong)
+    with bare_board(tmp_path) as virtual:
+        assert main(["install", "--port", virtual.port]) == 1
+    said = capsys.readouterr()
+    assert not said.out and said.err.count("error:") == 1
+    assert re.search(r"self-test failed: at vector 0.*do not fly.*hebbfuse\.a\.bak", said.err)
+
+
+def test_the_users_main_py_runs_after_the_self_test_and_no_pin_is_probed(tmp_path):
+    (tmp_path / "boot.py").write_text("import machine\nmachine.Pin = lambda *_, **__: open('probed', 'w')\n")
+    (tmp_path / "main.py").write_text("import time\nwhile True:\n    print('mine')\n    time.sleep(0.1)\n")
+    with bare_board(tmp_path) as virtual:
+        assert installer.install(virtual.port).selftest.vectors == selftest.VECTORS
+        with open_port(virtual.port) as port:
+            read_until(port, b"mine")
+    assert not (tmp_path / "probed").exists()
+
+
+def test_a_board_that_does_not_come_back_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(installer, "RESTART_S", 0)
+    monkeypatch.setattr(installer, "MAIN_PY", b"pass\n")
+    with bare_board(tmp_path) as virtual, pytest.raises(LinkLost, match="did not complete the self-test"):
+        installer.install(virtual.port)
+
+
+def build_with(monkeypatch, files):
+    build = installer.firmware_files
+    monkeypatch.setattr(installer, "firmware_files", lambda arch: build(arch) | files)
 
 
 def test_the_only_usb_port_is_taken(monkeypatch):
