@@ -75,10 +75,11 @@ def learn(
     misfit_ut = sockets.learn_sensor_errors(power)
     if any(kept for _, kept in sockets.tried):  # a smoother that saw these errors has understated them
         corrected, first_gains = sockets.image, {one.pairs.socket: one.held_out for one, _ in sockets.tried}
-        del sockets  # it would add to the smoother's peak memory
+        del sockets, records  # they would add to the smoother's peak memory
         for flight in flights:
             flight.resmooth(calibration, corrected)
-        sockets = Sockets(image, flights, calibration, Rehearsal(flights, records), first_gains)
+        rehearsal = Rehearsal(flights, [quantiser.records(log) for log in logs])
+        sockets = Sockets(image, flights, calibration, rehearsal, first_gains)
         misfit_ut = sockets.learn_sensor_errors(power)
     sockets.learn_drag(power)
     sockets.learn_tilt(links)
