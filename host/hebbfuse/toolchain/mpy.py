@@ -1,5 +1,6 @@
 """Reading and replacing the machine code in a `.mpy` file of format 6 (MicroPython's py/persistentcode.c)."""
 
+import functools
 import io
 from typing import NamedTuple
 
@@ -18,14 +19,7 @@ class Native(NamedTuple):
 def read_mpy(data: bytes) -> Native:
     """Take such a module apart."""
     stream = io.BytesIO(data)
-
-    def number() -> int:
-        value, more = 0, True
-        while more:
-            byte = stream.read(1)[0]
-            value, more = value << 7 | byte & 0x7F, byte > 0x7F
-        return value
-
+    number = functools.partial(read_number, stream)
     if stream.read(4)[:2] != bytes([ord("M"), _VERSION]):
         raise ValueError(f"not a .mpy file of format {_VERSION}")
     name_count, constant_count = number(), number()
@@ -50,6 +44,15 @@ def write_mpy(module: Native) -> bytes:
     """The file of a module that `read_mpy` took apart, whose functions may have changed."""
     pairs = zip(module.functions, module.flags, strict=True)
     return module.head + b"".join(_number(len(code) << 3 | _VIPER) + code + flags for code, flags in pairs)
+
+
+def read_number(stream: io.BytesIO) -> int:
+    """An unsigned integer, stored seven bits to a byte with the highest first."""
+    value, more = 0, True
+    while more:
+        byte = stream.read(1)[0]
+        value, more = value << 7 | byte & 0x7F, byte > 0x7F
+    return value
 
 
 def _number(value: int, more: int = 0) -> bytes:
