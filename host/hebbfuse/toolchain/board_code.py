@@ -109,6 +109,8 @@ def machine_code(program: Program, arch: str) -> dict[str, bytes]:
         linked = any(part.name.startswith((".rel.text", ".rela.text")) for part in elf.iter_sections())
         if linked or symbols[routine.name]["st_value"] > 1:  # Thumb sets the lowest bit
             missing = [name for name, symbol in symbols.items() if name and symbol["st_shndx"] == "SHN_UNDEF"]
-            raise BuildError(routine.origin, f"LLVM's code for {arch} needs a linker, for {missing or 'its layout'}")
+            tables = any(part.name.startswith(".rodata") for part in elf.iter_sections())
+            need = missing or ("a table of constants" if tables else "its layout")
+            raise BuildError(routine.origin, f"LLVM's code for {arch} needs a linker, for {need}")
         functions[routine.name] = elf.get_section_by_name(".text").data()
     return functions
