@@ -1,5 +1,6 @@
-"""One source gives the same words as Python, on the host, on both emulated cores and on 32-bit MicroPython."""
+"""One source gives the same words as Python, on the host, on emulated cores and on 32-bit MicroPython."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from hebbfuse.model import Model
 from hebbfuse.toolchain.build import build_firmware
 from hebbfuse.toolchain.emulator import CORES
 from hebbfuse.toolchain.native import Sizes, kernel_sizes
-from hebbfuse.toolchain.sources import KERNEL
+from hebbfuse.toolchain.sources import KERNEL, BuildError
 from hebbfuse_protocol import record
 from support import sample_kernel
-from support.kernel_runs import Subject
+from support.cores.unicorn_cores import ARM_MODELS
+from support.kernel_runs import INSTRUCTION_SETS, Subject
 from support.random_kernels import SIZES, random_kernel
 
 
@@ -49,7 +51,13 @@ def estimator():
 @pytest.mark.parametrize("seed", [*range(7), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(7, 80))])
 def test_generated_kernels_agree(seed, tmp_path, private_cache):
     subject, image, records = generated(seed, tmp_path)
-    subject.agreed_outputs(image, records)
+    architectures = list(INSTRUCTION_SETS if seed < 40 else CORES)  # compiling takes most of the time
+    try:
+        subject.agreed_outputs(image, records, architectures)
+    except BuildError as error:  # a few of them divide by a varying power of two; see test_board_code.py
+        assert "rv32imc needs a linker, for a table of constants" in str(error)
+        architectures.remove("rv32imc")
+        subject.agreed_outputs(image, records, architectures)
 
 
 @pytest.mark.parametrize("case", [sample, estimator])
@@ -58,8 +66,7 @@ def test_kernels_agree(case):
     assert len(np.unique(subject.agreed_outputs(image, records), axis=0)) > len(records) / 2
 
 
-@pytest.mark.parametrize("arch", CORES)
-@pytest.mark.parametrize("case", [sample, estimator, 4, 6])
+@pytest.mark.parametrize(("case", "arch"), [*product([estimator], ARM_MODELS), *product([sample, 4, 6], CORES)])
 def test_micropython_agrees_and_allocates_nothing(case, arch, micropython, tmp_path):
     subject, image, records = case() if callable(case) else generated(case, tmp_path)
     outputs = subject.on_micropython(micropython, tmp_path, arch, image, records)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hebbfuse.toolchain.build import build_kernel
-from hebbfuse.toolchain.emulator import CORES
 from hebbfuse.toolchain.native import KernelFault
 from hebbfuse.toolchain.sources import BuildError
+from support.kernel_runs import INSTRUCTION_SETS
 
 IMAGE = np.zeros(4, np.int32)
 HELPERS = """
@@ -126,7 +126,7 @@ def test_checked_kernel_stops_at_the_first_bad_value(tiny, value, good, bad, mes
 def test_unchecked_kernel_wraps_as_the_cores_do(tiny):
     subject, given = tiny("o[0] = r[0] * r[0] >> 15"), records(100000)
     assert subject.on_host(IMAGE, given)[0, 0] == 43031
-    assert [subject.emulated(arch, IMAGE, given).outputs[0, 0] for arch in CORES] == [43031, 43031]
+    assert {subject.on_core(arch, IMAGE, given)[0, 0] for arch in INSTRUCTION_SETS} == {43031}
 
 
 def test_range_test_holds_at_its_edges(tiny):
