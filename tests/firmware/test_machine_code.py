@@ -1,0 +1,183 @@
+"""The built kernel and link, on a core of each architecture, against the host. The drivers are in sensors/."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from array import array
+from binascii import crc_hqx
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hebbfuse import learn, read_log
+from hebbfuse.board.messages import encode
+from hebbfuse.board.selftest import vectors
+from hebbfuse.model.image import blank_image
+from hebbfuse.sim.chips.clock import Clock
+from hebbfuse.sim.virtual import write_files
+from hebbfuse.toolchain.build import ARCHITECTURES, build_firmware
+from hebbfuse.toolchain.native import kernel_sizes
+from hebbfuse.toolchain.sources import KERNEL
+from hebbfuse_firmware import framing
+from hebbfuse_protocol import wire
+from hebbfuse_protocol.fields import FIELDS
+from hebbfuse_protocol.output import OUTPUT_WORDS
+from hebbfuse_protocol.record import DT_US, RECORD_WORDS
+from support.cores.firmware import Firmware, files_with_machine_code, is_within
+from support.cores.unicorn_cores import ARM_MODELS
+from support.hostile import extreme_image, hostile_records
+from support.kernel_runs import Subject
+
+FRAMING, PORT, SENSORS = (f"hebbfuse_firmware.{name}" for name in ("framing", "port", "sensors"))
+
+WORD = st.integers(-(2**31), 2**31 - 1) | st.sampled_from([-(2**31), 2**31 - 1, -64, -63, 63, 64, 3, -7])
+SMALL = st.integers(-(2**30) + 1, 2**30 - 1)
+MESSAGE = st.lists(WORD, min_size=wire.STAMP_WORDS, max_size=wire.STAMP_WORDS + OUTPUT_WORDS)
+CHUNK = st.binary(max_size=wire.CHUNK_BYTES)
+
+ECHO = """
+import json, micropython, sys
+from array import array
+from hebbfuse_firmware.framing import advance
+from hebbfuse_firmware.port import Port
+
+kind, schedule, record = json.loads(sys.argv[-1])
+port, schedule, record = Port(), array("i", schedule), array("i", record)
+while not (request := port.receive()):
+    pass
+port.reply(request, tuple(port.words[1:3]), bytes(port.inbox[port.tail : port.end]))
+micropython.heap_lock()
+advance(schedule, record)
+port.send(kind, schedule, record, len(record))
+"""
+
+every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
+
+
+@every_architecture
+def test_no_module_has_machine_code_without_a_test(arch):
+    """Each of these has a test on every architecture that ends by asking what it `never_called`."""
+    tested = (KERNEL, FRAMING, PORT, SENSORS)
+    assert [name for name in files_with_machine_code(arch) if not any(is_within(name, one) for one in tested)] == []
+
+
+def assert_kernel_agrees(firmware, image, records):
+    subject = Subject(KERNEL, kernel_sizes())
+    there, here = subject.fresh_state(), subject.fresh_state()
+    outputs = subject.stepped(firmware.load(KERNEL), image, records, there)
+    np.testing.assert_array_equal(outputs, subject.on_host(image, records, here))
+    np.testing.assert_array_equal(there, here)
+
+
+@every_architecture
+def test_the_kernel_agrees_on_the_self_test_and_on_hostile_input(arch):
+    firmware, rng = Firmware(arch), np.random.default_rng(0)
+    assert_kernel_agrees(firmware, blank_image(), np.array(list(vectors()), np.int32))
+    for image in (blank_image(), extreme_image(rng), extreme_image(rng)):
+        stretches = [hostile_records(rng, 1)[:20] for _ in range(12)]
+        assert_kernel_agrees(firmware, image, np.concatenate(stretches))
+    assert firmware.never_called(KERNEL) == []
+
+
+@pytest.mark.full
+def test_the_kernel_agrees_on_a_real_flight(shared):
+    folder = shared / "data/scored/quadrotor/px4"
+    model = learn(read_log(folder / "learn_flight1.csv.gz"))
+    records = model.quantiser.records(read_log(folder / "flight2.csv.gz"))
+    for arch in ("rv32imc", "xtensawin"):
+        assert_kernel_agrees(Firmware(arch, watched=False), model.image, records)
+
+
+@every_architecture
+def test_framing_agrees_with_its_source(arch):
+    firmware = Firmware(arch)
+    built = firmware.load(FRAMING)
+
+    def both(name, *arguments):
+        """Call the source on copies and the machine code on the originals, and compare all that they leave."""
+        copies = [value if isinstance(value, int) else value[:] for value in arguments]
+        result = built[name](*arguments)
+        assert (result, *arguments) == (getattr(framing, name)(*copies), *copies)
+        return result
+
+    @settings(max_examples=15)
+    @given(MESSAGE, CHUNK)
+    def writing(words, tail):
+        head, rest = array("i", words[: wire.STAMP_WORDS]), array("i", words[wire.STAMP_WORDS :])
+        body = bytearray(wire.BODY_BYTES + len(tail))
+        end = both("pack", body, wire.ATTITUDE, head, len(head), rest, len(rest))
+        end = both("copy", body, end, tail, len(tail) // 3, len(tail))
+        both("wrap", bytearray(2 * end + 6), body, end)
+
+    @settings(max_examples=15)
+    @given(st.lists(SMALL, max_size=wire.REQUEST_WORDS), st.integers(0, 2**16))
+    def reading(words, bit):
+        body, count = bytearray(wire.BODY_BYTES), len(words)
+        end = framing.pack(body, wire.STEP, array("i", words), count, array("i"), 0)
+        body[end:] = crc_hqx(body[:end], wire.CRC_START).to_bytes(2)
+        assert both("unpack", body, end, array("i", [0] * count), count) == end
+        assert not both("unpack", body, end, array("i", [0] * count), count + 1)
+        body[bit // 8 % len(body)] ^= 1 << bit % 8
+        assert not both("unpack", body, end, array("i", [0] * count), count)
+
+    writing()
+    reading()
+    both("wrap", bytearray(600), bytearray(range(256)), 256)
+    rng = np.random.default_rng(0)
+    schedule, record = array("i", [0] * framing.SCHEDULE_WORDS), array("i", [0] * RECORD_WORDS)
+    schedule[wire.INDEX] = schedule[wire.SEQUENCE] = wire.COUNT_MASK - 5
+    schedule[framing.PERIOD_US] = 20_000
+    for _ in range(100):
+        schedule[framing.STREAMS] = rng.integers((wire.SAMPLES | wire.ATTITUDES) + 1)
+        record[DT_US] = rng.choice([0, 1000, 5000, 12_000, 999_999, 2**29])
+        both("advance", schedule, record)
+    assert firmware.never_called(FRAMING) == []
+
+
+def stamped(kind, words):
+    """The host's frame for a streamed message."""
+    *stamp, rest = FIELDS[kind]
+    return encode(kind, **dict(zip(stamp, words, strict=False)), **{rest: words[len(stamp) :]})
+
+
+@every_architecture
+def test_the_port_sends_what_the_host_would(arch, monkeypatch):
+    monkeypatch.setitem(sys.modules, "utime", Clock())
+    module = importlib.util.module_from_spec(importlib.util.find_spec(PORT))  # a copy that no other test sees
+    module.__spec__.loader.exec_module(module)
+    firmware, sent = Firmware(arch), []
+    vars(module).update(firmware.load(FRAMING), select=Mock())
+    firmware.patch(module)
+    port = module.Port()
+    port.output = SimpleNamespace(write=lambda data, length: sent.append(bytes(data[:length])))
+
+    @settings(max_examples=10)
+    @given(st.lists(WORD, min_size=wire.STAMP_WORDS + OUTPUT_WORDS, max_size=wire.STAMP_WORDS + OUTPUT_WORDS))
+    def sending(words):
+        stamp, output = array("i", words[: wire.STAMP_WORDS]), array("i", words[wire.STAMP_WORDS :])
+        assert port.send(wire.ATTITUDE, stamp, output, OUTPUT_WORDS) == len(sent[-1])
+        assert sent[-1] == stamped(wire.ATTITUDE, words)
+
+    sending()
+    port.output.write = Mock(side_effect=OSError)
+    with pytest.raises(OSError):
+        port.send(wire.END, array("i", [0] * wire.STAMP_WORDS), array("i"), 0)
+    assert firmware.never_called(PORT) == []
+
+
+@pytest.mark.parametrize("arch", ARM_MODELS)
+def test_the_link_works_on_micropython(arch, micropython, tmp_path):
+    write_files(tmp_path, build_firmware(arch))
+    request = encode(wire.WRITE, bytes(range(wire.CHUNK_BYTES)), tag=-70_000, total_bytes=2**30 - 1, offset=63)
+    schedule, record = array("i", [999_999] * framing.SCHEDULE_WORDS), array("i", [-(2**31)] * RECORD_WORDS)
+    record[DT_US] = 2_500_000
+    (tmp_path / "echo.py").write_text(ECHO)
+    command = [*micropython, "echo.py", json.dumps([wire.SAMPLE, list(schedule), list(record)])]
+    done = subprocess.run(command, input=request, cwd=tmp_path, capture_output=True, timeout=60)
+    framing.advance(schedule, record)
+    assert done.stdout == request + stamped(wire.SAMPLE, [*schedule[: wire.STAMP_WORDS], *record]), done.stderr
