@@ -157,6 +157,11 @@ class Runtime:
         self.core.write(registers, saved)
         return saved[registers.index(self.convention.link)]
 
+    def _name(self, number):
+        if not 0 < number < len(self._names):
+            raise Fault(f"{number} is no name")
+        return self._names[number]
+
     def _apply(self, callee, words):
         if isinstance(callee, Viper):
             return self._enter(callee, words)
@@ -187,7 +192,7 @@ class Runtime:
         if kind == BOOL:
             return self.objects.word(bool(word))
         if kind == NAME:
-            return self.objects.word(self._names[word])
+            return self.objects.word(self._name(word))
         value = signed(word) if kind == INT else word
         if not -SMALL_INT <= value < SMALL_INT:
             raise Fault(f"making an object of {value} allocates")
@@ -203,12 +208,12 @@ class Runtime:
 
     @_helper(7)
     def _load_global(self, name):
-        namespace, name = self.objects.value(self._globals), self._names[name]
+        namespace, name = self.objects.value(self._globals), self._name(name)
         return self.objects.word(namespace[name] if name in namespace else getattr(builtins, name))
 
     @_helper(9)
     def _load_attribute(self, owner, name):
-        owner, name = self.objects.value(owner), self._names[name]
+        owner, name = self.objects.value(owner), self._name(name)
         value = getattr(owner, name)
         if getattr(value, "__self__", None) is owner and name not in getattr(owner, "__dict__", ()):
             raise Fault(f"binding the method {name} allocates")
@@ -217,7 +222,7 @@ class Runtime:
     @_helper(10)
     def _load_method(self, owner, name, pair):
         """The pair is a function and its `self`. CPython has bound the two already, so the second stays empty."""
-        method = getattr(self.objects.value(owner), self._names[name])
+        method = getattr(self.objects.value(owner), self._name(name))
         self.memory.write_words(pair, [self.objects.word(method), NULL])
 
     @_helper(16)
