@@ -26,11 +26,12 @@ CHANNEL_NAMES: dict[int, tuple[str, float]] = {
     layout.STRENGTH: ("field strength (µT)", layout.STRENGTH_UNIT),
 }
 POWER_NAMES = ("current", "throttle", "motors")  # the likeliest drivers of a compass offset, best first
+NOT_DRIVERS = ("temperature", "speed", "airspeed")  # these have inputs of their own
 
 
 def extra_channels(logs: Sequence[Log]) -> dict[str, Channel]:
     """The columns that every log has and that might drive something. Motor columns count as one."""
-    names = [name for name in logs[0].extras if name != "temperature" and all(name in log.extras for log in logs)]
+    names = [name for name in logs[0].extras if name not in NOT_DRIVERS and all(name in log.extras for log in logs)]
     if logs[0].sensors:  # a board has the one input
         names = [name for name in names if name == "throttle"]
     motors = tuple(name for name in names if re.fullmatch(r"motor\d+", name))
