@@ -28,6 +28,8 @@ class Log:
         mag: (n, 3) field, NaN in rows with no fresh sample; None without a compass.
         extras: other numeric channels by lower-case name, each (n,), held from its last sample and NaN while
             unknown. Readers use `throttle`, `current` (A), `temperature` (°C) and `motor1`, `motor2`, ... for those.
+            `speed` (over the ground, negative where wheels reverse) and `airspeed` are in m/s, and are also NaN
+            where their source marks them invalid or has been silent for two seconds.
             Reference and on-board attitude never appear here.
         units: the units that the source states.
         sensors: the chips and ranges as a hebbfuse board names them, when the values are its raw counts.

@@ -13,7 +13,9 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log, Units
 from hebbfuse.logs import titles
 from hebbfuse.logs.options import check_rate
-from hebbfuse.logs.rows import Rows, without_empty_channels
+from hebbfuse.logs.rows import Rows, sound, without_empty_channels
+from hebbfuse.logs.speed_titles import find_speeds
+from hebbfuse.logs.speeds import HeldSpeed
 from hebbfuse.logs.times import LogClock
 
 _UNSTATED = Units()
@@ -35,7 +37,8 @@ def from_arrays(
     Args:
         gyro, accel, mag: (n, 3) each, NaN or masked where a sensor has no sample.
         t_s: (n,) times in seconds, or numpy dates or durations; or give `rate_hz`, the samples a second.
-        extras: further (n,) channels by name, such as "throttle", "current" or "temperature".
+        extras: further (n,) channels by name, such as "throttle", "current" or "temperature"; "speed" and
+            "airspeed" are in m/s, unless named as in "speed (km/h)".
         units: what one unit of each sensor is worth; `SI` for rad/s, m/s² and µT. Those not given are learned.
         mag_sign_known: the compass is known to read the field and not its negative.
     """
@@ -50,15 +53,19 @@ def from_arrays(
     if not np.isfinite(times).all():
         raise HebbfuseError("t_s must hold a finite time for every row")
     given = {name: _floats(name, values, count) for name, values in (extras or {}).items()}
-    channels = {name: extra.values(given) for name, extra in titles.find_extras(given).items()}
+    notes: list[str] = []
+    speeds, others = find_speeds(given, notes)
+    channels = {name: extra.values(given) for name, extra in titles.find_extras(others).items()}
     clock, rows = LogClock(1.0), Rows()
     field = None if mag is None else _floats("mag", mag, count, 3)
     log = rows.take(times, rates, _floats("accel", accel, count, 3), field, channels)
     if not len(log):
         raise HebbfuseError("gyro has no finite rows")
-    log = replace(log, t_s=clock.seconds(log.t_s), units=units, mag_sign_known=mag_sign_known)
-    notes = clock.notes() + rows.notes()
-    if len(channels) < len(given):
+    seconds = clock.seconds(log.t_s)
+    held = {name: HeldSpeed().take(speed.values(given), sound(rates), seconds) for name, speed in speeds.items()}
+    log = replace(log, t_s=seconds, extras=log.extras | held, units=units, mag_sign_known=mag_sign_known)
+    notes += clock.notes() + rows.notes()
+    if len(channels) < len(others):
         notes.append("left out the extras whose names mark them as a reference, a pose or a count")
     return without_empty_channels(replace(log, notes=tuple(notes)))
 

@@ -21,7 +21,7 @@ from hebbfuse.logs.titles import SENSORS
 VERSION = 1
 ROWS_A_WRITE = 100_000
 _FORMAT = "hebbfuse_log"
-_EXTRA_UNITS = {"current": " (A)", "temperature": " (degC)"}
+_EXTRA_UNITS = {"current": " (A)", "temperature": " (degC)", "speed": " (m/s)", "airspeed": " (m/s)"}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from hebbfuse.core.checks import GAP_STEPS, check_learnable, usual_step_s
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
 from hebbfuse.logs import units
+from hebbfuse.logs.speeds import SPEEDS
 from hebbfuse.logs.titles import SENSORS
 
 _BASE_UNITS = {"gyro": "rad/s", "accel": "m/s^2", "mag": "uT", "current": "A", "temperature": "degC"}
+_BASE_UNITS |= dict.fromkeys(SPEEDS, "m/s")
 _CLIPPED_SAMPLES = 3
 
 
@@ -69,7 +71,8 @@ def _clipped(samples: Floats) -> int:
 def _extra(name: str, values: Floats) -> str:
     if np.isnan(values).all():
         return "none"
-    return f"{np.nanmin(values):.5g} to {np.nanmax(values):.5g} {_BASE_UNITS.get(name, '')}".rstrip()
+    span = f"{np.nanmin(values):.5g} to {np.nanmax(values):.5g} {_BASE_UNITS.get(name, '')}".rstrip()
+    return f"{span}, known in {100 * np.isfinite(values).mean():.3g} % of the rows" if name in SPEEDS else span
 
 
 def _gaps(t_s: Floats, step_s: float) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.logs import units
+from hebbfuse.logs.speeds import SPEEDS
 
 SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
 
@@ -180,7 +181,7 @@ def find_counter(texts: Iterable[str]) -> str | None:
 
 
 def find_extras(texts: Iterable[str], *, known_only: bool = False) -> dict[str, Extra]:
-    """The further channels among `texts`, by the name that a log gives them."""
+    """The further channels among `texts`, by the name that a log gives them. Take the speeds out first."""
     extras: dict[str, Extra] = {}
     for title in map(Title.parse, texts):
         name, extra = _known_extra(title)
@@ -229,6 +230,8 @@ def expand_columns(columns: str | Sequence[str]) -> list[str]:
         )
         if quantity and unit and title.unit != "counts" and not units.worth(quantity, title.unit):
             raise HebbfuseError(f'in --columns, "{title.unit}" is not a unit of {quantity} that hebbfuse knows')
+        if title.name in SPEEDS and unit and not units.worth("speed", title.unit):
+            raise HebbfuseError(f'in --columns, "{title.unit}" is not a unit of speed that hebbfuse knows')
         if letter:
             titles += [f"{letter}{axis}{unit}" for axis in "xyz"]
         else:

@@ -1,4 +1,4 @@
-"""Units as people spell them, and what each is worth in seconds, rad/s, m/s², µT and amperes."""
+"""Units as people spell them, and what each is worth in seconds, rad/s, m/s², µT, amperes and m/s."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from hebbfuse.core.frames import GRAVITY_M_S2
 
 DEGREE_RAD = math.pi / 180
 GAUSS_UT = 100.0
+KNOT_M_S = 1852 / 3600
 
 # The first spelling of each unit is the one that hebbfuse writes.
 _SPELLINGS = {
@@ -42,6 +43,15 @@ _SPELLINGS = {
         "T tesla": 1e6,
     },
     "current": {"A amp amps": 1.0, "mA": 1e-3, "cA": 1e-2},
+    "speed": {
+        "m/s m/sec m*s^-1 mps meters/second metres/second meter/second metre/second meters/sec meters/s": 1.0,
+        "km/h km/hr km*h^-1 km/hour kph kmph kilometers/hour kilometres/hour": 1 / 3.6,
+        "mph mi/h miles/h miles/hour": 0.44704,
+        "knots knot kn kt kts": KNOT_M_S,
+        "cm/s cm/sec cmps": 1e-2,
+        "mm/s mm/sec mmps": 1e-3,
+        "ft/s ft/sec fps ftps feet/s feet/second": 0.3048,
+    },
 }
 # A spreadsheet's own code page reaches us with U+FFFD in place of °, µ and ².
 _SIGNS = {"\ufffd/": "deg/", "s\ufffd": "s2", "\ufffd": "u", "°": "deg", "o/": "deg/", "μ": "u", "per": ""}
@@ -62,7 +72,7 @@ _WORTH = {
 
 
 def worth(quantity: str, unit: str) -> float | None:
-    """What one `unit` of "time", "gyro", "accel", "mag" or "current" is worth; None if it is no unit of that."""
+    """What one `unit` of a quantity, such as "time", "gyro" or "speed", is worth; None if it is no unit of that."""
     return _WORTH[quantity].get(plain(unit))
 
 
