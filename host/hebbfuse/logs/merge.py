@@ -13,8 +13,10 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log, Units
 from hebbfuse.io.tabular.reader import MAX_ROWS
+from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.options import Options, choose, choose_compass
-from hebbfuse.logs.rows import Rows, nonzero, sound
+from hebbfuse.logs.rows import Mask, Rows, nonzero, sound
+from hebbfuse.logs.speeds import SPEEDS, while_fresh
 from hebbfuse.logs.times import BACKWARDS, JITTER_S
 from hebbfuse.logs.titles import SENSORS
 
@@ -42,6 +44,10 @@ class Series:
     def where(self, rows: NDArray[np.bool_]) -> "Series":
         return self if rows.all() else replace(self, t_s=self.t_s[rows], values=self.values[rows])
 
+    def only_if(self, valid: Mask) -> "Series":
+        """A speed with NaN, which ends its hold, in the samples that are not valid."""
+        return replace(self, values=np.where(valid, self.values, np.nan))
+
     def held_at(self, t_s: Floats) -> Floats:
         """The latest sample at each time; NaN before the first."""
         if np.array_equal(t_s, self.t_s):
@@ -64,6 +70,7 @@ class Recording:
     imus: dict[str, ImuSeries] = field(default_factory=dict)
     compasses: dict[str, Series] = field(default_factory=dict)
     extras: dict[str, Series] = field(default_factory=dict)
+    speeds: dict[str, dict[str, Series]] = field(default_factory=lambda: {name: {} for name in SPEEDS})  # in m/s
     notes: list[str] = field(default_factory=list)
     mag_sign_known: bool = True
 
@@ -79,6 +86,11 @@ class Recording:
 def triple(fields: MessageFields, pattern: str, axes: Iterable[str] = "xyz") -> NDArray:
     """Three fields side by side, such as "Gyr{}" with "XYZ"."""
     return np.column_stack([fields[pattern.format(axis)] for axis in axes])
+
+
+def not_withdrawn(flag: NDArray) -> Mask:
+    """For a mark of trust that some sources never set: false only where it is 0 and has been set before."""
+    return (flag > 0) | ~np.logical_or.accumulate(flag > 0)
 
 
 def merge(recording: Recording, options: Options) -> Log:
@@ -109,12 +121,35 @@ def merge(recording: Recording, options: Options) -> Log:
     extras = {
         name: _in_order(name, each.where(sound(each.values)), notes).held_at(t_s) for name, each in others.items()
     }
+    log = Rows().take(t_s, gyro.held_at(t_s), accel.held_at(t_s), mag.held_at(t_s) if mag else None, extras)
+    speeds = {name: _speed(name, sources, log.t_s, notes) for name, sources in recording.speeds.items()}
     return replace(
-        Rows().take(t_s, gyro.held_at(t_s), accel.held_at(t_s), mag.held_at(t_s) if mag else None, extras),
+        log,
+        extras=log.extras | {name: values for name, values in speeds.items() if values is not None},
         units=Units(gyro.worth, accel.worth, mag.worth if mag else None),
         mag_sign_known=recording.mag_sign_known and mag is not None,
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _speed(name: str, sources: Mapping[str, Series], t_s: Floats, notes: list[str]) -> Floats | None:
+    """From the first source that ever gives a speed other than 0, which is what a field that is not filled holds."""
+    for label, source in sources.items():
+        series = source.where(sound(source.t_s))
+        try:
+            series = _in_order(name, series, notes) if (np.diff(series.t_s) < 0).any() else series
+        except HebbfuseError:  # the log is of use without it
+            notes.append(f"left out the {name} of {label}, whose times are out of order")
+            continue
+        values = while_fresh(series.held_at(t_s), t_s - Series(series.t_s, series.t_s).held_at(t_s))
+        if (np.abs(values) > 0).any():
+            notes += [f"took the {name} from {label}", *filter(None, [series.note])]
+            return values
+    if sources:
+        notes.append(
+            f"there is no {name}: in the gyro's span of time, {listed(sources)} gave none that is valid and not 0"
+        )
+    return None
 
 
 def _first_true(flags: Iterable[object]) -> int:

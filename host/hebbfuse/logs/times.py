@@ -24,6 +24,11 @@ class LogClock:
         self._last = self._offset = self._latest_s = np.nan
         self._forward = self._backward = self._restarts = self._strays = 0
 
+    @property
+    def unit_s(self) -> float | None:
+        """The unit as stated or, after the first block, as judged."""
+        return self._unit_s
+
     def seconds(self, written: Floats) -> Floats:
         if not len(written):
             return written

@@ -11,11 +11,12 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
 from hebbfuse.logs.formats.dataflash import read_records
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, triple
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, not_withdrawn, triple
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.units import GAUSS_UT
 
-_RECORDS = r"(IMU|GYR|ACC|MAG|BAT)\d?|CURR|CUR2|CTUN|THR|PARM"
+_RECORDS = r"(IMU|GYR|ACC|MAG|BAT|GPS)\d?|CURR|CUR2|CTUN|THR|PARM|ARSP|ASP2"
+_FIX_3D = 3
 _MAX_INSTANCES = 16
 _USE_SETTINGS = {
     name: f"COMPASS_USE{suffix}".encode()
@@ -36,6 +37,7 @@ def read(path: Path, options: Options) -> Log:
             (fields, name) for name in ("ThO", "ThrOut") for _, fields in _instances(records, "CTUN|THR", name)
         )
         recording.offer("throttle", (Series(_times(fields), fields[name]) for fields, name in throttles))
+        recording.speeds.update(speed=dict(_gps_speeds(records)), airspeed=dict(_airspeeds(records)))
     if not recording.imus:
         raise HebbfuseError("it has no IMU records with times; turn on IMU in LOG_BITMASK and fly again")
     return merge(recording, options)
@@ -102,3 +104,21 @@ def _compass(fields: MessageFields) -> Series:
 
 def _current(fields: MessageFields) -> Series:
     return Series(_times(fields), fields["Curr"] / (100 if "Vcc" in fields else 1))  # the early record is in cA
+
+
+def _used_first(found: Iterator[tuple[str, MessageFields]]) -> list[tuple[str, MessageFields]]:
+    return sorted(found, key=lambda each: -np.mean(each[1].get("U", 1)))
+
+
+def _gps_speeds(records: Mapping[str, MessageFields]) -> Iterator[tuple[str, Series]]:
+    for name, fields in _used_first(_instances(records, r"GPS\d?", "Spd")):
+        if "Status" in fields and {"TimeUS", "T"} & fields.keys():
+            t_s = _times(fields) if "TimeUS" in fields else fields["T"] / 1e3  # here TimeMS is the time of the week
+            yield name, Series(t_s, fields["Spd"]).only_if(fields["Status"] >= _FIX_3D)
+
+
+def _airspeeds(records: Mapping[str, MessageFields]) -> Iterator[tuple[str, Series]]:
+    """A tube that is only logged is never in use, and one that fails in flight is taken out of use."""
+    for name, fields in _used_first(_instances(records, "ARSP|ASP2", "Airspeed")):
+        valid = (fields.get("H", fields.get("Health", 1)) != 0) & not_withdrawn(fields.get("U", np.ones(1)))
+        yield name, Series(_times(fields), fields["Airspeed"]).only_if(valid)

@@ -19,7 +19,8 @@ from hebbfuse.logs.options import Options, choose
 from hebbfuse.logs.units import DEGREE_RAD
 
 MAX_FILE_BYTES = 600_000_000
-_WANTED = r"time|(gyroADC|accSmooth|accADC|magADC|motor)\[\d+\]|rcCommand\[3\]|amperage(Latest)?"
+_WANTED = r"time|(gyroADC|accSmooth|accADC|magADC|motor)\[\d+\]|rcCommand\[3\]|amperage(Latest)?|AirSpeed"
+_FIX_3D, _SATELLITES = 2, 4
 _HEADER_BYTES = 20_000
 
 
@@ -39,6 +40,25 @@ class _Frames:
         return dict(zip(self.names, np.frombuffer(self._values).reshape(-1, len(self.names)).T, strict=True))
 
 
+class _GpsFrames:
+    """Takes the place of the decoder's list of GPS frames. Some have no time, so each follows the last main frame."""
+
+    def __init__(self, parser: Any) -> None:
+        self._parser = parser
+        self._names = parser.frame_defs.get("G", {}).get("name", [])
+        self._values = array("d")
+
+    def append(self, frame: list[int]) -> None:
+        fields = dict(zip(self._names, frame, strict=False))
+        # Betaflight logs no type of fix.
+        fixed = fields.get("GPS_fixType", _FIX_3D) >= _FIX_3D and fields.get("GPS_numSat", 0) >= _SATELLITES
+        if "GPS_speed" in fields:
+            self._values.extend([(self._parser._last_time + 1) / 1e6, fields["GPS_speed"] / 100 if fixed else np.nan])
+
+    def speeds(self) -> dict[str, Series]:
+        return {"GPS_speed": Series(*np.frombuffer(self._values).reshape(-1, 2).T)} if self._values else {}
+
+
 def read(path: Path, options: Options) -> Log:
     decoder = require("betaflight_chirp_core.decoder", "blackbox")
     check_size(path, MAX_FILE_BYTES)
@@ -53,7 +73,9 @@ def read(path: Path, options: Options) -> Log:
     with parsing("blackbox log"):
         parser = decoder.FlightLogParser(flight)
         parser.parse_header()
+        parser.gps_frames = gps = _GpsFrames(parser)
         recording = _interpret(_decode(parser, notes), parser.sys_config, _gyro_worth(flight[:_HEADER_BYTES]))
+    recording.speeds["speed"] = gps.speeds()
     recording.notes += notes
     return merge(recording, options)
 
@@ -122,4 +144,6 @@ def _interpret(fields: MessageFields, config: dict[str, Any], gyro_worth: float 
     named = {"throttle": "rcCommand[3]"} | {f"motor{index + 1}": f"motor[{index}]" for index in range(8)}
     for name, field in named.items():
         recording.offer(name, [Series(t_s, fields[field])] if field in fields else [])
+    if "AirSpeed" in fields:
+        recording.speeds["airspeed"]["AirSpeed"] = Series(t_s, fields["AirSpeed"] / 100)
     return recording

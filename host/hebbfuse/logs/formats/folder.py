@@ -25,6 +25,7 @@ from hebbfuse.logs.formats.libraries import parsing
 from hebbfuse.logs.merge import ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.rows import join
+from hebbfuse.logs.speed_titles import Speed, find_speeds
 from hebbfuse.logs.text import stream_table
 from hebbfuse.logs.times import LogClock
 from hebbfuse.logs.titles import SENSORS, Title, Triple
@@ -36,6 +37,8 @@ _HOW_TO_NAME = "name the files by sensor, and their columns as in --columns t,x,
 _SENSOR_LOGGER_TIME = "seconds_elapsed"
 # By a word of a file's name, what is added to its sensors' rank: raw values first, those without gravity last.
 _PREFERENCE = {"uncal|raw": -100, "total": -50, "linear|user|without": 100, "watch|wrist|headphone|high g": 200}
+
+TimeUnits = dict[tuple[str, ...], float | None]  # by a time's titles, its unit in the first table read
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class _Sensor:
     triple: Triple
     rank: int
     is_sensor_logger: bool
+
+
+@dataclass(frozen=True)
+class _Speed:
+    file: _File
+    name: str
+    columns: Speed
+    notes: list[str]
 
 
 def read(path: Path, options: Options) -> Log:
@@ -83,9 +94,9 @@ def _read_files(entries: Iterator[_File], options: Options) -> Log:
         raise HebbfuseError("it holds no tables of text; if there is a log of another format inside, give that file")
     if len(files) > MAX_TABLES:
         raise HebbfuseError(f"it holds over {MAX_TABLES} tables; give the folder of one recording")
-    if topics := {file: found for file in files if (found := _ULOG2CSV.fullmatch(file.path.name))}:
+    if topics := _ulog2csv_tables(files):
         return _read_ulog2csv(topics, options)
-    sensors, with_extras, faults = _survey(files, options)
+    sensors, with_extras, speeds, faults = _survey(files, options)
     for sensor in ("gyro", "accel"):
         if not sensors[sensor]:
             hint = faults[0] if faults else _HOW_TO_NAME
@@ -98,17 +109,44 @@ def _read_files(entries: Iterator[_File], options: Options) -> Log:
     sensors = {
         name: [each for each in found if each.file.path.parent in places] or found for name, found in sensors.items()
     }
-    if whole and {each.file for each in chain(*sensors.values())} | set(with_extras) == whole:
+    used = {each.file for each in chain(*sensors.values())} | {each.file for each in speeds} | set(with_extras)
+    if whole and used == whole:
         with whole.pop().table(options) as table:
             return join(stream_table(table, options, limited=True))
-    recording = _read_sensors(sensors, files, options)
+    time_units: TimeUnits = {}
+    recording = _read_sensors(sensors, files, options, time_units)
     recording.notes += [f"left out {fault}" for fault in faults]
     for file, extras in with_extras.items():
-        t_s, columns = _read_table(file, [extra.title for extra in extras.values()], options, recording.notes)
+        wanted = [extra.title for extra in extras.values()]
+        t_s, columns = _read_table(file, wanted, options, recording.notes, time_units)
         for name in extras.keys() - recording.extras.keys():
             recording.offer(name, [Series(t_s, extras[name].values(columns))])
     recording.extras = dict(sorted(recording.extras.items()))
+    for speed in sorted(speeds, key=lambda each: each.columns.rank):
+        _add_speed(recording, speed, options, time_units)
     return merge(recording, options)
+
+
+def _add_speed(recording: Recording, speed: _Speed, options: Options, time_units: TimeUnits) -> None:
+    """A table of speeds that cannot be read costs only the speed."""
+    label = speed.file.path.name
+    try:
+        t_s, columns = _read_table(speed.file, speed.columns.titles, options, recording.notes, time_units)
+        if options.rate_hz and all(len(t_s) != len(imu.gyro.t_s) for imu in recording.imus.values()):
+            raise HebbfuseError("its rows are not the gyro's, so --rate cannot time them")
+    except HebbfuseError as error:
+        recording.notes.append(f"left out the {speed.name} of {label}: {error}")
+        return
+    values = speed.columns.values(columns)
+    note = "; ".join([*speed.notes, *speed.columns.unit_notes()])
+    recording.speeds[speed.name].setdefault(label, Series(t_s, values, note=note).where(~np.isnan(values)))
+
+
+def _ulog2csv_tables(files: list[_File]) -> dict[_File, re.Match[str]]:
+    """Other names end as a topic's does, such as estimator_aid_src_airspeed, so the gyro's tables give the start."""
+    topics = {file: found for file in files if (found := _ULOG2CSV.fullmatch(file.path.name))}
+    logs = {file.path.parent / found[1] for file, found in topics.items() if found[2] in px4.GYRO_TOPICS}
+    return {file: found for file, found in topics.items() if file.path.parent / found[1] in logs}
 
 
 def _read_ulog2csv(files: Mapping[_File, re.Match[str]], options: Options) -> Log:
@@ -131,10 +169,10 @@ def _read_ulog2csv(files: Mapping[_File, re.Match[str]], options: Options) -> Lo
 
 def _survey(
     files: list[_File], options: Options
-) -> tuple[dict[str, list[_Sensor]], dict[_File, dict[str, titles.Extra]], list[str]]:
-    """From the titles alone: each kind of sensor, best first; the files with extras; the sensors' files at fault."""
+) -> tuple[dict[str, list[_Sensor]], dict[_File, dict[str, titles.Extra]], list[_Speed], list[str]]:
+    """From the titles alone: each kind of sensor, best first; the files with extras; the speeds; the files at fault."""
     sensors: dict[str, list[_Sensor]] = {sensor: [] for sensor in SENSORS}
-    with_extras, faults = {}, []
+    with_extras, speeds, faults = {}, [], []
     for file in files:
         name = file.path.name.split(".")[0]
         if titles.is_derived(f"{file.path.parent.name} {name}"):
@@ -153,31 +191,41 @@ def _survey(
         bonus = sum(value for words, value in _PREFERENCE.items() if Title.parse(name).says(words))
         for triple in triples:
             sensors[triple.sensor].append(_Sensor(file, triple, triple.rank + bonus, is_sensor_logger))
-        extras = titles.find_extras(table.numeric, known_only=True)
+        notes: list[str] = []
+        found, others = find_speeds(table.numeric, notes, name)
+        speeds += [_Speed(file, each, columns, notes) for each, columns in found.items()]
+        extras = titles.find_extras(others, known_only=True)
         if extras and (triples or not is_sensor_logger):  # its other tables are about the phone's battery
             with_extras[file] = extras
-    return {name: sorted(found, key=lambda each: each.rank) for name, found in sensors.items()}, with_extras, faults
+    ranked = {name: sorted(found, key=lambda each: each.rank) for name, found in sensors.items()}
+    return ranked, with_extras, speeds, faults
 
 
 def _read_table(
-    file: _File, wanted: list[str], options: Options, notes: list[str]
+    file: _File, wanted: list[str], options: Options, notes: list[str], time_units: TimeUnits
 ) -> tuple[Floats, Mapping[str, Floats]]:
+    """A slow table's steps do not show the unit of its time, so it takes that of the same title in `time_units`."""
     with file.table(options) as table:
         time = plan.find_time(table, options.rate_hz, [])
         needed = [*time.columns, *wanted]
         columns = time.timed(table.read(needed))
         table.require_numbers(needed)
-    clock = LogClock(time.unit_s)
+    clock = LogClock(time.unit_s or time_units.get(time.columns))
     t_s = clock.seconds(time.written(columns) if time.columns else np.arange(float(len(columns[wanted[0]]))))
+    time_units.setdefault(time.columns, clock.unit_s)
     notes += [f"{table.name}: {note}" for note in table.notes() + clock.notes()]
     return t_s, columns
 
 
-def _read_sensors(sensors: Mapping[str, list[_Sensor]], files: list[_File], options: Options) -> Recording:
+def _read_sensors(
+    sensors: Mapping[str, list[_Sensor]], files: list[_File], options: Options, time_units: TimeUnits
+) -> Recording:
     recording = Recording(mag_sign_known=sensors["gyro"][0].is_sensor_logger)
 
     def series(sensor: _Sensor) -> Series:
-        t_s, columns = _read_table(sensor.file, list(sensor.triple.titles), options, recording.notes)
+        judged: TimeUnits = {}  # a sensor is fast enough to be judged by its own steps
+        t_s, columns = _read_table(sensor.file, list(sensor.triple.titles), options, recording.notes, judged)
+        time_units.update(judged | time_units)
         found = Series(t_s, plan.stack(columns, sensor.triple), sensor.triple.worth)
         if not sensor.is_sensor_logger:
             return found
@@ -201,7 +249,7 @@ def _specific_force(accel: Series, sensor: _Sensor, files: list[_File], options:
     beside = {file.path.name.casefold(): file for file in files if file.path.parent == sensor.file.path.parent}
     notes = []
     if sensor.file.path.name.casefold() == "accelerometer.csv" and "gravity.csv" in beside:
-        t_s, columns = _read_table(beside["gravity.csv"], list(sensor.triple.titles), options, [])
+        t_s, columns = _read_table(beside["gravity.csv"], list(sensor.triple.titles), options, [], {})
         gravity = Series(t_s, plan.stack(columns, sensor.triple))
         accel = replace(accel, values=accel.values + gravity.held_at(accel.t_s))
         notes.append("added Gravity.csv back to Accelerometer.csv")

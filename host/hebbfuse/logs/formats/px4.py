@@ -12,19 +12,27 @@ from hebbfuse.core.checks import MIN_RATE_HZ
 from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse.core.log import Log
 from hebbfuse.logs.formats.libraries import check_size, parsing
-from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, triple
+from hebbfuse.logs.merge import CALIBRATED, ImuSeries, MessageFields, Recording, Series, merge, not_withdrawn, triple
 from hebbfuse.logs.options import Options
 from hebbfuse.logs.units import GAUSS_UT
 
+GYRO_TOPICS = ("sensor_combined", "vehicle_imu", "sensor_gyro_fifo", "sensor_gyro")
+# The receiver that the autopilot chose comes first. Each has the prefix of its fields, and the name of its speed.
+_GPS_TOPICS = {
+    "vehicle_gnss": ("receiver.", "ground_speed"),
+    "vehicle_gps_position": ("", "vel_m_s"),
+    "sensor_gnss": ("", "ground_speed"),
+    "sensor_gps": ("", "vel_m_s"),
+}
 TOPICS = (
-    "sensor_combined",
+    *GYRO_TOPICS,
+    *_GPS_TOPICS,
+    "airspeed",
+    "airspeed_validated",
     "sensor_selection",
-    "sensor_gyro",
     "sensor_accel",
-    "sensor_gyro_fifo",
     "sensor_accel_fifo",
     "sensor_mag",
-    "vehicle_imu",
     "vehicle_magnetometer",
     "battery_status",
     "actuator_motors",
@@ -33,6 +41,9 @@ TOPICS = (
 )
 _NO_SAMPLE = 0x7FFFFFFF  # in a *_timestamp_relative field
 _FIFO_SLOTS = 32
+_FIXES = (3, 4, 5, 6)  # 3D to RTK; 8 is extrapolated
+_PITOTS = (1, 2, 3)  # the other sources of airspeed_validated are estimates
+_AIRSPEED = "true_airspeed_m_s"
 
 Topics = Mapping[tuple[str, int], MessageFields]  # by name and instance
 
@@ -71,6 +82,7 @@ def interpret(topics: Topics) -> Recording:
     batteries = (fields for _, fields in _instances(topics, "battery_status", "current_a"))
     recording.offer("current", (_field(each, "current_a").where(each["current_a"] != -1) for each in batteries))
     recording.offer("throttle", _throttles(topics))
+    recording.speeds.update(speed=dict(_gps_speeds(topics)), airspeed=dict(_airspeeds(topics)))
     return recording
 
 
@@ -165,3 +177,36 @@ def _throttles(topics: Topics) -> Iterator[Series]:
         yield Series(_times(fields), np.nansum(fitted, axis=0) / max(len(fitted), 1))
     for _, fields in _instances(topics, "vehicle_thrust_setpoint", "xyz[0]"):
         yield Series(_times(fields), np.linalg.norm(triple(fields, "xyz[{}]", "012"), axis=1))
+
+
+def _published(fields: MessageFields, name: str) -> Series:
+    """At the time when the autopilot had it, which for a GPS is well after `timestamp_sample`."""
+    return Series(fields["timestamp"] / 1e6, fields[name])
+
+
+def _gps_speeds(topics: Topics) -> Iterator[tuple[str, Series]]:
+    for name, (prefix, speed) in _GPS_TOPICS.items():
+        for number, fields in _instances(topics, name, prefix + speed):
+            valid = np.isin(fields.get(prefix + "fix_type", 0), _FIXES) & (fields.get(prefix + "vel_ned_valid", 1) != 0)
+            yield f"{name} {number}" if number else name, _published(fields, prefix + speed).only_if(valid)
+
+
+def _airspeeds(topics: Topics) -> Iterator[tuple[str, Series]]:
+    """Where the autopilot has judged its pitot tubes, its verdict holds for the plain topic too."""
+    pitots = {
+        f"airspeed {number}" if number else "airspeed": _published(fields, _AIRSPEED).only_if(
+            not_withdrawn(fields.get("confidence", np.ones(1)))
+        )
+        for number, fields in _instances(topics, "airspeed", _AIRSPEED)
+    }
+    fields = topics.get(("airspeed_validated", 0), {})
+    if _AIRSPEED not in fields:
+        yield from pitots.items()
+        return
+    source = fields.get("airspeed_source", fields.get("selected_airspeed_index", 1))
+    valid = np.isin(source, _PITOTS) & (fields.get("airspeed_sensor_measurement_valid", 1) != 0)
+    validated = _published(fields, _AIRSPEED).only_if(valid)
+    for name, pitot in pitots.items():
+        if len(pitots) == 1 and len(pitot.t_s) > len(validated.t_s):  # which is logged faster varies
+            yield name, pitot.only_if(np.isfinite(validated.held_at(pitot.t_s)))
+    yield "airspeed_validated", validated

@@ -4,7 +4,7 @@ import struct
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse.core.log import Log
 from hebbfuse.io.tabular.reader import MAX_ROWS
 from hebbfuse.io.tabular.table import listed
+from hebbfuse.logs.formats import ros_speeds
 from hebbfuse.logs.formats.libraries import parsing
 from hebbfuse.logs.formats.ros_salvage import MCAP_MAGIC, ROS1_MAGIC, Message, TopicHeader, salvage
 from hebbfuse.logs.merge import ImuSeries, Recording, Series, merge
@@ -76,9 +77,11 @@ def read(path: Path, options: Options) -> Log:
     return merge(recording, options)
 
 
+@lru_cache(maxsize=1000)  # a cut bag asks for every message
 def _is_wanted(channel: TopicHeader) -> bool:
     kind = channel.msgtype
-    return kind in (_IMU, _FIELD, _HEAT, _BATTERY) or (kind == _VECTOR and "mag" in channel.topic.lower())
+    is_compass = kind == _VECTOR and "mag" in channel.topic.lower()
+    return kind in (_IMU, _FIELD, _HEAT, _BATTERY) or is_compass or bool(ros_speeds.role(channel.topic, kind))
 
 
 def _indexed(reader: Any, is_ros1: bool) -> Iterator[Message]:
@@ -118,8 +121,10 @@ def _collect(messages: Iterable[Message], topics: dict[str, _Topic]) -> None:
             store = _battery_store(channel.definition)
             battery = (store.deserialize_ros1 if channel.is_ros1 else store.deserialize_cdr)(raw, _BATTERY)
             numbers = struct.pack("<d", -battery.current)  # ROS counts discharge as negative
-        else:
+        elif channel.msgtype in _VECTORS:
             numbers = b"".join([raw[-8 * back :][:24] for back in _VECTORS[channel.msgtype]])
+        else:
+            numbers = ros_speeds.numbers(channel, raw)
         topic = topics.get(channel.topic) or topics.setdefault(channel.topic, _Topic(channel.msgtype))
         topic.arrived_ns.append(arrived_ns)
         topic.stamps += raw[4:12]
@@ -167,6 +172,7 @@ def _interpret(topics: Mapping[str, _Topic]) -> Recording:
     recording.mag_sign_known = False  # the message leaves the axes to the driver
     recording.offer("temperature", [*column(_HEAT, "imu"), *column(_HEAT)])
     recording.offer("current", column(_BATTERY))
+    recording.speeds = ros_speeds.interpret(series, {name: topic.kind for name, topic in topics.items()})
     return recording
 
 

@@ -15,6 +15,7 @@ from hebbfuse.core.log import Log
 from hebbfuse.logs.formats.libraries import check_size, parsing
 from hebbfuse.logs.merge import CALIBRATED, ImuSeries, Recording, Series, merge
 from hebbfuse.logs.options import Options
+from hebbfuse.logs.rows import Mask
 from hebbfuse.logs.times import LogClock
 from hebbfuse.logs.units import GAUSS_UT
 
@@ -30,7 +31,14 @@ _IMUS = {
     "SCALED_IMU3": ("time_boot_ms", 1e-3, _MILLI),
 }
 _FIELDS = {name: [clock, *_AXES, "temperature"] for name, (clock, _, _) in _IMUS.items()}
-_FIELDS |= {"HEARTBEAT": ["autopilot"], "SYS_STATUS": ["current_battery"], "VFR_HUD": ["throttle"]}
+_FIELDS |= {
+    "HEARTBEAT": ["autopilot"],
+    "SYS_STATUS": ["current_battery", "onboard_control_sensors_present", "onboard_control_sensors_health"],
+    "VFR_HUD": ["throttle", "airspeed", "groundspeed"],
+    "GPS_RAW_INT": ["vel", "fix_type"],
+}
+_PITOT_BIT, _GPS_BIT = 16, 32
+_FIX_3D, _NO_SPEED = 3, 0xFFFF
 _ARDUPILOT = 3
 _CALIBRATED = CALIBRATED.format("sensors")
 
@@ -104,4 +112,21 @@ def _interpret(packets: Packets) -> Recording:
         recording.offer("current", [replace(current, values=current.values / 100).where(current.values != -1)])
     if "VFR_HUD" in packets:
         recording.offer("throttle", [timed("VFR_HUD", 1)])
+        air, ground = timed("VFR_HUD", 2), timed("VFR_HUD", 3)
+        status = timed("SYS_STATUS", slice(2, 4)) if "SYS_STATUS" in packets else None
+        measured = _is_healthy(status, _PITOT_BIT, air.t_s) & (air.values != ground.values)
+        recording.speeds["airspeed"]["VFR_HUD"] = air.only_if(measured)
+        recording.speeds["speed"]["VFR_HUD"] = ground.only_if(_is_healthy(status, _GPS_BIT, ground.t_s))
+    if "GPS_RAW_INT" in packets:  # it alone says whether there is a fix
+        gps, fix = timed("GPS_RAW_INT", 1), timed("GPS_RAW_INT", 2)
+        valid = (fix.values >= _FIX_3D) & (gps.values != _NO_SPEED)
+        recording.speeds["speed"] = {"GPS_RAW_INT": replace(gps, values=gps.values / 100).only_if(valid)}
     return recording
+
+
+def _is_healthy(status: Series | None, bit: int, t_s: Floats) -> Mask:
+    """Without a sensor, VFR_HUD holds an estimate. A vehicle that lists no sensors at all is taken at its word."""
+    if status is None or not status.values.any():
+        return np.ones(len(t_s), bool)
+    present, healthy = np.nan_to_num(status.held_at(t_s)).astype(np.int64).T
+    return present & healthy & bit != 0
