@@ -32,6 +32,22 @@ def motion(rows=400):
     return Motion(t_s, waves.round(3), (waves[:, ::-1] + [0, 0, -G]).round(3), mag, (10 + 5 * waves[:, 0]).round(2))
 
 
+def speed_samples(truth):
+    """{row: (speed, airspeed, valid)} at 10 Hz. The source is at fault after 1 s, and silent from 2.5 to 5.5 s."""
+    rows = [row for row in range(10, len(truth.t_s), 10) if not 250 <= row < 550]
+    return {row: (5 + row / 100, 20 - row / 100, not 100 <= row < 150) for row in rows}
+
+
+def assert_speed(log, name, *, late_rows=0):
+    """The log of `motion(600)` holds `speed_samples`. Row 440 is exactly two seconds old, so it may go either way."""
+    rows = np.arange(600) - late_rows
+    sampled = np.where((rows >= 250) & (rows < 550), 240, rows // 10 * 10)
+    expected = 5 + sampled / 100 if name == "speed" else 20 - sampled / 100
+    expected[(rows < 10) | ((rows >= 100) & (rows < 150)) | ((rows > 440) & (rows < 550))] = np.nan
+    sure = abs(np.arange(600) - 440) > late_rows
+    np.testing.assert_allclose(log.extras[name][sure], expected[sure], atol=1e-5)
+
+
 def assert_reads_as(log, truth, *, tolerance=1e-4, mag_ut=None):
     """The log holds the motion, in its own units."""
     np.testing.assert_allclose(log.t_s - log.t_s[0], truth.t_s - truth.t_s[0], atol=1e-6)
@@ -109,6 +125,39 @@ def px4_topics(truth):
     }
 
 
+def px4_speed_fields(truth):
+    """The fields of a GPS topic and of airspeed_validated."""
+    samples = speed_samples(truth)
+    speed, air, valid = np.array(list(samples.values())).T
+    t_us = np.array(truth.t_us)[list(samples)]
+    gps = {"timestamp": t_us, "timestamp_sample": t_us - 100_000, "vel_m_s": speed, "fix_type": 1 + 2 * valid}
+    pitot = {"timestamp": t_us, "indicated_airspeed_m_s": 0.9 * air, "true_airspeed_m_s": air}
+    return gps, pitot | {"airspeed_source": valid}
+
+
+def px4_speed_topics(truth):
+    gps, pitot = px4_speed_fields(truth)
+    return px4_topics(truth) | {("vehicle_gps_position", 0): gps, ("airspeed_validated", 0): pitot}
+
+
+def ardupilot_speed_records(truth, *, old=False):
+    """As `ardupilot_records`, with a GPS and a pitot tube. In the new layout, each has an unused twin before it."""
+    formats, records = ardupilot_records(truth, old=old)
+    if old:
+        formats |= {"GPS": ("BIfI", "Status,TimeMS,Spd,T"), "ARSP": ("IfB", "TimeMS,Airspeed,U")}
+    else:
+        formats |= {"GPS": ("QBBfB", "TimeUS,I,Status,Spd,U"), "ARSP": ("QBfBB", "TimeUS,I,Airspeed,U,H")}
+    for row, (speed, air, valid) in speed_samples(truth).items():
+        t_us, status = truth.t_us[row], 3 if valid else 1
+        if old:
+            t_ms = t_us // 1000
+            records += [("GPS", [status, 604_000_000 + t_ms, speed, t_ms]), ("ARSP", [t_ms, air, int(valid)])]
+        else:
+            records += [("GPS", [t_us, 0, 3, 99, 0]), ("GPS", [t_us, 1, status, speed, 1])]
+            records += [("ARSP", [t_us, 0, 99, 0, 1]), ("ARSP", [t_us, 1, air, 1, int(valid)])]
+    return formats, records
+
+
 def ardupilot_records(truth, *, old=False):
     """({name: (codes, columns)}, [(name, values)]). The second IMU reads double, and the first compass zeros."""
     clock, time_code = ("TimeMS", "I") if old else ("TimeUS", "Q")
@@ -159,11 +208,13 @@ def dataflash_text(formats, records):
     return "".join(f"{line}\r\n" for line in lines).encode()
 
 
-def tlog(truth, *, version=2, highres=False):
+def tlog(truth, *, version=2, highres=False, speeds=()):
+    """`speeds` names the messages, of VFR_HUD and GPS_RAW_INT, that carry `speed_samples`."""
     from pymavlink.dialects.v20 import common
 
     link = common.MAVLink(None, srcSystem=1, srcComponent=1)
     messages = [link.heartbeat_encode(2, 12 if highres else 3, 0, 0, 0)]
+    samples, valid = speed_samples(truth), True
     for row, t_us in enumerate(truth.t_us):
         accel, gyro, mag = truth.accel[row], truth.gyro[row], truth.mag[row]
         if highres:
@@ -171,15 +222,29 @@ def tlog(truth, *, version=2, highres=False):
         else:
             counts = np.rint(np.concatenate([accel * 1000 / G, gyro * 1000, mag * 10])).astype(int)
             messages.append(link.raw_imu_encode(t_us, *counts))
-        messages.append(link.sys_status_encode(0, 0, 0, 0, 0, round(truth.current[row] * 100), 0, 0, 0, 0, 0, 0, 0))
+        speed, air, valid = samples.get(row, (None, None, valid))
+        sensors = 0b110111, 0b110111, 0b110111 if valid else 0b111
+        messages.append(link.sys_status_encode(*sensors, 0, 0, round(truth.current[row] * 100), *[0] * 7))
+        if speed and "VFR_HUD" in speeds:
+            messages.append(link.vfr_hud_encode(air, speed + ("GPS_RAW_INT" in speeds), 0, 50, 0, 0))
+        if speed and "GPS_RAW_INT" in speeds:
+            fix, cm_s = (3, round(speed * 100)) if valid else (1, 7) if row < 130 else (3, 0xFFFF)
+            messages.append(link.gps_raw_int_encode(t_us, fix, 0, 0, 0, 0, 0, cm_s, 0, 9))
     stamp = struct.pack(">Q", 1_700_000_000_000_000)
     return b"".join(stamp + message.pack(link, force_mavlink1=version == 1) for message in messages)
 
 
-def blackbox(truth, *, firmware="Betaflight 4.5.0 (0) STM32F405", current="amperageLatest", accel="accSmooth"):
-    """One flight, in tenths of a degree a second. Every eighth frame is a key frame; the rest are differences."""
+def blackbox(
+    truth, *, firmware="Betaflight 4.5.0 (0) STM32F405", current="amperageLatest", accel="accSmooth", speeds=False
+):
+    """One flight, in tenths of a degree a second. Every eighth frame is a key frame; the rest are differences.
+
+    `speeds` adds GPS frames and, for INAV, their type of fix and an airspeed that is `truth.current` in m/s.
+    """
+    is_inav = firmware.startswith("INAV")
     names = ["loopIteration", "time", current]
     names += [f"{sensor}[{axis}]" for sensor in ("magADC", "gyroADC", accel) for axis in range(3)]
+    names += ["AirSpeed"] if speeds and is_inav else []
     headers = {
         "Product": "Blackbox flight data recorder by Nicholas Sherlock",
         "Data version": 2,
@@ -198,26 +263,49 @@ def blackbox(truth, *, firmware="Betaflight 4.5.0 (0) STM32F405", current="amper
         "acc_1G": 4096,
     }
     columns = np.arange(len(truth.t_s)), truth.t_us, truth.current * 100, truth.mag * 10
-    frames = np.rint(np.column_stack([*columns, np.degrees(truth.gyro) * 10, truth.accel / G * 4096])).astype(int)
+    columns = *columns, np.degrees(truth.gyro) * 10, truth.accel / G * 4096, truth.current * 100
+    frames = np.rint(np.column_stack(columns)).astype(int)[:, : len(names)]
+    samples = speed_samples(truth) if speeds else {}
+    gps_names = ["GPS_numSat", "GPS_speed", *(["GPS_fixType"] if is_inav else [])]
+    for kind, fields in ({"G": gps_names, "H": ["GPS_home[0]", "GPS_home[1]"]} if speeds else {}).items():
+        headers[f"Field {kind} name"] = ",".join(fields)
+        headers |= {f"Field {kind} {part}": ",".join("0" * len(fields)) for part in ("predictor", "encoding")}
     content = bytearray("".join(f"H {name}:{value}\n" for name, value in headers.items()).encode())
     for index, frame in enumerate(frames):
         content += b"P" if index % 8 else b"I"
-        for value in (frame - frames[index - 1] if index % 8 else frame).tolist():
-            zigzag = 2 * value if value >= 0 else -2 * value - 1
-            while zigzag > 127:
-                content.append(zigzag & 127 | 128)
-                zigzag >>= 7
-            content.append(zigzag)
+        content += _signed_bytes((frame - frames[index - 1] if index % 8 else frame).tolist())
+        if index in samples:
+            speed, _, valid = samples[index]
+            gps = [9, round(speed * 100), 2 * valid] if is_inav else [9 * valid, round(speed * 100)]
+            content += b"H\0\0G" + _signed_bytes(gps)
     return bytes(content + b"E\xffEnd of log\0")
 
 
-def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-6):
-    """Write a bag: `storage` is "ros1", "sqlite3" or "mcap". `split` puts gyro and accelerometer on separate topics."""
+def _signed_bytes(values):
+    content = bytearray()
+    for value in values:
+        zigzag = 2 * value if value >= 0 else -2 * value - 1
+        while zigzag > 127:
+            content.append(zigzag & 127 | 128)
+            zigzag >>= 7
+        content.append(zigzag)
+    return content
+
+
+def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-6, speeds=None):
+    """Write a bag: `storage` is "ros1", "sqlite3" or "mcap". `split` puts gyro and accelerometer on separate topics.
+
+    `speeds` gives {topic: (type, function)}. From one of `speed_samples`, the function makes a twist's linear
+    velocity, a HUD's two speeds or a fix's status.
+    """
     from rosbags import rosbag1, rosbag2
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     is_ros1 = storage == "ros1"
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
+    hud = "std_msgs/Header header\nfloat32 airspeed\nfloat32 groundspeed\nint16 heading\n"
+    hud += "float32 throttle\nfloat32 altitude\nfloat32 climb"
+    store.register(get_types_from_msg(hud, "mavros_msgs/msg/VfrHud"))
     serialize = store.serialize_ros1 if is_ros1 else store.serialize_cdr
 
     def make(name, *values):
@@ -234,6 +322,22 @@ def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-
         turn = make("geometry_msgs/Quaternion", 0.5, 0.5, 0.5, 0.5)
         return make("sensor_msgs/Imu", header(t_ns), turn, spread, vector(gyro), spread, vector(accel), spread)
 
+    def of_speed(kind, t_ns, values):
+        if kind == "VfrHud":
+            return make("mavros_msgs/VfrHud", header(t_ns), *values, 90, 0.5, 100.0, 1.0)
+        if kind == "NavSatFix":
+            status = make("sensor_msgs/NavSatStatus", values, 1)
+            return make("sensor_msgs/NavSatFix", header(t_ns), status, 1.0, 2.0, 3.0, spread, 0)
+        twist = make("geometry_msgs/Twist", vector(values), vector([1, 2, 3]))
+        if kind != "TwistStamped":
+            twist = make("geometry_msgs/TwistWithCovariance", twist, np.ones(36))
+        if kind != "Odometry":
+            return make(f"geometry_msgs/{kind}", header(t_ns), twist)
+        place, turn = make("geometry_msgs/Point", 1, 2, 3), make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+        pose = make("geometry_msgs/PoseWithCovariance", make("geometry_msgs/Pose", place, turn), np.ones(36))
+        return make("nav_msgs/Odometry", header(t_ns), "base_link", pose, twist)
+
+    samples = speed_samples(truth)
     spread, none = np.ones(9), np.zeros(0, np.float32)
     plugin = None if is_ros1 else rosbag2.StoragePlugin[storage.upper()]
     connections = {}
@@ -250,6 +354,8 @@ def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-
                 messages["/imu/temperature"] = make("sensor_msgs/Temperature", header(t_ns), 20 + row / 100, 0.0)
                 state = 12.0, 30.0, -truth.current[row], 0.0, 0.0, 0.0, 0.0, 0, 0, 0, True, none, none, "", ""
                 messages["/battery"] = make("sensor_msgs/BatteryState", header(t_ns), *state)
+            if speeds and row in samples:
+                messages |= {name: of_speed(kind, t_ns, of(*samples[row])) for name, (kind, of) in speeds.items()}
             for topic, message in messages.items():
                 kind = message.__msgtype__
                 if topic not in connections:
@@ -286,6 +392,11 @@ def phyphox(truth):
         "meta/device.csv": '"property","value"\n"version","1.1.16"\n',
         "meta/time.csv": '"event","experiment time","system time"\n"START",0.0,1.7E9\n"PAUSE",4.0,1.7E9\n',
     }
+
+
+def phyphox_location(truth):
+    rows = [(truth.t_s[row], 48, speed if valid else np.nan) for row, (speed, _, valid) in speed_samples(truth).items()]
+    return {"Location.csv": table('"Time (s)","Latitude (°)","Velocity (m/s)"', rows).replace("nan", "NaN")}
 
 
 def write_folder(folder, files):

@@ -277,18 +277,23 @@ def _stored(bag):
 
 
 SHORT = files.motion(60)
+ROS_SPEEDS = {
+    "/gps/vel": ("TwistStamped", lambda speed, *_: (speed, 0, 0)),
+    "/gps/fix": ("NavSatFix", lambda *_: 0),
+    "/vfr_hud": ("VfrHud", lambda speed, air, _: (air, speed)),
+}
 WHOLE = {
     "log.csv": lambda _: files.csv_text(SHORT).encode(),
     "log.csv.gz": lambda _: gzip.compress(files.csv_text(SHORT).encode(), mtime=0),
-    "log.ulg": lambda _: files.ulog(files.px4_topics(SHORT)),
-    "log.bin": lambda _: files.dataflash(*files.ardupilot_records(SHORT)),
-    "log.log": lambda _: files.dataflash_text(*files.ardupilot_records(SHORT)),
-    "log.tlog": lambda _: files.tlog(SHORT),
-    "log.bbl": lambda _: files.blackbox(SHORT),
-    "log.bag": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "ros1")),
-    "log.db3": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "sqlite3")),
-    "log.mcap": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "mcap")),
-    "log.zip": lambda folder: files.zipped(files.phyphox(SHORT)),
+    "log.ulg": lambda _: files.ulog(files.px4_speed_topics(SHORT)),
+    "log.bin": lambda _: files.dataflash(*files.ardupilot_speed_records(SHORT)),
+    "log.log": lambda _: files.dataflash_text(*files.ardupilot_speed_records(SHORT)),
+    "log.tlog": lambda _: files.tlog(SHORT, speeds=("VFR_HUD", "GPS_RAW_INT")),
+    "log.bbl": lambda _: files.blackbox(SHORT, firmware="INAV 8.0.0", speeds=True),
+    "log.bag": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "ros1", speeds=ROS_SPEEDS)),
+    "log.db3": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "sqlite3", speeds=ROS_SPEEDS)),
+    "log.mcap": lambda folder: _stored(files.ros_bag(folder / "bag", SHORT, "mcap", speeds=ROS_SPEEDS)),
+    "log.zip": lambda folder: files.zipped(files.phyphox(SHORT) | files.phyphox_location(SHORT)),
 }
 
 

@@ -38,6 +38,27 @@ def test_dataflash_records_are_those_that_pymavlink_reads(logs, name):
             np.testing.assert_allclose(values, [record[column] for record in records], rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("name", "tops"),
+    [
+        ("ardupilot/copter3.3.bin", {"speed": 12.2}),  # its GPS records are timed by the GPS week
+        ("ardupilot/copter4.5_112A.BIN", {"speed": 4.914}),
+        ("blackbox/LOG00037.BFL", {"speed": 2.66}),
+        ("px4/still_6s.ulg", {"speed": 0.275, "airspeed": -1.144}),
+        ("px4/hover_v1.16.ulg", {}),  # a GPS with no fix
+    ],
+)
+def test_speeds_are_those_of_the_sensors(logs, name, tops):
+    extras = read_log(logs / name).extras
+    found = {name: np.nanmax(values) for name, values in extras.items() if "speed" in name}
+    assert found == pytest.approx(tops, rel=0.001)
+
+
+def test_a_copter_with_no_pitot_tube_has_no_airspeed(logs):
+    extras = read_log(logs / "ardupilot/telemetry_3Hz.tlog").extras
+    assert [name for name in extras if "speed" in name] == ["speed"]
+
+
 def test_no_real_recording_is_taken_for_one_without_gravity(shared):
     from scipy.io import loadmat
 
