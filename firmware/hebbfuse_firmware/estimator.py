@@ -9,7 +9,7 @@ from hebbfuse_firmware import kernel
 from hebbfuse_protocol.image import fault, zeros
 from hebbfuse_protocol.layout import COUNTS_PER_VALUE, FRAME, GYRO_TRIAD, TRIAD_WORDS
 from hebbfuse_protocol.output import ANGLE_ONE, OUTPUT_WORDS, QUATERNION_ONE
-from hebbfuse_protocol.record import ABSENT, ACCEL, DT_US, FRESH, GYRO, MAG, RECORD_WORDS, TEMPERATURE, THROTTLE
+from hebbfuse_protocol.record import ABSENT, ACCEL, DT_US, FRESH, GYRO, MAG, RECORD_WORDS, SPEED, TEMPERATURE, THROTTLE
 
 DEGREE = math.pi / 180 * ANGLE_ONE
 
@@ -28,7 +28,7 @@ class Estimator:
         self.state = zeros(kernel.STATE_WORDS, room)
         self.record = zeros(RECORD_WORDS)
         self.output = zeros(OUTPUT_WORDS)
-        self.record[THROTTLE] = self.record[TEMPERATURE] = ABSENT
+        self.record[THROTTLE] = self.record[TEMPERATURE] = self.record[SPEED] = ABSENT
         self.nose = "x"
         self.restart(image)
 

@@ -10,7 +10,7 @@ from hebbfuse_protocol.layout import CRC, FRAME, IMAGE_WORDS, MAGIC, SENSORS, VE
 __all__ = ["CRC", "FRAME", "IMAGE_WORDS", "SENSORS", "VERSION", "blank", "fault", "seal", "sensors_id", "zeros"]
 
 MAGIC_WORD = 0x31544648  # "HFT1"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CLIP_COUNTS = 32000
 
 
@@ -58,9 +58,11 @@ def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: Any = ()) -> ar
     _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)
     _scale(image, layout.MAG_TRIAD, mag_pt * layout.FIELD_UNIT, 10**6)
     image[layout.GYRO_TRIAD + layout.DELAY] = defaults.LOOK_AHEAD
+    for axis in range(3):
+        image[layout.AXES + 4 * axis] = layout.ONE >> 1
     for word, gain in defaults.BLANK_GAINS.items():
         image[word] = gain
-    _line(image, layout.TILT_TRUST, layout.ACTIVITY, defaults.FULL_ACTIVITY, defaults.NO_SPEED_SD, defaults.NO_SPEED_SD)
+    _line(image, layout.NEAR_TRUST, layout.ACTIVITY, defaults.FULL_ACTIVITY, defaults.NO_SPEED_SD, defaults.NO_SPEED_SD)
     _line(
         image, layout.GYRO_TRUST, layout.ROTATION, defaults.FULL_ROTATION, defaults.GYRO_STILL_SD, defaults.GYRO_FAST_SD
     )

@@ -1,10 +1,9 @@
 """Where everything lies in the table image, and the fixed-point units of its words.
 
-A spread or a variance here is that of one correction: one cycle for tilt, and two for heading, field and iron.
+A spread or a variance here is that of one cycle.
 """
 
-CYCLES_PER_S = 8
-READINGS_PER_S = 4
+CYCLES_PER_S = 4
 
 # Units: how many make one SI unit (one µT for fields).
 RATE_UNIT = 1 << 20  # a calibrated gyro sample
@@ -14,8 +13,9 @@ DELAY_UNIT = 1 << 14
 ONE = 1 << 15  # shares and coefficients
 DISTANCE_UNIT = 1 << 8  # squared Mahalanobis distances
 # Units of spread, one for each kind of state. A variance is the square of a spread, and at most VARIANCE_CAP.
-TILT_SPREAD = 1 << 17
-SPEED_SPREAD = 1 << 12  # also of places, in metres
+TILT_SPREAD = 1 << 16
+SPEED_SPREAD = 1 << 9  # also of positions, in metres
+LIFT_SPREAD = 1 << 12  # of the vertical force's error
 BIAS_SPREAD = 1 << 19  # also of heading drift
 HEADING_SPREAD = 1 << 15
 FIELD_SPREAD = 1 << 9
@@ -30,7 +30,7 @@ SENSORS = 3  # sensors_id() of the chips and ranges; 0 when learned on samples f
 FRAME = 4  # the earth frame that the host shows by default: 0 ENU, 1 NED
 HAS_COMPASS = 5
 HAS_CURVES = 6  # the gyro curve tables are worth reading
-THRUST_AXIS = 7  # 0 to 2; the drag tables of the other two are read
+HAS_VELOCITY = 7  # the velocity tables make a claim
 
 # A triad: value = (sum of (MATRIX * counts >> 2) >> SHIFT) - OFFSET.
 MATRIX = 0  # 3 x 3 by rows, each under 2^15 in size
@@ -46,33 +46,72 @@ MAG_TRIAD = ACCEL_TRIAD + TRIAD_WORDS
 LONGEST_DELAY = 1 << 9  # of the gyro and the accelerometer
 LONGEST_MAG_DELAY = 1 << 12
 
+# How the vehicle moves, beside the velocity tables, and where.
+VEHICLE = MAG_TRIAD + TRIAD_WORDS
+AXES = VEHICLE  # 3 x 3 by rows, Q14: the vehicle's axes in the gyro's. Only the first may be read against SPEED_CHANNEL
+FADE = VEHICLE + 9  # for each axis, the share of a table's error that one cycle forgets, over ONE
+SCATTER = VEHICLE + 12  # for each axis, the part of that error that lasts no longer than a cycle, in VELOCITY_UNIT
+SPEED_DELAY = VEHICLE + 15  # of the speed input, in DELAY_UNIT
+HOME_FIELD = VEHICLE + 16  # horizontal and up, where it was learned, in STRENGTH_UNIT; 0 if that is not known
+VEHICLE_WORDS = 18
+LONGEST_SPEED_DELAY = 1 << 15
+
 # The filter's gains, as they are stored. `defaults` gives each one's physical unit and effect.
-GAINS = MAG_TRIAD + TRIAD_WORDS
-BIAS_START = GAINS  # variance of the gyro's bias at power-up
-BIAS_WALK = GAINS + 1  # variance that it gains
-SPEED_WALK = GAINS + 2  # variance that horizontal velocity gains
-FLYING_WALK = GAINS + 3  # the same under the drag cue
-PLACE_SHARE = GAINS + 4  # variance of the cue "it stays in place", as a share of that of "it has no speed"
-TURN_SHARE = GAINS + 5  # the gyro's spread in heading, as a share of that in tilt
-DRIFT_VARIANCE = GAINS + 6  # of steady heading drift in motion
-SLIP_VARIANCE = GAINS + 7  # of heading drift that goes with the rate of rotation
-FIELD_WALK = GAINS + 8  # variance that the surrounding field gains in motion
-FIELD_LEAVING = GAINS + 9  # the same just after a rest, as the vehicle leaves its place
-IRON_START = GAINS + 10  # variance of hard iron beyond the calibration's
-IRON_WALK = GAINS + 11
-FIELD_FOLLOW = GAINS + 12  # share of the recent squared misfit that the field gains as variance
-IRON_FOLLOW = GAINS + 13
-FIELD_BLAME = GAINS + 14  # share of a dissenting reading's squared misfit that a rival's field gains
-IRON_BLAME = GAINS + 15
-CONSENT = GAINS + 16  # largest squared Mahalanobis distance of a consenting reading, in DISTANCE_UNIT
-MEMORY = GAINS + 17  # readings of consent that a hypothesis can save up against being replaced
-NORTH_SPREAD = GAINS + 18  # of the heading cue in motion, taken once a second, in the output's angle units
-TILT_SD_SHARE = GAINS + 19  # the real error in tilt, as a share of twice the filter's spread
-TILT_SD_FLOOR = GAINS + 20  # in the output's angle units
-HEADING_SD_SHARE = GAINS + 21
-HEADING_SD_FLOOR = GAINS + 22
-WARINESS = GAINS + 23  # the most by which the gyro's spread may be multiplied in flight
-GAIN_WORDS = 24
+GAINS = VEHICLE + VEHICLE_WORDS
+BIAS_START = GAINS
+BIAS_WALK = GAINS + 1
+WARM_UP_SHARE = GAINS + 2
+TREND_SHARE = GAINS + 3
+LEAST_TREND = GAINS + 4
+STILL_RATE = GAINS + 5
+STILL_FORCE = GAINS + 6
+NEAR_WALK = GAINS + 7
+POSITION_SHARE = GAINS + 8
+NEAR_GATE = GAINS + 9
+NEAR_RISE = GAINS + 10
+NEAR_FALL = GAINS + 11
+CRUISE_START = GAINS + 12
+CRUISE_WALK = GAINS + 13
+CRUISE_PUSH = GAINS + 14
+CRUISE_FADE = GAINS + 15
+CRUISE_SCATTER = GAINS + 16
+CRUISE_SLIP = GAINS + 17
+CLIMB_SPREAD = GAINS + 18
+LIFT_WALK = GAINS + 19
+WIND_WALK = GAINS + 20
+LEARNED_GATE = GAINS + 21
+OUTDONE = GAINS + 22
+CHASE = GAINS + 23
+NEAR_SD_SHARE = GAINS + 24
+TRAVEL_SD_SHARE = GAINS + 25
+LEARNED_SD_SHARE = GAINS + 26
+TILT_SD_FLOOR = GAINS + 27
+TURN_SHARE = GAINS + 28
+DRIFT_VARIANCE = GAINS + 29
+SLIP_VARIANCE = GAINS + 30
+FIELD_WALK = GAINS + 31
+FIELD_LEAVING = GAINS + 32
+IRON_START = GAINS + 33
+USUAL_FIELD = GAINS + 34
+STRANGE_SHARE = GAINS + 35
+IRON_WALK = GAINS + 36
+FIELD_FOLLOW = GAINS + 37
+IRON_FOLLOW = GAINS + 38
+FIELD_BLAME = GAINS + 39
+IRON_BLAME = GAINS + 40
+CONSENT = GAINS + 41
+MEMORY = GAINS + 42
+NORTH_SPREAD = GAINS + 43
+NORTH_SPREAD_AT_SPEED = GAINS + 44
+TURNED_RATIO = GAINS + 45
+LEAST_TURNED = GAINS + 46
+TURNED_SHARE = GAINS + 47
+FIELD_TILT = GAINS + 48
+HEADING_TILT_SHARE = GAINS + 49
+HEADING_CUE_SHARE = GAINS + 50
+HEADING_SD_SHARE = GAINS + 51
+HEADING_SD_FLOOR = GAINS + 52
+GAIN_WORDS = 53
 
 # Channels: what a table can take as its input. Each is a mean over one cycle.
 ROLL_CUE = 0  # angles of the ratio cues, in the output's angle units; the kernel reads roll and pitch as a pair
@@ -80,12 +119,15 @@ PITCH_CUE = 1
 HEADING_CUE = 2
 THROTTLE_CHANNEL = 3  # as in the record
 TEMPERATURE_CHANNEL = 4
-FORCE_CHANNEL = 5  # x, y, z in the body, in FORCE_UNIT
+FORCE_CHANNEL = 5  # along the vehicle's three axes, in FORCE_UNIT
 ROTATION = 8  # sum of the three rates' sizes, in ROTATION_UNIT
 VIBRATION = 9  # change in force from one sample to the next, in FORCE_UNIT
 ACTIVITY = 10  # horizontal acceleration, in FORCE_UNIT
 STRENGTH = 11  # of the field, in STRENGTH_UNIT
+SPEED_CHANNEL = 12  # as in the record
+RATE_CHANNEL = 13  # about the vehicle's three axes, in TURN_RATE_UNIT, up to 2 rad/s
 CHANNELS = 16
+TURN_RATE_UNIT = 1 << 12
 ROTATION_UNIT = 1 << 8
 STRENGTH_UNIT = 1 << 6
 UNKNOWN = -(1 << 20)  # a channel that the record does not supply
@@ -103,23 +145,22 @@ TABLE_WORDS = KNOTS + CELLS + 1
 # Sockets, with the units of mean and spread.
 ROLL = 0  # the angle less plain geometry's, in angle units; the same. The kernel reads ROLL and PITCH as a pair
 PITCH = 1
-HEADING = 2
-COMPASS_OFFSET = 3  # x, y, z; OFFSET_UNIT; the same
-GYRO_THERMAL = 6  # x, y, z; CORRECTION_UNIT
-ACCEL_THERMAL = 9  # x, y, z; FORCE_UNIT
-DRAG = 12  # x, y, z speed; DRAG_UNIT; the same
-FLYING = 15  # positive where the drag tables hold
-TILT_TRUST = 16  # spread alone: of the cue "it has no speed", in DRAG_UNIT
-GYRO_TRUST = 17  # of the integrated gyro, in TILT_SPREAD
-MAG_TRUST = 18  # of a compass reading, in FIELD_SPREAD
-FIELD_TRUST = 19  # of the heading cue, in angle units
-CYCLE_SOCKETS = 20
-GYRO_CURVE = 20  # x, y, z; read at every sample, against that axis's rate in CURVE_RATE_UNIT; CORRECTION_UNIT
-SOCKETS = 23
+COMPASS_OFFSET = 2  # x, y, z; OFFSET_UNIT; the same
+GYRO_THERMAL = 5  # x, y, z; CORRECTION_UNIT
+ACCEL_THERMAL = 8  # x, y, z; FORCE_UNIT
+VELOCITY = 11  # along the vehicle's three axes; VELOCITY_UNIT; the same
+NEAR_TRUST = 14  # spread alone: of the claim "it has no speed", in VELOCITY_UNIT
+GYRO_TRUST = 15  # of the integrated gyro, in TILT_SPREAD
+MAG_TRUST = 16  # of a compass reading, in FIELD_SPREAD
+HEADING = 17  # as ROLL. This and the next are read once the compass has been
+FIELD_TRUST = 18  # of the heading cue, in angle units
+CYCLE_SOCKETS = 19
+GYRO_CURVE = 19  # x, y, z; read at every sample, against that axis's rate in CURVE_RATE_UNIT; CORRECTION_UNIT
+SOCKETS = 22
 CORRECTION_UNIT = 1 << 16
 OFFSET_UNIT = 1 << 7
 CURVE_RATE_UNIT = 1 << 9
-DRAG_UNIT = 1 << 10
+VELOCITY_UNIT = 1 << 8
 
 TABLES = GAINS + GAIN_WORDS
 IMAGE_WORDS = TABLES + SOCKETS * TABLE_WORDS

@@ -15,7 +15,9 @@ FIELD = 16  # the x, y, z compass reading that the winning hypothesis infers, ov
 RIVAL_HEADING = 19  # each hypothesis's heading less the winner's, in angle units
 HYPOTHESES = 3  # home, a changed field or magnet, and the heading cue alone
 RIVAL_WEIGHT = RIVAL_HEADING + HYPOTHESES  # over WEIGHT_ONE; 0 for an empty place
-OUTPUT_WORDS = RIVAL_WEIGHT + HYPOTHESES
+MOTION_WEIGHT = RIVAL_WEIGHT + HYPOTHESES  # of each claim about the motion, over WEIGHT_ONE
+CLAIMS = 3  # it stays near, it travels, and it moves as its tables say
+OUTPUT_WORDS = MOTION_WEIGHT + CLAIMS
 
 QUATERNION_ONE = 1 << 15
 ANGLE_ONE = 1 << 14  # angle units in a radian
@@ -35,6 +37,9 @@ GAP = 64
 GYRO_DEAD = 128
 ACCEL_DEAD = 256
 MAG_DEAD = 512
+TRAVELLING = 1024  # the claim that leads; with neither of these, it is "stays near"
+LEARNED_MOTION = 2048
+NO_SPEED = 4096  # the model reads a speed, which is missing, stuck or absurd
 
 STATUS_NAMES = (
     "starting",
@@ -47,4 +52,7 @@ STATUS_NAMES = (
     "gyro_dead",
     "accel_dead",
     "mag_dead",
+    "travelling",
+    "learned_motion",
+    "no_speed",
 )

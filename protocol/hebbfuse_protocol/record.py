@@ -7,9 +7,10 @@ MAG = 7
 FRESH = 10  # 1 when MAG holds a sample that no earlier record held
 THROTTLE = 11  # throttle or current; a board gives 0 to 32767
 TEMPERATURE = 12  # hundredths of a degree Celsius
-RECORD_WORDS = 13
+SPEED = 13  # cm/s, from wheels, a pitot tube or a GPS
+RECORD_WORDS = 14
 
-ABSENT = -32768  # THROTTLE or TEMPERATURE is not known
+ABSENT = -32768  # THROTTLE, TEMPERATURE or SPEED is not known
 
 # The counts of samples that arrive in physical units: ±2000 °/s, ±16 g and ±1638 µT.
 STANDARD_GYRO_NRAD_S = 1065264

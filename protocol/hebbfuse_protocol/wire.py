@@ -7,7 +7,7 @@ varints, a tail of plain bytes, and a big-endian CRC-16 of all that.
 from hebbfuse_protocol.output import OUTPUT_WORDS
 from hebbfuse_protocol.record import RECORD_WORDS
 
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 
 FLAG = 0x7E
 ESCAPE = 0x7D  # is followed by the escaped byte, exclusive-or FLIP

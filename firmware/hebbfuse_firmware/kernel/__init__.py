@@ -4,17 +4,16 @@ Both entries take the state (all zeros at the start), the table image, the sampl
 Qn means n bits after the point. docs/estimator.md has the equations.
 """
 
-from hebbfuse_firmware.kernel import compass, condition, cycle, strapdown, tilt
+from hebbfuse_firmware.kernel import compass, cycle, strapdown, tilt
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, rounded, wrap
-from hebbfuse_firmware.kernel.gaussian import variance_at
+from hebbfuse_firmware.kernel.gaussian import widen
 from hebbfuse_firmware.kernel.state import HEADING_OFFSET, STATE_WORDS
-from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 
 __all__ = ["HEADING_OFFSET", "STATE_WORDS", "refresh", "step"]
 
-FIRST_JOBS = 3  # enough to give the first sample a heading
 RATE_SHIFT = 4  # from RATE_UNIT to the output's RATE_ONE
 READING_SHIFT = 5  # from FIELD_UNIT to the output's FIELD_ONE
 
@@ -23,9 +22,9 @@ READING_SHIFT = 5  # from FIELD_UNIT to the output's FIELD_ONE
 def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     """Fuse one sample, and write the attitude."""
     first = not s[at.STARTED]
-    fine, ticks, jobs = 0, 0, FIRST_JOBS
+    fine, ticks = 0, 0
     if not first:
-        fine, ticks, jobs = strapdown.time_step(s, r)
+        fine, ticks = strapdown.time_step(s, r)
     rate = strapdown.read_rate(s, t, r, ticks)
     force = strapdown.read_force(s, t, r, rate, ticks)
     if first:
@@ -36,23 +35,23 @@ def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     strapdown.accumulate(s, r, q, force, ticks)
     if t[layout.HAS_COMPASS]:
         compass.collect(s, t, r, q, first)
-        if not (s[at.JOB] | s[at.HOME + at.AGE]) and s[at.MAG_COUNT] and s[at.ELAPSED] < at.CYCLE_TICKS:
-            s[at.JOB] = cycle.READ  # a compass that starts late gives its heading at once
+    if first or (s[at.MAG_COUNT] and not s[at.HOME + at.AGE]):  # a compass that starts late gives its heading at once
+        cycle.start_heading(s, t, o)
     if s[at.JOB] or s[at.ELAPSED] >= at.CYCLE_TICKS:
-        cycle.run_jobs(s, t, r, o, jobs)
+        cycle.run_jobs(s, t, r, o)
     strapdown.publish(s, t, o, q, rate)
 
 
 @inline
 def _start_filter(s: ptr32, t: ptr32) -> None:
     s[at.STARTED] = 1
-    s[at.JOB] = cycle.READ
     s[at.WINNER] = at.HOME
-    s[at.WARY] = 2 * tilt.LEAST_WARY
-    s[at.SINCE_REST] = condition.FOREVER
-    s[at.CHANNEL + layout.STRENGTH] = layout.UNKNOWN
-    for i in unrolled(3):
-        s[variance_at(at.TILT, at.BIAS_ERROR + i)] = t[layout.BIAS_START]
+    s[at.SINCE_REST] = at.FOREVER
+    s[at.TILT_SD] = tilt.LOST_SD
+    s[at.VERTICAL_BIAS] = t[layout.BIAS_START]
+    s[at.NEAR + at.WEIGHT] = output.WEIGHT_ONE
+    s[at.CHANNEL + layout.STRENGTH] = s[at.LAST_SPEED] = layout.UNKNOWN
+    widen(s, at.TRAVEL, at.BIAS_ERROR, 3, t[layout.BIAS_START])
 
 
 @viper
@@ -62,6 +61,7 @@ def refresh(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
         o[output.RATE + i] = rounded(s[at.LAST_RATE + i], RATE_SHIFT)
         linear = s[at.LAST_FORCE + i] - rounded(s[at.LAST_TURN + at.UP + i] * at.GRAVITY, TURN_BITS)
         o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else linear
+        o[output.MOTION_WEIGHT + i] = s[at.CLAIMS + i * at.BLOCK_WORDS + at.WEIGHT]
         o[output.FIELD + i] = compass.inferred_reading(s, i) >> READING_SHIFT
     for i in range(2):
         fused = arctan(s[at.MEAN + at.TURN + at.UP + 1 - i], s[at.MEAN + at.TURN + at.UP + 2])

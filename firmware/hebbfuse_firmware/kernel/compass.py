@@ -4,11 +4,14 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, limit, root, scale, size, triple, weigh
 from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
-from hebbfuse_firmware.viper import inline, ptr32, unrolled
-from hebbfuse_protocol import layout, output, record
+from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_protocol import layout, record
 
 SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
 MOST_SAMPLES = 64
+# A mean over a turn shrinks. Samples stop once their count times the rate of rotation passes these.
+MOST_SMEAR = 160 * layout.ROTATION_UNIT
+MOST_SMEAR_AT_START = 10 * layout.ROTATION_UNIT
 PAST_MASK = at.PAST_PLACES - 1
 
 
@@ -36,9 +39,9 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
     wanted = 0
     if r[record.FRESH] and (first or _age(s, at.MAG_TAKEN_AT) >= SAMPLE_TICKS):
         wanted = x | y | z
-        # A mean over a fast turn shrinks, which the filter allows for but a start cannot.
-        most = MOST_SAMPLES if s[at.SETTLED] | (s[at.STATE_FLAGS] & output.GYRO_DEAD) else 1
-        if (size(x) | size(y) | size(z)) >= 32768 or s[at.MAG_COUNT] >= most:
+        count = s[at.MAG_COUNT]
+        smeared = count * s[at.MEAN + at.SPIN] > (MOST_SMEAR if s[at.SETTLED] else MOST_SMEAR_AT_START)
+        if (size(x) | size(y) | size(z)) >= 32768 or count >= MOST_SAMPLES or smeared:
             wanted = 0
     newest = _past(s[at.NEWEST])
     if wanted or _age(s, newest + at.PAST_TIME) > (delay >> 2) + (SAMPLE_TICKS >> 1):
@@ -49,9 +52,9 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
             s[newest + at.PAST_ATTITUDE + i] = q[i]
     if wanted:
         folded = x + (y << 7) + (z << 14)
-        if folded != s[at.MAG_PRINT]:
-            s[at.MAG_PRINT] = folded
-            s[at.MAG_CHANGED] = 1
+        if folded != s[at.MAG_HEALTH + at.PRINT]:
+            s[at.MAG_HEALTH + at.PRINT] = folded
+            s[at.MAG_HEALTH + at.CHANGES] = 1
             s[at.MAG_TAKEN_AT] = s[at.NOW]
             s[at.MAG_COUNT] += 1
             s[at.MAG_SUM] += x + 32768
@@ -80,7 +83,7 @@ def _attitude_before(s: ptr32, delay: int) -> Quaternion:
     return between(a[0], b[0], way), between(a[1], b[1], way), between(a[2], b[2], way), between(a[3], b[3], way)
 
 
-@inline
+@viper
 def take_reading(s: ptr32, t: ptr32) -> None:
     """Average and calibrate the samples, and derive the heading cue and the field's strength."""
     count = s[at.MAG_COUNT]
@@ -100,7 +103,7 @@ def take_reading(s: ptr32, t: ptr32) -> None:
                 total += scale(s[at.MAG_MEAN + j], t[layout.MAG_TRIAD + layout.MATRIX + 3 * i + j])
             total = (total << 5) >> (t[layout.MAG_TRIAD + layout.SHIFT] & 31)
             total -= t[layout.MAG_TRIAD + layout.OFFSET + i]
-            motors = (s[at.DECODED + layout.COMPASS_OFFSET + i] + s[at.MOTOR_FIELD + i]) << 5  # over both cycles
+            motors = s[at.DECODED + layout.COMPASS_OFFSET + i] << 6
             s[at.READING + i] = limit(total - motors, 24)
         _derive_cues(s)
 
@@ -126,7 +129,6 @@ def remove_deviation(s: ptr32) -> None:
     for i in range(3):
         if s[at.HAS_READING]:
             s[at.READING + i] += (deviation * s[at.EAST + i]) >> 7
-        s[at.MOTOR_FIELD + i] = s[at.DECODED + layout.COMPASS_OFFSET + i]
     spread = s[at.SPREAD + layout.COMPASS_OFFSET] + s[at.SPREAD + layout.COMPASS_OFFSET + 1]
     spread += s[at.SPREAD + layout.COMPASS_OFFSET + 2]
     step = min(abs(spread - s[at.OFFSET_SPREAD]) + (spread >> 5), 8191)

@@ -1,123 +1,157 @@
-"""The correction cycle, cut into jobs so that no sample carries much of it.
+"""The correction cycle, cut into jobs so that no sample carries much of it."""
 
-Tilt is corrected in every cycle. Heading takes two: a reading is taken in one, and weighed in the next, once the
-tables have been read against its cues.
-"""
-
-from hebbfuse_firmware.kernel import compass, condition, heading, hypotheses, tables, tilt
+from hebbfuse_firmware.kernel import (
+    bias,
+    claims,
+    compass,
+    condition,
+    heading,
+    hypotheses,
+    learned,
+    motion,
+    near,
+    rest,
+    tables,
+    tilt,
+    travel,
+)
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, wrap
 from hebbfuse_firmware.viper import Fields, inline, ptr32
 from hebbfuse_protocol import layout, output
 
-HYPOTHESIS_JOBS = 4  # each is predicted, then weighs the reading's three axes
+STAGES = Fields()  # of one claim about the motion
+PREDICT_VELOCITY = STAGES.take()
+PREDICT_ANGLES = STAGES.take()
+MEASURE = STAGES.take(4)
+CONCLUDE = STAGES.take()
+MEASURE_BIAS = STAGES.take(3)
+CLAIM_JOBS = STAGES.size
+HYPOTHESIS_JOBS = 4  # each heading hypothesis is predicted, then weighs the reading's three axes
 
 JOBS = Fields()  # in the order in which they run
 CLOSE = JOBS.take()
-DECODE = JOBS.take()
-PREDICT_TILT = JOBS.take(2)  # velocity, then the angles
-FUSE_TILT = JOBS.take(2)  # x, then y
-FUSE_REST = JOBS.take()
-CORRECT_TILT = JOBS.take()
-HYPOTHESES = JOBS.take(2 * HYPOTHESIS_JOBS)  # home, then the rival
 READ = JOBS.take()
+DETECT = JOBS.take()
+CLAIMS = JOBS.take(output.CLAIMS * CLAIM_JOBS)
+CORRECT = JOBS.take()
+HYPOTHESES = JOBS.take(2 * HYPOTHESIS_JOBS)  # home, then the rival
 VOTE = JOBS.take()
 TIE = JOBS.take()
 PUBLISH = JOBS.take()
+JOB_COUNT = JOBS.size
+SETTLED_SD = round(0.06 * output.ANGLE_ONE)  # with tilt in more doubt than this, the heading follows the compass
+SETTLING_CYCLES = 10 * layout.CYCLES_PER_S  # for no longer than this
 
 
 @inline
-def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32, count: int) -> None:
-    """Do so many jobs, or what is left of the cycle. One with nothing to do does not count."""
-    job = s[at.JOB]
-    while count:
-        count -= _run(s, t, r, o, job)
+def start_heading(s: ptr32, t: ptr32, o: ptr32) -> None:
+    compass.take_reading(s, t)
+    if s[at.HAS_READING]:
+        hypotheses.start(s, t)
+    heading.publish(s, t, o)
+
+
+@inline
+def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
+    """Do one job that has work in it, and as many more as it takes to finish them all within the cycle."""
+    job, done = s[at.JOB], 0
+    while not done or job * at.CYCLE_TICKS < s[at.ELAPSED] * JOB_COUNT:
+        done |= _run(s, t, r, o, job)
         job += 1
-        if job > PUBLISH:
+        if job == JOB_COUNT:
             job = CLOSE
-            count = 0
+            if s[at.ELAPSED] < at.CYCLE_TICKS:
+                break
     s[at.JOB] = job
 
 
 @inline
 def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
+    """Gives 0 for a job with nothing to do."""
     if job == CLOSE:
-        condition.close_cycle(s, r)
+        condition.close_cycle(s, t, r)
+        tables.decode(s, t, 0, layout.HEADING)
         return 1
-    if job == DECODE:
-        tables.decode_all(s, t)
-        condition.detect_flight(s)
-        condition.detect_rest(s)
-        tilt.follow_gravity(s)
-        return 1
-    if job < HYPOTHESES:
-        return _run_tilt(s, t, job)
-    if job < READ:
-        return _run_hypothesis(s, t, job - HYPOTHESES)
     if job == READ:
-        if tilt.levelling(s):
-            s[at.SETTLED] = 0
-        if _weighing(s):
+        if not t[layout.HAS_COMPASS]:
             return 0
         compass.take_reading(s, t)
-        return s[at.HAS_READING] != 0
+        tables.decode(s, t, layout.HEADING, layout.CYCLE_SOCKETS)
+        compass.remove_deviation(s)
+        return 1
+    if job == DETECT:
+        tilt.read_force(s)
+        rest.detect(s, t)
+        bias.follow_warm_up(s, t)
+        tilt.follow_gravity(s)
+        return 1
+    if job < CORRECT:
+        return 0 if tilt.levelling(s) else _run_claim(s, t, job - CLAIMS)
+    if job == CORRECT:
+        if tilt.levelling(s):
+            tilt.level(s)
+            motion.start(s, t)
+            s[at.SETTLED] = 0
+        else:
+            motion.blend(s, t)
+        tilt.correct(s)
+        return 1
+    if job < VOTE:
+        return _run_hypothesis(s, t, job - HYPOTHESES)
     if job == VOTE:
         return _run_vote(s, t)
     if job == TIE:
-        if not (_weighing(s) and s[at.HAS_READING] and s[s[at.WINNER] + at.AGREED]):
+        if not (s[at.SETTLED] and s[at.HAS_READING] and s[s[at.WINNER] + at.AGREED]):
             return 0
         heading.tie_to_north(s, t)
+        hypotheses.correct_bias(s, t)
         return 1
-    if s[at.SETTLED] and not _weighing(s):  # nothing has changed
-        return 0
     heading.publish(s, t, o)
     return 1
 
 
 @inline
-def _weighing(s: ptr32) -> int:
-    return s[at.CYCLE] & s[at.SETTLED]
-
-
-@inline
-def _run_tilt(s: ptr32, t: ptr32, job: int) -> int:
-    if job == CORRECT_TILT:
-        if tilt.levelling(s):
-            tilt.level(s)
-            _steer_by_compass(s)
-        tilt.correct(s)
-        return 1
-    if tilt.levelling(s):
+def _run_claim(s: ptr32, t: ptr32, stage: int) -> int:
+    block = at.NEAR
+    for _ in range(output.CLAIMS - 1):
+        if stage >= CLAIM_JOBS:
+            stage -= CLAIM_JOBS
+            block += at.BLOCK_WORDS
+    if block == at.LEARNED and (not t[layout.HAS_VELOCITY] or s[at.STATE_FLAGS] & output.AT_REST):
         return 0
-    if job == PREDICT_TILT:
-        tilt.predict_velocity(s, t)
-    elif job < FUSE_TILT:
-        tilt.predict_angles(s, t)
-    elif job < FUSE_REST and not s[at.STATE_FLAGS] & output.ACCEL_DEAD:
-        tilt.fuse_velocity(s, t, job - FUSE_TILT)
-    elif job == FUSE_REST and s[at.STATE_FLAGS] & output.AT_REST:
-        tilt.fuse_rest(s)
+    if stage == PREDICT_VELOCITY:
+        claims.predict_velocity(s, t, block)
+    elif stage == PREDICT_ANGLES:
+        claims.predict_angles(s, t, block)
+        if block == at.NEAR:
+            near.predict(s, t)
+        elif block == at.TRAVEL:
+            travel.predict(s, t)
+        else:
+            learned.predict(s, t)
+    elif stage >= MEASURE_BIAS:
+        return bias.measure_axis(s, block, stage - MEASURE_BIAS)
+    elif s[at.STATE_FLAGS] & output.ACCEL_DEAD:
+        return 0
+    elif stage == CONCLUDE:
+        claims.conclude(s, block)
+    elif block == at.NEAR:
+        return near.measure_part(s, t, stage - MEASURE)
+    elif stage == MEASURE + 3:
+        claims.bound(s, t, block)
+    elif block == at.TRAVEL:
+        travel.measure_axis(s, t, stage - MEASURE)
     else:
-        return 0
+        learned.measure_axis(s, t, stage - MEASURE)
     return 1
-
-
-@inline
-def _steer_by_compass(s: ptr32) -> None:
-    """With a dead gyro, the body has turned about the vertical by whatever moves the heading cue."""
-    if s[at.STATE_FLAGS] & output.GYRO_DEAD and s[at.HAS_READING]:
-        level_yaw = arctan(s[at.READING_TURN + 3], s[at.READING_TURN])
-        s[at.TILT + at.ANGLE + 2] = wrap(s[at.CHANNEL + layout.HEADING_CUE] - level_yaw - s[at.HEADING_NOW]) << 6
 
 
 @inline
 def _run_hypothesis(s: ptr32, t: ptr32, part: int) -> int:
     block = at.HOME if part < HYPOTHESIS_JOBS else at.RIVAL
     stage = part & (HYPOTHESIS_JOBS - 1)
-    if tilt.levelling(s) or not (_weighing(s) and s[block + at.AGE]):
+    if not (s[at.SETTLED] and s[block + at.AGE]):
         return 0
-    if not part:
-        compass.remove_deviation(s)
     if not stage:
         hypotheses.predict(s, t, block)
         return 1
@@ -130,11 +164,9 @@ def _run_hypothesis(s: ptr32, t: ptr32, part: int) -> int:
 def _run_vote(s: ptr32, t: ptr32) -> int:
     if not s[at.HAS_READING] or s[at.STATE_FLAGS] & output.GYRO_DEAD:
         return 0
-    if not s[at.SETTLED]:
-        hypotheses.start(s, t)
-        s[at.SETTLED] = not tilt.levelling(s)
-    elif _weighing(s):
+    if s[at.SETTLED]:
         hypotheses.vote(s, t)
     else:
-        return 0
+        hypotheses.start(s, t)
+        s[at.SETTLED] = s[at.TILT_SD] < SETTLED_SD or s[at.LEVELLING] > SETTLING_CYCLES
     return 1

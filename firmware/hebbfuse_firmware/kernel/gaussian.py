@@ -6,7 +6,7 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 """
 
 from hebbfuse_firmware.kernel.fixed import bit_length, limit, rounded, scale, size
-from hebbfuse_firmware.kernel.state import COVARIANCE, CROSS, GAIN, SIZE, TERM, TERMS
+from hebbfuse_firmware.kernel.state import BLOCK_WORDS, COVARIANCE, CROSS, GAIN, SIZE, TERM, TERMS
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
@@ -14,7 +14,7 @@ MEAN_LIMIT_BITS = 26
 COVARIANCE_LIMIT_BITS = 28
 STATE_BITS = 4  # a term's low bits hold its state, so SIZE is at most 16
 STATE_MASK = (1 << STATE_BITS) - 1
-LEAST_VARIANCE = 1 << 14
+LEAST_VARIANCE = 1 << 7
 OPEN_GATE = 1 << 29  # passes every measurement
 
 
@@ -60,6 +60,33 @@ def widen(s: ptr32, block: int, first: int, count: int, variance: int) -> None:
 
 
 @viper
+def stretch(s: ptr32, block: int, first: int, x: int, y: int, z: int) -> None:
+    """Add noise along one direction to three states. x, y, z is its standard deviation, under 2^13 on each."""
+    along, at = (x, y, z), variance_at(block, first)
+    if max(s[at], s[at + SIZE + 1], s[at + 2 * SIZE + 2]) < VARIANCE_CAP - (1 << 26):
+        for i in unrolled(3):
+            for j in unrolled(3):
+                s[at + SIZE * i + j] += along[i] * along[j]
+
+
+@viper
+def reset(s: ptr32, block: int, first: int, count: int, variance: int) -> None:
+    """Start `count` states afresh: at zero, and independent of all others."""
+    for state in range(first, first + count):
+        s[block + state] = 0
+        for j in range(SIZE):
+            s[block + COVARIANCE + SIZE * state + j] = s[block + COVARIANCE + SIZE * j + state] = 0
+        s[variance_at(block, state)] = min(variance, VARIANCE_CAP)
+
+
+@viper
+def copy(s: ptr32, source: int, target: int) -> None:
+    """Make one block the same as another, with its standing."""
+    for i in range(BLOCK_WORDS):
+        s[target + i] = s[source + i]
+
+
+@viper
 def forget(s: ptr32, block: int) -> None:
     """Drop every correlation, which always leaves a valid covariance."""
     diagonal = block + COVARIANCE
@@ -92,8 +119,9 @@ def _update(s: ptr32, block: int, innovation: int, noise: int, gate: int) -> int
     variance = max(max(_project(s, block), 0) + noise, LEAST_VARIANCE)
     variance += variance >> 11  # covers the rounding in _multiply
     excess = bit_length(variance) - 15
-    near = limit(innovation >> (excess >> 1), 15)
-    distance = near * near // (variance >> (excess & ~1))
+    half = max(excess, 0) >> 1
+    near = limit(innovation >> half, 15)
+    distance = near * near // (variance >> 2 * half)
     if distance < gate:
         _multiply(s, block, innovation, variance, excess)
     return distance
@@ -142,7 +170,7 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int)
     for j in unrolled(SIZE):
         largest |= size(s[CROSS + j])
     cut = max(bit_length(largest) - 15, 0)
-    inverse = (1 << 29) // (variance >> excess)
+    inverse = (1 << 29) // (variance >> excess if excess > 0 else variance << -excess)
     lift = cut - excess + 1
     if lift > 0:
         innovation = limit(innovation, 28 - lift) << lift

@@ -2,10 +2,11 @@
 
 import math
 
+from hebbfuse_firmware.kernel import anchor
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, arctan, half_sine, limit, root, scale, wrap
-from hebbfuse_firmware.kernel.gaussian import advance, measure, term, variance_at, widen
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.kernel.gaussian import measure, reset, term, variance_at, widen
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 from hebbfuse_protocol.output import ANGLE_ONE, WEIGHT_ONE
@@ -24,11 +25,6 @@ def _heading_spread(s: ptr32) -> int:
 
 
 @inline
-def _tilt_spread(s: ptr32) -> int:
-    return root(s[variance_at(at.TILT, at.ANGLE)] + s[variance_at(at.TILT, at.ANGLE + 1)]) >> 3
-
-
-@inline
 def tie_to_north(s: ptr32, t: ptr32) -> None:
     """The heading cue says that the surrounding field points north. How far to believe it depends on the place.
 
@@ -40,6 +36,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     y = limit(s[block + at.LOCAL_FIELD + 1] >> at.FIELD_SHIFT, 14)
     cue = arctan(s[block + at.LOCAL_FIELD], s[block + at.LOCAL_FIELD + 1])
     offset = wrap(cue - (s[block + at.YAW] >> at.YAW_SHIFT))
+    offset, reference = anchor.mend(s, block, offset)
     spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
     trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
     held = _heading_spread(s)
@@ -51,8 +48,14 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
             spread = spread if held > 3 * spread else 0
         elif held > ADRIFT + spread:
             spread += 2 * ADRIFT
+        elif block == at.HOME and anchor.only_turned(s, t, reference, x, y, offset):
+            doubt = min(scale(abs(offset) << 1, t[layout.TURNED_SHARE]), 8191)
+            widen(s, block, at.YAW, 1, doubt * doubt)
+            widen(s, block, at.DRIFT, 1, (doubt * doubt) >> 2)
+            spread += 2 * ADRIFT
         else:  # once a second
-            spread = 0 if s[at.CYCLE] & 6 else t[layout.NORTH_SPREAD] + 2 * spread
+            usual = t[layout.NORTH_SPREAD_AT_SPEED] if s[at.CRUISE] > at.AT_SPEED else t[layout.NORTH_SPREAD]
+            spread = 0 if s[at.CYCLE] & (layout.CYCLES_PER_S - 1) else usual + 2 * spread
         if spread:
             _measure_north(s, block, x, y, offset, spread)
     else:
@@ -61,9 +64,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
         s[at.CUE_WEIGHT] += (((trust * 3) >> 2) - s[at.CUE_WEIGHT] + 63) >> 6
         s[at.HELD_WEIGHT] -= 2 if resting else (s[at.HELD_WEIGHT] >> 8) + 1  # at rest the gyro stays right for long
         if s[at.CUE_WEIGHT] > s[at.HELD_WEIGHT]:
-            term(s, 0, at.YAW, -ONE)
-            advance(s, block, at.YAW)
-            widen(s, block, at.YAW, 1, VARIANCE_CAP)
+            reset(s, block, at.YAW, 1, VARIANCE_CAP)
             s[block + at.YAW] = cue << at.YAW_SHIFT
             s[at.HELD_WEIGHT] = s[at.CUE_WEIGHT]
             s[at.CUE_WEIGHT] = 0
@@ -83,28 +84,27 @@ def _measure_north(s: ptr32, block: int, x: int, y: int, offset: int, spread: in
     measure(s, block, scale(s[block + at.YAW] + (offset << at.YAW_SHIFT), share), spread * spread)
 
 
-@inline
+@viper
 def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     flags = s[at.STATE_FLAGS] & ~(output.STARTING | output.NO_COMPASS | output.MAG_DISTURBED)
-    s[at.HEADING_LOST] = 0
     block = s[at.WINNER]
-    tilt = _tilt_spread(s)
-    if s[at.IN_FLIGHT] | (s[at.STATE_FLAGS] & output.STARTING):  # the other cues' spreads are wider than their errors
-        tilt <<= 2
-    o[output.TILT_SD] = scale(tilt << 1, t[layout.TILT_SD_SHARE]) + t[layout.TILT_SD_FLOOR]
+    o[output.TILT_SD] = s[at.TILT_SD]
     if s[at.HOME + at.AGE]:
         turns = s[block + at.YAW] >> at.YAW_SHIFT
         heading = wrap(turns)
         s[block + at.YAW] += (heading - turns) << at.YAW_SHIFT
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
-        o[output.HEADING_SD] = spread + scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT])
+        if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED]:
+            spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
+        spread += scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT] + t[layout.HEADING_CUE_SHARE])
+        o[output.HEADING_SD] = min(spread, ANY_HEADING)
         if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):
             flags |= output.MAG_DISTURBED
     else:  # yaw starts at zero in the model's own frame
         heading = QUARTER_TURN if t[layout.FRAME] else 0
         o[output.HEADING_SD] = ANY_HEADING
         flags |= output.NO_COMPASS
-    s[at.STATE_FLAGS] = flags | output.STARTING if s[at.LEVELLING] <= layout.CYCLES_PER_S else flags
+    s[at.STATE_FLAGS] = flags | output.STARTING if s[at.LEVELLING] <= at.LEVELLING_CYCLES else flags
     s[at.HEADING_NOW] = heading
     angle = wrap(heading + limit(s[at.HEADING_OFFSET], 20))
     s[at.YAW_SIN] = half_sine(angle)

@@ -4,9 +4,10 @@ The home hypothesis holds the field that the vehicle knows. A reading that disse
 rival, which keeps the gyro's heading and blames the field or a magnet. Consent is a vote, and the heavier one wins.
 """
 
+from hebbfuse_firmware.kernel import anchor
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
-from hebbfuse_firmware.kernel.gaussian import advance, forget, measure, term, variance_at, widen
+from hebbfuse_firmware.kernel.gaussian import advance, copy, forget, measure, reset, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP
@@ -16,12 +17,13 @@ EVIDENCE_WEIGHT = WEIGHT_ONE // 8
 PRUNED_WEIGHT = WEIGHT_ONE // 48
 PROBATION = 3  # consents in a row before an outvoted home hypothesis takes evidence again
 LEAVING_CYCLES = 15 * CYCLES_PER_S
+PROVEN_CYCLES = 10 * CYCLES_PER_S  # of consent, before the compass may correct the bias
 DRIFT_FADE = ONE // 64  # each second
 START_FIELD = (8 * layout.FIELD_SPREAD) ** 2
 DOUBTED_FIELD = round(0.045 * output.ANGLE_ONE)
 
 
-@inline
+@viper
 def start(s: ptr32, t: ptr32) -> None:
     """Take the reading at its word. Hard iron that was already found is kept."""
     forget(s, at.HOME)
@@ -29,12 +31,15 @@ def start(s: ptr32, t: ptr32) -> None:
         s[at.READING + i] -= s[at.HOME + at.IRON + i]
     for i in range(3):
         s[at.HOME + at.LOCAL_FIELD + i] = limit(weigh(s, at.READING, at.READING_TURN + 3 * i, 1), 26)
-        s[variance_at(at.HOME, at.LOCAL_FIELD + i)] = START_FIELD
-        s[variance_at(at.HOME, at.IRON + i)] = t[layout.IRON_START]
+    strange = anchor.strangeness(s, t)  # another place, or other iron: only turning will tell
+    for i in range(3):
+        s[variance_at(at.HOME, at.LOCAL_FIELD + i)] = START_FIELD + 2 * strange * strange
+        s[variance_at(at.HOME, at.IRON + i)] = t[layout.IRON_START] + strange * strange
     s[at.HOME + at.YAW] = arctan(s[at.HOME + at.LOCAL_FIELD], s[at.HOME + at.LOCAL_FIELD + 1]) << at.YAW_SHIFT
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
+    anchor.drop(s)
     s[at.HAS_READING] = 0
     s[at.HOME + at.AGE] = 1
     s[at.HOME + at.AGREED] = 0
@@ -54,14 +59,12 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
     field = scale(s[block + at.ENERGY], t[layout.FIELD_FOLLOW])
     iron = scale(s[block + at.ENERGY], t[layout.IRON_FOLLOW]) + s[at.IRON_STEP]
     fade = DRIFT_FADE
-    if s[at.STATE_FLAGS] & output.AT_REST:
-        if (
-            s[variance_at(block, at.DRIFT)] > 4 * t[layout.DRIFT_VARIANCE]
-            or s[at.VERTICAL_BIAS] > 4 * t[layout.DRIFT_VARIANCE]
-        ):  # the drift so far was mostly the bias that this rest removes
-            fade = ONE
-    else:
-        _slip(s, t, block)
+    if s[at.CALM] and max(s[variance_at(block, at.DRIFT)], s[at.VERTICAL_BIAS]) > 4 * t[layout.DRIFT_VARIANCE]:
+        fade = ONE  # the drift so far was mostly the bias that this rest removes
+    _slip(s, t, block)
+    if not s[at.STATE_FLAGS] & output.AT_REST:
+        tilted = min((s[at.TILT_SD] * t[layout.FIELD_TILT]) >> 14, 8191)
+        field += tilted * tilted
         field += t[layout.FIELD_LEAVING] if s[at.SINCE_REST] < LEAVING_CYCLES else t[layout.FIELD_WALK]
         iron += t[layout.IRON_WALK]
     widen(s, block, at.LOCAL_FIELD, 3, field + 1)
@@ -81,12 +84,12 @@ def _fade(s: ptr32, block: int, state: int, share: int, steady: int) -> None:
 
 @inline
 def _slip(s: ptr32, t: ptr32, block: int) -> None:
-    period = s[at.PERIOD] << 1
-    term(s, 0, at.SLIPPED, -ONE)
-    term(s, 1, at.DRIFT, period)
-    term(s, 2, at.SLIP, (min(s[at.MEAN + at.SPIN], 4096) * period) >> 11)
-    advance(s, block, at.SLIPPED)
-    spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 1, t[layout.TURN_SHARE]) + (s[at.HEADING_LOST] << 4), 16383)
+    reset(s, block, at.SLIPPED, 1, 0)
+    if not s[at.CALM]:
+        term(s, 0, at.DRIFT, s[at.PERIOD])
+        term(s, 1, at.SLIP, (min(s[at.MEAN + at.SPIN], 8191) * s[at.PERIOD]) >> 11)
+        advance(s, block, at.SLIPPED)
+    spread = min(scale(s[at.SPREAD + layout.GYRO_TRUST] << 2, t[layout.TURN_SHARE]) + (s[at.LOST] << 4), 16383)
     widen(s, block, at.SLIPPED, 1, spread * spread)
     term(s, 0, at.SLIPPED, ONE >> 3)
     advance(s, block, at.YAW)
@@ -126,12 +129,6 @@ def _note_consent(s: ptr32, block: int, consents: int, listens: int, misfit: int
         s[block + at.ENERGY] += (misfit - s[block + at.ENERGY]) >> 2
 
 
-@viper
-def _copy(s: ptr32, source: int, target: int) -> None:
-    for i in range(at.BLOCK_WORDS):
-        s[target + i] = s[source + i]
-
-
 @inline
 def vote(s: ptr32, t: ptr32) -> None:
     """Lines 5 to 21: incorporate unused evidence, rescale, prune and find the peak."""
@@ -148,16 +145,27 @@ def vote(s: ptr32, t: ptr32) -> None:
             _found_rival(s, t)
         s[at.SHARE] += ((WEIGHT_ONE - s[at.SHARE]) * EVIDENCE_WEIGHT) >> 14
         if s[at.RIVAL + at.AGE] >= s[at.HOME + at.AGE]:  # it has held for longer than home ever did
-            _copy(s, at.RIVAL, at.HOME)
+            copy(s, at.RIVAL, at.HOME)
             _prune(s)
     s[at.WINNER] = at.RIVAL if s[at.SHARE] > (WEIGHT_ONE >> 1) else at.HOME
+
+
+@inline
+def correct_bias(s: ptr32, t: ptr32) -> None:
+    """Move some of the heading's drift into the gyro's bias about the vertical, where nothing else has shown it."""
+    if s[at.VERTICAL_BIAS] > 4 * t[layout.DRIFT_VARIANCE] and s[at.HOME + at.AGE] > PROVEN_CYCLES and not s[at.SHARE]:
+        drift = s[at.HOME + at.DRIFT] >> 4
+        s[at.HOME + at.DRIFT] -= drift
+        s[at.RIVAL + at.DRIFT] = limit(s[at.RIVAL + at.DRIFT] - drift, 26)
+        for i in range(3):
+            s[at.LEARNED_BIAS + i] -= scale(drift, s[at.MEAN + at.TURN + at.UP + i] << 1)
 
 
 @inline
 def _found_rival(s: ptr32, t: ptr32) -> None:
     """One reading cannot tell a magnet on the vehicle from one nearby, so both stay open until the vehicle turns."""
     if s[at.WINNER] == at.HOME:
-        _copy(s, at.HOME, at.RIVAL)
+        copy(s, at.HOME, at.RIVAL)
     s[at.RIVAL + at.AGE] = 1
     widen(s, at.RIVAL, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
     # A magnet seldom leaves the strength right.

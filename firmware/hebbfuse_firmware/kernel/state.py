@@ -5,10 +5,13 @@ Qn means n bits after the point, angle units are Q14 rad, and a turn is a Q14 ro
 """
 
 from hebbfuse_firmware.viper import Fields
-from hebbfuse_protocol.layout import CHANNELS, CYCLE_SOCKETS, CYCLES_PER_S, DELAY_UNIT, FORCE_UNIT
+from hebbfuse_protocol.layout import CHANNELS, CYCLE_SOCKETS, CYCLES_PER_S, DELAY_UNIT, FORCE_UNIT, SPEED_SPREAD
 
 TICKS_PER_S = DELAY_UNIT
 CYCLE_TICKS = TICKS_PER_S // CYCLES_PER_S
+LEVELLING_CYCLES = CYCLES_PER_S  # for which the mean force sets the attitude, at the start or once it is lost
+GRAVITY_CYCLES = 16 * CYCLES_PER_S  # that the mean force then spans
+AT_SPEED = 4 * SPEED_SPREAD  # a vehicle that is faster is outdoors
 CLOCK_MASK = (1 << 24) - 1
 GRAVITY = round(9.81 * FORCE_UNIT)
 UP = 6  # a turn's last row: the vertical, in the body's axes
@@ -17,24 +20,29 @@ UP = 6  # a turn's last row: the vertical, in the body's axes
 STATUS_MASK = (1 << 16) - 1
 MOVED = 1 << 16
 NO_THROTTLE = 1 << 17
-GYRO_CHANGED = 1 << 18
-ACCEL_CHANGED = 1 << 19
+SPEED_ABSENT = 1 << 18
+FOREVER = 1 << 14  # cycles; counters stop here
 
 # Sums over a cycle, each term weighted by its ticks. The units are those of the means.
 SUMS = Fields()
 TURN = SUMS.take(9)
 BODY_FORCE = SUMS.take(3)  # FORCE_UNIT
 LEVEL_FORCE = SUMS.take(3)  # FORCE_UNIT; summed at a quarter of its size
-SLOW_RATE = SUMS.take(3)  # Q16 rad/s, with the bias still in; whole only if not MOVED
+SO_FAR = SUMS.take(2)  # horizontal velocity gained since the cycle began, Q10 m/s
+SLOW_RATE = SUMS.take(3)  # Q16 rad/s, with the bias still in; each sample is cut to 2 rad/s
 SPIN = SUMS.take()  # the three rates' sizes added up, ROTATION_UNIT
 SHAKE = SUMS.take()  # an eighth of the force's change from the sample before, FORCE_UNIT
 POWER = SUMS.take()  # the record's throttle
+SPEED = SUMS.take()  # the record's speed
 SUM_WORDS = SUMS.size
 
 # A sensor's health.
 HEALTH = Fields()
 QUIET = HEALTH.take()  # cycles since its samples last changed
-LIVELY = HEALTH.take()  # cycles in which they have changed
+CHANGES = HEALTH.take()  # samples in this cycle that differ from the one before
+BUSY = HEALTH.take()  # a bit for each of the last cycles with any change: whether most samples had one
+NOISY = HEALTH.take()  # busy cycles in a row while still; it stays once it reaches `health.NOISY_CYCLES`
+PRINT = HEALTH.take()  # the last sample's counts, folded into one word
 
 # A remembered attitude, for a compass whose samples come late.
 MOMENT = Fields()
@@ -43,12 +51,13 @@ PAST_ATTITUDE = MOMENT.take(4)  # Q15
 PAST_WORDS = MOMENT.size
 PAST_PLACES = 16  # a power of two
 
-# The tilt filter's states, with the units of their means. A standard deviation has four bits fewer.
-TILT_STATES = Fields()
-ANGLE = TILT_STATES.take(3)  # the attitude's error about the level axes, Q21 rad
-VELOCITY = TILT_STATES.take(2)  # along level x and y, Q16 m/s
-BIAS_ERROR = TILT_STATES.take(3)  # of the gyro, in the body, Q23 rad/s
-PLACE = TILT_STATES.take(2)  # position along level x and y, Q16 m
+# The states of a claim about the motion, with the units of their means. A standard deviation has four bits fewer.
+MOTION_STATES = Fields()
+ANGLE = MOTION_STATES.take(2)  # the attitude's error about level x and y, Q20 rad
+BIAS_ERROR = MOTION_STATES.take(3)  # of the gyro, in the body, Q23 rad/s
+VELOCITY = MOTION_STATES.take(3)  # in the level frame, Q13 m/s
+LASTING = MOTION_STATES.take(3)  # position, velocity in the body, or the tables' error, by the claim; Q13 m or m/s
+LIFT = MOTION_STATES.take()  # the vertical force's error, Q16 m/s²
 
 # A heading hypothesis's states, likewise.
 HEADING_STATES = Fields()
@@ -60,13 +69,15 @@ LOCAL_FIELD = HEADING_STATES.take(3)  # the surrounding field in the level frame
 IRON = HEADING_STATES.take(3)  # hard iron in the body, FIELD_UNIT
 
 # Shifts from a mean's unit down to a coarser one.
-ANGLE_SHIFT = 7  # ANGLE to angle units
+ANGLE_SHIFT = 6  # ANGLE to angle units
+VELOCITY_SHIFT = 5  # VELOCITY to the tables' VELOCITY_UNIT
+SPREAD_SHIFT = 4  # any mean to its standard deviation's unit
 YAW_SHIFT = 5  # YAW to angle units
 BIAS_SHIFT = 3  # BIAS_ERROR to RATE_UNIT
 FIELD_SHIFT = 7  # FIELD_UNIT to STRENGTH_UNIT
 
-# A block: the Gaussian over either set of states, and a hypothesis's standing.
-SIZE = max(TILT_STATES.size, HEADING_STATES.size)
+# A block: the Gaussian over either set of states, and its standing as a hypothesis.
+SIZE = max(MOTION_STATES.size, HEADING_STATES.size)
 BLOCK = Fields()
 MEANS = BLOCK.take(SIZE)  # must come first: the code reads a state's mean as s[block + state]
 COVARIANCE = BLOCK.take(SIZE * SIZE)  # by rows
@@ -74,6 +85,10 @@ AGE = BLOCK.take()  # readings of consent saved up; 0 for no hypothesis
 ENERGY = BLOCK.take()  # a running mean of the misfit, in the unit of MISFIT
 AGREED = BLOCK.take()  # 1 if it took in the last reading
 BLOCK_WORDS = BLOCK.size
+# A claim about the motion keeps other things in those three words.
+VOTE = AGE  # its standing against "travels", over WEIGHT_ONE
+RECENT = ENERGY  # a running mean of its innovations' sizes added up, Q13 m/s
+WEIGHT = AGREED  # its part in the attitude, over WEIGHT_ONE
 
 STATE = Fields()
 
@@ -100,8 +115,8 @@ ELAPSED = STATE.take()  # ticks in this cycle
 
 # Also used at every sample.
 SUM = STATE.take(SUMS.size)  # over this cycle
-GYRO_PRINT = STATE.take()  # the last sample's counts, folded into one word
-ACCEL_PRINT = STATE.take()  # likewise
+GYRO_HEALTH = STATE.take(HEALTH.size)
+ACCEL_HEALTH = STATE.take(HEALTH.size)
 LAST_TURN = STATE.take(9)  # at the last sample
 
 # The compass's samples since the last reading.
@@ -109,8 +124,7 @@ MAG_COUNT = STATE.take()  # samples
 MAG_SUM = STATE.take(3)  # of counts plus 2^15
 MAG_TURN_SUM = STATE.take(9)  # of the turns at the moments that they were measured
 MAG_TAKEN_AT = STATE.take()  # NOW at the last one
-MAG_PRINT = STATE.take()  # its counts, folded into one word
-MAG_CHANGED = STATE.take()  # 1 if one was taken in this cycle
+MAG_HEALTH = STATE.take(HEALTH.size)
 NEWEST = STATE.take()  # the latest moment's index in PAST
 
 # The Gaussian operations' row h, and their scratch.
@@ -121,35 +135,58 @@ GAIN = STATE.take(SIZE)  # the Kalman gain, scaled to 15 bits
 
 # The last cycle.
 MEAN = STATE.take(SUMS.size)  # its means
-PERIOD = STATE.take()  # its ticks, at most twice CYCLE_TICKS
+PERIOD = STATE.take()  # its ticks, under one and a half CYCLE_TICKS
 CYCLE = STATE.take()  # its number, wrapping at 256
 LOST = STATE.take()  # its DOUBT, and a share of a clipped rotation, angle units
 CHANNEL = STATE.take(CHANNELS)  # the tables' inputs, in the units that `layout` gives
 DECODED = STATE.take(CYCLE_SOCKETS)  # each table's mean, likewise
 SPREAD = STATE.take(CYCLE_SOCKETS)  # each table's standard deviation, likewise
 
-# Health, rest and flight.
-GYRO_HEALTH = STATE.take(HEALTH.size)
-ACCEL_HEALTH = STATE.take(HEALTH.size)
-MAG_HEALTH = STATE.take(HEALTH.size)
-SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q16 rad/s
-SMOOTH_FORCE = STATE.take(3)  # slowly follows BODY_FORCE, FORCE_UNIT
+# Rest.
+SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q20 rad/s
+SMOOTH_FORCE = STATE.take(3)  # the mean of BODY_FORCE since the body became still, Q12 m/s²
+SWAY = STATE.take()  # how far the last BODY_FORCE is from it, FORCE_UNIT
+JITTER = STATE.take()  # variance of SLOW_RATE on one axis while still, BIAS_SPREAD²
 STILL = STATE.take()  # cycles without movement
 CREEP = STATE.take()  # cycles for which a still gyro has dissented from its bias
+CALM = STATE.take()  # 1 while the mean rate is taken for the bias
 SINCE_REST = STATE.take()  # cycles
-IN_FLIGHT = STATE.take()  # cycles for which the drag cue still holds
+WATCHED = STATE.take()  # cycles since the next two were noted
+STILL_EAST = STATE.take(3)  # EAST, as it was
+STILL_BIAS = STATE.take()  # BIAS about the vertical, as it was
+CLAIMED = STATE.take()  # the turn since then by that bias, Q20 rad
+TURNING = STATE.take()  # 1 once the compass has shown that this stillness is a slow turn
 
-# Tilt.
+# Tilt and bias.
 LEVELLING = STATE.take()  # cycles since the attitude was lost, up to GRAVITY_CYCLES
 MEAN_GRAVITY = STATE.take(3)  # a running mean of LEVEL_FORCE, Q12 m/s²
 FORCE_CHANGE = STATE.take(3)  # from the roll and pitch tables, in the body, FORCE_UNIT
+GAINED = STATE.take(3)  # the velocity that the last cycle added, in the level frame, Q13 m/s
+LATELY = STATE.take(3)  # the velocity at its end less the mean velocity, likewise
+CORRECTION = STATE.take(3)  # the rotation to add to the attitude, about the level axes, Q20 rad
+TILT_SD = STATE.take()  # as reported, angle units
 LEARNED_BIAS = STATE.take(3)  # BIAS without its thermal part, Q23 rad/s
 VERTICAL_BIAS = STATE.take()  # variance of the gyro's bias about the vertical, BIAS_SPREAD²
 INFERRED_RATE = STATE.take(3)  # in place of a dead gyro's, RATE_UNIT
-CLIMB = STATE.take()  # vertical speed, without its slow part, Q16 m/s
-CLIMB_BIAS = STATE.take()  # what is taken to be the vertical force's error, Q16 m/s²
-SURPRISE = STATE.take(2)  # a running mean of the drag cue's innovations, Q16 m/s
-WARY = STATE.take()  # multiplies the gyro's standard deviation in flight, Q8
+WARM_UP = STATE.take()  # variance that the bias gains in a cycle beyond BIAS_WALK, BIAS_SPREAD² times 16
+REST_LAG = STATE.take(3)  # a running mean of the rate less the bias while calm, Q23 rad/s
+BIAS_TREND = STATE.take(3)  # a running mean of the bias's corrections in motion, Q31 rad/s
+BIAS_STIR = STATE.take()  # a running mean of those corrections' sizes added up, Q31 rad/s
+
+# The claims about the motion.
+HELD_BIAS = STATE.take()  # a claim's bias about the vertical before its measurements, Q23 rad/s
+HELD_VARIANCE = STATE.take()  # its variance
+MISSED = STATE.take()  # a claim's innovations' sizes added up so far, Q13 m/s
+DISTANCE = STATE.take()  # their squared Mahalanobis distances, DISTANCE_UNIT
+LEARNED_DISTANCE = STATE.take()  # a running mean of the learned claim's DISTANCE
+LEARNED_TREND = STATE.take(2)  # a running mean of its corrections to ANGLE
+LEARNED_ANGLE = STATE.take(2)  # its ANGLE after the last cycle
+REOPEN = STATE.take()  # 1 when its tables' errors must start afresh
+CRUISE = STATE.take()  # the speed of "travels", SPEED_SPREAD
+AXIS = STATE.take(3)  # one of the vehicle's axes in the level frame, Q14
+LAST_SPEED = STATE.take()  # the last cycle's SPEED, or UNKNOWN
+SPEED_GAIN = STATE.take()  # a leaking sum of the speed gained since that last changed, Q13 m/s
+SPEED_DOUBTED = STATE.take()  # cycles for which the speed input is still left out
 
 # The compass's reading.
 HAS_READING = STATE.take()  # samples in it; 0 for no reading
@@ -158,8 +195,7 @@ READING = STATE.take(3)  # calibrated, in the body, FIELD_UNIT
 READING_TURN = STATE.take(9)  # the mean of their turns
 SURROUNDINGS = STATE.take(3)  # the reading less the known iron, STRENGTH_UNIT
 EAST = STATE.take(3)  # in the body, as long as the horizontal field, STRENGTH_UNIT
-MOTOR_FIELD = STATE.take(3)  # from the compass offset tables, a cycle ago, OFFSET_UNIT
-OFFSET_SPREAD = STATE.take()  # those tables' standard deviations added up, OFFSET_UNIT
+OFFSET_SPREAD = STATE.take()  # the compass offset tables' standard deviations added up, OFFSET_UNIT
 IRON_STEP = STATE.take()  # variance that the motors add to hard iron in this prediction, FIELD_SPREAD²
 
 # The hypotheses.
@@ -174,11 +210,19 @@ CUE_WEIGHT = STATE.take()  # of the cue as a hypothesis of its own, over WEIGHT_
 HELD_WEIGHT = STATE.take()  # of the heading that the gyro has carried, over WEIGHT_ONE
 HEADING_NOW = STATE.take()  # from level to east-north-up, angle units
 HEADING_OFFSET = STATE.take()  # the user's declination or zero, angle units
-HEADING_LOST = STATE.take()  # LOST since the hypotheses were last predicted, angle units
 SETTLED = STATE.take()  # 1 once a reading has started the heading; 0 again when the attitude is lost
+ANCHOR_TURN = STATE.take(9)  # READING_TURN when the heading started
+ANCHOR_FIELD = STATE.take(3)  # the field that it started from, FIELD_UNIT
+ANCHOR_IRON = STATE.take(3)  # the iron that this field allows for, FIELD_UNIT
+NEW_IRON = STATE.take(3)  # the winner's iron less that
+MENDED_FIELD = STATE.take(3)  # ANCHOR_FIELD, had the new iron been known
+MENDED_TURN = STATE.take()  # what that has added to the heading, angle units
 
 PAST = STATE.take(PAST_PLACES * MOMENT.size)  # a ring
-TILT = STATE.take(BLOCK.size)
+CLAIMS = STATE.take(3 * BLOCK.size)  # in the order of the output's MOTION_WEIGHT
+NEAR = CLAIMS
+TRAVEL = CLAIMS + BLOCK.size
+LEARNED = CLAIMS + 2 * BLOCK.size
 HOME = STATE.take(BLOCK.size)
 RIVAL = STATE.take(BLOCK.size)
 STATE_WORDS = STATE.size

@@ -8,8 +8,7 @@ from hebbfuse_firmware.viper import inline, ptr32, unrolled
 from hebbfuse_protocol import layout, output, record
 
 LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
-JOBS_PER_S = 110  # at least; this also bounds a cycle's length, and so its sums
-SLOW = round(0.25 * layout.ROTATION_UNIT)
+SLOW = round(1.0 * layout.ROTATION_UNIT)
 UNSEEN_RATE = layout.ROTATION_UNIT  # how much the rate may change during a gap
 FINE_BITS = 20  # after the point, in the time step that the gyro is integrated over
 FINE_EXTRA = 12734  # 2^FINE_BITS / 10^6 = 1 + FINE_EXTRA / 2^EXTRA_BITS
@@ -21,21 +20,21 @@ NUDGE_MASK = (1 << NUDGE_SHIFT) - 1
 
 
 @inline
-def time_step(s: ptr32, r: ptr32) -> tuple[int, int, int]:
-    """The step in Q20 seconds and in ticks, and the jobs that it must carry. Remainders carry over, so none drifts."""
+def time_step(s: ptr32, r: ptr32) -> tuple[int, int]:
+    """The step in Q20 seconds and in ticks. Remainders carry over, so none drifts."""
     dt_us = max(r[record.DT_US], 0)
     if (dt_us > 3 * s[at.LAST_DT] + 20_000 and s[at.LAST_DT]) or dt_us > LONGEST_STEP_US:
         s[at.EVENTS] |= output.GAP
-        _doubt(s, ((s[at.MEAN + at.SPIN] + UNSEEN_RATE) * min(dt_us >> 10, 4096)) >> 5)
+        unseen = min((max(dt_us - LONGEST_STEP_US, 0) >> 10) + (min(dt_us, LONGEST_STEP_US) >> 12), 4096)  # Q10 s
+        _doubt(s, ((s[at.MEAN + at.SPIN] + UNSEEN_RATE) * unseen) >> 5)
         dt_us = min(dt_us, LONGEST_STEP_US)
-    jobs = 1 + ((min(dt_us, s[at.LAST_DT]) * JOBS_PER_S) >> FINE_BITS)
     s[at.LAST_DT] = max(dt_us, s[at.LAST_DT] - dt_us)  # outlasts a burst of samples that were stamped on arrival
     extra = dt_us * FINE_EXTRA + s[at.FINE_CARRY]
     s[at.FINE_CARRY] = extra & ((1 << EXTRA_BITS) - 1)
     fine = dt_us + (extra >> EXTRA_BITS)
     coarse = fine + s[at.TICK_CARRY]
     s[at.TICK_CARRY] = coarse & ((1 << TICK_SHIFT) - 1)
-    return fine, coarse >> TICK_SHIFT, jobs
+    return fine, coarse >> TICK_SHIFT
 
 
 @inline
@@ -44,16 +43,16 @@ def _doubt(s: ptr32, angle: int) -> None:
 
 
 @inline
-def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, print_at: int, changed: int, flag: int) -> Vector:
+def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, health: int, flag: int) -> Vector:
     x, y, z = triple(r, first)
     if (size(x) | size(y) | size(z)) >= t[triad + layout.CLIP]:
         x, y, z = limit(x, 15), limit(y, 15), limit(z, 15)
         if max(size(x), max(size(y), size(z))) >= t[triad + layout.CLIP]:
             s[at.EVENTS] |= flag
     folded = x + (y << 7) + (z << 14)
-    if folded != s[print_at]:
-        s[print_at] = folded
-        s[at.EVENTS] |= changed
+    if folded != s[health + at.PRINT]:
+        s[health + at.PRINT] = folded
+        s[health + at.CHANGES] = (s[health + at.CHANGES] + 1) & 0xFFFF
     return _row(t, triad, 0, x, y, z), _row(t, triad, 1, x, y, z), _row(t, triad, 2, x, y, z)
 
 
@@ -67,7 +66,7 @@ def _row(t: ptr32, triad: int, axis: int, x: int, y: int, z: int) -> int:
 @inline
 def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> Vector:
     """The corrected rate, under 64 rad/s on each axis."""
-    raw = _calibrated(s, t, r, record.GYRO, layout.GYRO_TRIAD, at.GYRO_PRINT, at.GYRO_CHANGED, output.GYRO_CLIPPED)
+    raw = _calibrated(s, t, r, record.GYRO, layout.GYRO_TRIAD, at.GYRO_HEALTH, output.GYRO_CLIPPED)
     for i in unrolled(3):
         s[at.LAST_RATE + i] = limit(raw[i] - s[at.BIAS + i], 26)
     if t[layout.HAS_CURVES]:
@@ -81,10 +80,9 @@ def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> Vector:
     x, y, z = triple(s, at.LAST_RATE)
     spin = (abs(x) + abs(y) + abs(z)) >> 12
     s[at.SUM + at.SPIN] += spin * ticks
-    if spin < SLOW:
-        for i in unrolled(3):
-            s[at.SUM + at.SLOW_RATE + i] += ((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4) * ticks
-    else:
+    for i in unrolled(3):
+        s[at.SUM + at.SLOW_RATE + i] += limit((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4, 17) * ticks
+    if spin >= SLOW:
         s[at.EVENTS] |= at.MOVED
     return x, y, z
 
@@ -92,7 +90,7 @@ def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> Vector:
 @inline
 def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector:
     """The corrected specific force, under 256 m/s² on each axis, turned to where the body is now."""
-    raw = _calibrated(s, t, r, record.ACCEL, layout.ACCEL_TRIAD, at.ACCEL_PRINT, at.ACCEL_CHANGED, output.ACCEL_CLIPPED)
+    raw = _calibrated(s, t, r, record.ACCEL, layout.ACCEL_TRIAD, at.ACCEL_HEALTH, output.ACCEL_CLIPPED)
     x, y, z = raw[0] - s[at.ACCEL_BIAS], raw[1] - s[at.ACCEL_BIAS + 1], raw[2] - s[at.ACCEL_BIAS + 2]
     a, b, c = _swept(rate, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
     force = x - ((b * z - c * y) >> 12), y - ((c * x - a * z) >> 12), z - ((a * y - b * x) >> 12)
@@ -189,13 +187,21 @@ def accumulate(s: ptr32, r: ptr32, q: Quaternion, force: Vector, ticks: int) -> 
     for i in unrolled(3):
         level = rounded(turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2], TURN_BITS)
         s[at.SUM + at.LEVEL_FORCE + i] += (level * ticks) >> 2
-    throttle = limit(r[record.THROTTLE], 15)
-    s[at.SUM + at.POWER] += throttle * ticks
-    if throttle == record.ABSENT:
-        s[at.EVENTS] |= at.NO_THROTTLE
+        if i < 2:
+            s[at.SUM + at.SO_FAR + i] += (s[at.SUM + at.LEVEL_FORCE + i] >> 10) * ticks
+    _add_input(s, r[record.THROTTLE], at.POWER, at.NO_THROTTLE, ticks)
+    _add_input(s, r[record.SPEED], at.SPEED, at.SPEED_ABSENT, ticks)
     s[at.ELAPSED] += ticks
     s[at.SAMPLES] = (s[at.SAMPLES] + 1) & 0xFFFF
     s[at.NOW] = (s[at.NOW] + ticks) & at.CLOCK_MASK
+
+
+@inline
+def _add_input(s: ptr32, value: int, total: int, absent: int, ticks: int) -> None:
+    if value <= record.ABSENT:
+        s[at.EVENTS] |= absent
+    else:
+        s[at.SUM + total] += min(value, 32767) * ticks
 
 
 @inline

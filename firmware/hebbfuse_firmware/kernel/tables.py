@@ -2,11 +2,10 @@
 
 from hebbfuse_firmware.kernel.fixed import rounded
 from hebbfuse_firmware.kernel.state import CHANNEL, DECODED, SPREAD
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol.layout import (
     CELLS,
     CHANNELS,
-    CYCLE_SOCKETS,
     FALLBACK,
     HIGH,
     KNOTS,
@@ -35,11 +34,11 @@ def between(below: int, above: int, way: int) -> int:
     return below + rounded((above - below) * way, WAY_BITS)
 
 
-@inline
-def decode_all(s: ptr32, t: ptr32) -> None:
-    """Turn this cycle's channels into each socket's mean and spread."""
-    table = TABLES
-    for socket in range(CYCLE_SOCKETS):
+@viper
+def decode(s: ptr32, t: ptr32, first: int, stop: int) -> None:
+    """Turn this cycle's channels into some sockets' means and spreads."""
+    table = TABLES + first * TABLE_WORDS
+    for socket in range(first, stop):
         if t[table + SCALE]:  # an empty socket stays at zero
             value = s[CHANNEL + (t[table + SOURCE] & (CHANNELS - 1))]
             knot, way = (table + FALLBACK, 0) if value == UNKNOWN else locate(t, table, value)

@@ -27,7 +27,7 @@ from hebbfuse.model.matching import check_match, require_type
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.image import sensors_id
 
-BIAS_REPEATS_RAD_S = 0.01  # how far a calibrated gyro's bias is expected to be off at the next power-up
+BIAS_REPEATS_RAD_S = 0.006  # how far a calibrated gyro's bias is expected to be off at the next power-up
 TRACE_POINTS = 400
 
 
@@ -81,7 +81,6 @@ def learn(
         rehearsal = Rehearsal(flights, [quantiser.records(log) for log in logs])
         sockets = Sockets(image, flights, calibration, rehearsal, first_gains)
         misfit_ut = sockets.learn_sensor_errors(power)
-    sockets.learn_drag(power)
     sockets.learn_tilt(links)
     if misfit_ut is not None:
         sockets.learn_heading(links, misfit_ut)

@@ -8,14 +8,14 @@ import numpy as np
 from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
-from hebbfuse.learning import corrections, drag, thermal, trust
+from hebbfuse.learning import corrections, thermal, trust
 from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.curves import curve_pairs
 from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.inference import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
-from hebbfuse.model.image import with_gains, with_tables
+from hebbfuse.model.image import with_tables
 from hebbfuse.structure import ChannelLink
 from hebbfuse_protocol import layout
 
@@ -133,16 +133,6 @@ class Sockets:
                 bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
                 self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
 
-    def learn_drag(self, power: tuple[str, float] | None) -> None:
-        rotor = self.calibration.rotor
-        if rotor is None or not corrections.flying(self.flights).any():
-            return
-        relations, wariness, finding = drag.learn_drag(self.flights, rotor, power)
-        if relations:
-            self.image = with_gains(self.image, {layout.THRUST_AXIS: rotor.axis, layout.WARINESS: wariness})
-            self.offer(relations, -np.inf, None)
-        self.findings.append(finding)
-
     def learn_trust(self, power: tuple[str, float] | None, misfit_ut: Floats | None) -> None:
         found = trust.learn_trust(self.flights, self.calibration, power)
         if misfit_ut is not None:
@@ -151,7 +141,7 @@ class Sockets:
             found += [learned] if learned else []
         kept = []
         for one in found:
-            part = TILT if one.pairs.socket in (layout.TILT_TRUST, layout.GYRO_TRUST) else HEADING
+            part = TILT if one.pairs.socket in (layout.NEAR_TRUST, layout.GYRO_TRUST) else HEADING
             kept += self.offer([one], SOME_GAIN, part)
         if kept:
             links = (f"{one.pairs.name} on {one.pairs.input_title[0].partition(' (')[0]}" for one in kept)
@@ -161,8 +151,8 @@ class Sockets:
         """Widen or narrow the filter's spreads, where the replay then follows the smoother better."""
         knobs = {
             "gyro": spread_knob(layout.GYRO_TRUST),
-            "tilt cue": spread_knob(layout.TILT_TRUST),
-            "speed": variance_knob(layout.SPEED_WALK),
+            "tilt cue": spread_knob(layout.NEAR_TRUST),
+            "speed": variance_knob(layout.NEAR_WALK),
         }
         changes = []
         for name, knob in knobs.items():

@@ -98,6 +98,8 @@ def calibrated_image(calibration: "Calibration", quantiser: Quantiser, nominal: 
     words = blank_image()
     words[layout.FRAME] = FRAMES.index("ned" if calibration.z_down else "enu")
     words[layout.HAS_COMPASS] = calibration.mag is not None
+    if calibration.mag and not nominal:
+        words[layout.HOME_FIELD :][:2] = np.rint(calibration.field_enu_ut[1:] * layout.STRENGTH_UNIT)
     _write_input_gains(words, quantiser)
     for index, sensor in enumerate((calibration.gyro, calibration.accel, calibration.mag)):
         if sensor is None:

@@ -55,6 +55,7 @@ class Quantiser:
     count_si: tuple[float, ...] = STANDARD_COUNT_SI
     throttle: Channel = Channel()
     temperature: Channel = Channel(("temperature",), 100.0)
+    speed: Channel = Channel()
     misstated_si: tuple[float, ...] = (0.0, 0.0, 0.0)
     measured: tuple[bool, ...] = (False, False, False)
 
@@ -105,7 +106,8 @@ class Quantiser:
 
     def write_extras(self, records: Words, log: Log) -> None:
         """Set the throttle and temperature words of a log's records."""
-        for word, channel in ((record.THROTTLE, self.throttle), (record.TEMPERATURE, self.temperature)):
+        inputs = {record.THROTTLE: self.throttle, record.TEMPERATURE: self.temperature, record.SPEED: self.speed}
+        for word, channel in inputs.items():
             supplied = channel.is_in(log)
             records[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
 

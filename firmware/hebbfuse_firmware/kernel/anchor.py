@@ -1,0 +1,63 @@
+"""What the field at the start says later: that the hard iron was wrong then, or that the heading has drifted since."""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, triple, weigh, wrap
+from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_protocol import layout
+
+
+@inline
+def drop(s: ptr32) -> None:
+    """Note what the heading starts from."""
+    s[at.MENDED_TURN] = 0
+    for i in range(9):
+        s[at.ANCHOR_TURN + i] = s[at.READING_TURN + i]
+    for i in range(3):
+        s[at.ANCHOR_FIELD + i] = s[at.HOME + at.LOCAL_FIELD + i]
+        s[at.ANCHOR_IRON + i] = s[at.HOME + at.IRON + i]
+
+
+@inline
+def strangeness(s: ptr32, t: ptr32) -> int:
+    """How far the first field is from the one that was learned, beyond what a building does; in FIELD_SPREAD."""
+    if not t[layout.HOME_FIELD]:
+        return 0
+    x, y, z = triple(s, at.HOME + at.LOCAL_FIELD)
+    x, y = limit(x >> at.FIELD_SHIFT, 14), limit(y >> at.FIELD_SHIFT, 14)
+    apart = abs(root(x * x + y * y) - t[layout.HOME_FIELD]) + abs((z >> at.FIELD_SHIFT) - t[layout.HOME_FIELD + 1])
+    return min(scale(max(apart - t[layout.USUAL_FIELD], 0) << 5, t[layout.STRANGE_SHARE]), 10_000)
+
+
+@inline
+def mend(s: ptr32, block: int, offset: int) -> tuple[int, int]:
+    """Turn the heading toward the cue, `offset` away, as far as new iron explains.
+
+    Iron that was there all along explains how the field seems to have changed; a magnet that came later does not.
+    Gives the offset that is left, and where the field of the start lies in the state.
+    """
+    for i in range(3):
+        s[at.NEW_IRON + i] = s[block + at.IRON + i] - s[at.ANCHOR_IRON + i]
+    changed = unexplained = 0
+    for i in range(3):
+        s[at.MENDED_FIELD + i] = limit(s[at.ANCHOR_FIELD + i] - weigh(s, at.NEW_IRON, at.ANCHOR_TURN + 3 * i, 1), 26)
+        changed += abs(s[block + at.LOCAL_FIELD + i] - s[at.ANCHOR_FIELD + i])
+        unexplained += abs(s[block + at.LOCAL_FIELD + i] - s[at.MENDED_FIELD + i])
+    start = at.MENDED_FIELD if 2 * unexplained < changed else at.ANCHOR_FIELD
+    turn = arctan(s[start], s[start + 1]) - arctan(s[at.ANCHOR_FIELD], s[at.ANCHOR_FIELD + 1])
+    turn = min(max(wrap(turn - s[at.MENDED_TURN]), min(offset, 0)), max(offset, 0))
+    s[block + at.YAW] += turn << at.YAW_SHIFT
+    s[at.MENDED_TURN] = wrap(s[at.MENDED_TURN] + turn)
+    return offset - turn, start
+
+
+@inline
+def only_turned(s: ptr32, t: ptr32, start: int, x: int, y: int, offset: int) -> int:
+    """Whether the field, now x and y in STRENGTH_UNIT, differs from the start's in its bearing and hardly otherwise.
+
+    A building bends the field every way alike, so that shows a heading which has drifted.
+    """
+    first_x, first_y = limit(s[start] >> at.FIELD_SHIFT, 14), limit(s[start + 1] >> at.FIELD_SHIFT, 14)
+    horizontal = root(x * x + y * y)
+    otherwise = abs(horizontal - root(first_x * first_x + first_y * first_y))
+    otherwise += abs(s[at.HOME + at.LOCAL_FIELD + 2] - s[start + 2]) >> at.FIELD_SHIFT
+    return scale(horizontal, abs(offset)) > scale(otherwise << 2, t[layout.TURNED_RATIO]) + t[layout.LEAST_TURNED]

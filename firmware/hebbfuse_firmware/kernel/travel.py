@@ -1,0 +1,42 @@
+"""The claim "it travels": the velocity lasts in the body's own axes, whatever it is. Those are its lasting states."""
+
+from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.claims import REST_VARIANCE, fade, measure_velocity
+from hebbfuse_firmware.kernel.fixed import dot, limit, root, scale, triple
+from hebbfuse_firmware.kernel.gaussian import stretch, widen
+from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_protocol import layout, output
+from hebbfuse_protocol.layout import SPEED_SPREAD
+
+SPEED_SHIFT = 7  # from a velocity's mean to Q6 m/s, whose squares fit
+AIMLESS = 2 << 6  # at speeds below this, Q6 m/s, a change of velocity has no likely direction
+LEAST_MISFIT = round(0.1 * SPEED_SPREAD)
+
+
+@inline
+def predict(s: ptr32, t: ptr32) -> None:
+    """The speed changes freely, and more so under acceleration. The direction of travel hardly does."""
+    x, y, z = triple(s, at.TRAVEL + at.LASTING)
+    cruise = limit(x >> SPEED_SHIFT, 14), limit(y >> SPEED_SHIFT, 14), limit(z >> SPEED_SHIFT, 14)
+    s[at.CRUISE] = root(dot(cruise, cruise)) << 3
+    if s[at.STATE_FLAGS] & output.AT_REST:
+        return
+    for axis in range(3):
+        fade(s, at.TRAVEL, axis, t[layout.CRUISE_FADE])
+    pushed = (abs(s[at.GAINED]) + abs(s[at.GAINED + 1]) + abs(s[at.GAINED + 2])) >> 3
+    walk = min(t[layout.CRUISE_WALK] + scale(pushed, t[layout.CRUISE_PUSH]), 8000)
+    share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)
+    stretch(s, at.TRAVEL, at.LASTING, scale(share, cruise[0]), scale(share, cruise[1]), scale(share, cruise[2]))
+    aimless = scale(share, AIMLESS)
+    widen(s, at.TRAVEL, at.LASTING, 3, aimless * aimless)
+
+
+@inline
+def measure_axis(s: ptr32, t: ptr32, axis: int) -> None:
+    """The scatter about the lasting velocity grows with the recent misfit, and with the speed."""
+    variance = REST_VARIANCE
+    if not s[at.STATE_FLAGS] & output.AT_REST:
+        misfit = min((s[at.TRAVEL + at.RECENT] >> at.SPREAD_SHIFT) + LEAST_MISFIT, 16383)
+        slip = scale(s[at.CRUISE], t[layout.CRUISE_SLIP])
+        variance = 2 * misfit * t[layout.CRUISE_SCATTER] + slip * slip
+    measure_velocity(s, at.TRAVEL, axis, at.MEAN + at.TURN + axis, 3, 0, variance)
