@@ -55,6 +55,7 @@ SPEED_DELAY = VEHICLE + 15  # of the speed input, in DELAY_UNIT
 HOME_FIELD = VEHICLE + 16  # horizontal and up, where it was learned, in STRENGTH_UNIT; 0 if that is not known
 VEHICLE_WORDS = 18
 LONGEST_SPEED_DELAY = 1 << 15
+LARGEST_SCATTER = 1 << 12
 
 # The filter's gains, as they are stored. `defaults` gives each one's physical unit and effect.
 GAINS = VEHICLE + VEHICLE_WORDS

@@ -10,6 +10,7 @@ TEMPERATURE = 12  # hundredths of a degree Celsius
 SPEED = 13  # cm/s, from wheels, a pitot tube or a GPS
 RECORD_WORDS = 14
 
+SPEED_UNIT = 100
 ABSENT = -32768  # THROTTLE, TEMPERATURE or SPEED is not known
 
 # The counts of samples that arrive in physical units: ±2000 °/s, ±16 g and ±1638 µT.

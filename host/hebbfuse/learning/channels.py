@@ -11,6 +11,8 @@ from hebbfuse_protocol.output import ANGLE_ONE
 
 DEGREE = math.radians(1) * ANGLE_ONE
 CIRCULAR = (layout.ROLL_CUE, layout.PITCH_CUE, layout.HEADING_CUE)
+AXIS_NAMES = ("forward", "sideways", "upward")  # the vehicle's
+RATE_NAMES = ("roll", "pitch", "yaw")
 
 # Each channel's title, and its integer units in one of the title's.
 CHANNEL_NAMES: dict[int, tuple[str, float]] = {
@@ -19,14 +21,16 @@ CHANNEL_NAMES: dict[int, tuple[str, float]] = {
     layout.HEADING_CUE: ("heading cue (°)", DEGREE),
     layout.THROTTLE_CHANNEL: ("throttle (counts)", 1.0),
     layout.TEMPERATURE_CHANNEL: ("temperature (°C)", 100.0),
-    **{layout.FORCE_CHANNEL + i: (f"force {axis} (m/s²)", layout.FORCE_UNIT) for i, axis in enumerate("xyz")},
+    **{layout.FORCE_CHANNEL + i: (f"{axis} force (m/s²)", layout.FORCE_UNIT) for i, axis in enumerate(AXIS_NAMES)},
+    **{layout.RATE_CHANNEL + i: (f"{name} rate (rad/s)", layout.TURN_RATE_UNIT) for i, name in enumerate(RATE_NAMES)},
     layout.ROTATION: ("rotation (rad/s)", layout.ROTATION_UNIT),
     layout.VIBRATION: ("vibration (m/s²)", layout.FORCE_UNIT),
     layout.ACTIVITY: ("acceleration (m/s²)", layout.FORCE_UNIT),
     layout.STRENGTH: ("field strength (µT)", layout.STRENGTH_UNIT),
 }
 POWER_NAMES = ("current", "throttle", "motors")  # the likeliest drivers of a compass offset, best first
-NOT_DRIVERS = ("temperature", "speed", "airspeed")  # these have inputs of their own
+SPEED_NAMES = ("speed", "airspeed")
+NOT_DRIVERS = ("temperature", *SPEED_NAMES)  # these have inputs of their own
 
 
 def extra_channels(logs: Sequence[Log]) -> dict[str, Channel]:

@@ -16,11 +16,11 @@ from hebbfuse_protocol import layout
 NEURONS = 12
 FOLDS = 3
 MARGIN_CELLS = 2  # at each end of a table, beyond the span that the log covered
-LEAST_SAMPLES = 60
+LEAST_SAMPLES = 40
 MOST_SAMPLES = 6000
-THINNING = 8
+THINNING = 4
 NEGLIGIBLE = 0.01  # of the heaviest pair's weight
-WELL_SUPPORTED = 12  # samples near an input, below which the table fades to the blank one
+WELL_SUPPORTED = 6  # samples near an input, below which the table fades to the blank one
 
 # Shares of the squared error on unseen stretches that a relation may be asked to remove.
 SOME_GAIN = 0.05

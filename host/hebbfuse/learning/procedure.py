@@ -21,6 +21,7 @@ from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.quantising import choose_scales, clip_levels, power_channel
 from hebbfuse.learning.rehearsal import Rehearsal
 from hebbfuse.learning.sockets import Sockets
+from hebbfuse.learning.velocity import learn_velocity
 from hebbfuse.model import Model
 from hebbfuse.model.image import calibrated_image, with_gains
 from hebbfuse.model.matching import check_match, require_type
@@ -81,6 +82,10 @@ def learn(
         rehearsal = Rehearsal(flights, [quantiser.records(log) for log in logs])
         sockets = Sockets(image, flights, calibration, rehearsal, first_gains)
         misfit_ut = sockets.learn_sensor_errors(power)
+    if vehicle := learn_velocity(flights, calibration.rotor.thrust if calibration.rotor else None):
+        quantiser = replace(quantiser, speed=vehicle.speed)
+        sockets.rehearsal.requantise(quantiser)
+        sockets.use_vehicle(vehicle)
     sockets.learn_tilt(links)
     if misfit_ut is not None:
         sockets.learn_heading(links, misfit_ut)

@@ -7,9 +7,9 @@ import numpy as np
 
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
-from hebbfuse.learning.corrections import flying
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.model.image import read_table, with_gains, with_tables
+from hebbfuse.model.quantiser import Quantiser
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol import layout
 
@@ -29,12 +29,17 @@ class Rehearsal:
 
     def __init__(self, flights: Sequence[SmoothedFlight], records: Sequence[Words]) -> None:
         self._runs = [(words, flight.ends[1:]) for words, flight in zip(records, flights, strict=True)]
+        self._logs = [flight.log for flight in flights]
         self._reference = rotations.conjugate(pooled(flights, lambda flight: flight.smoothed.attitude[flight.ends[1:]]))
         self._half = pooled(flights, lambda flight: flight.stretch % 2)
         self._settled = pooled(flights, lambda flight: np.arange(len(flight.channels)) >= SETTLING_CYCLES) > 0
-        self._grounded = 1 - flying(flights)
         self._errors: dict[int, Floats] = {}
         self._has_compass = all(flight.smoothed.has_compass for flight in flights)
+
+    def requantise(self, quantiser: Quantiser) -> None:
+        """Give the records an extra input that no image so far has read."""
+        for (records, _), log in zip(self._runs, self._logs, strict=True):
+            quantiser.write_extras(records, log)
 
     def errors_deg(self, image: Words) -> Floats:
         """(cycles, 2) the gap in tilt and in heading. Without a compass, heading does not count."""
@@ -51,12 +56,10 @@ class Rehearsal:
     def halves_deg(self, image: Words, part: slice) -> Floats:
         """The RMS gap over the even stretches and over the odd ones."""
         squares = (self.errors_deg(image)[:, part] ** 2).sum(axis=1)
-        if part == TILT:  # in flight the smoother's tilt rests on a drag model, and is no referee of the gyro
-            squares = squares * self._grounded
         return np.sqrt([squares[self._settled & (self._half == half)].mean() for half in (0, 1)]) + LEAST_GAP_DEG
 
-    def no_worse(self, image: Words, than: Words, part: slice) -> bool:
-        return bool(self.halves_deg(image, part).sum() <= NOISE * self.halves_deg(than, part).sum())
+    def no_worse(self, image: Words, than: Words, part: slice, margin: float = NOISE) -> bool:
+        return bool(self.halves_deg(image, part).sum() <= margin * self.halves_deg(than, part).sum())
 
     def tuned(self, image: Words, knob: Knob) -> tuple[Words, float]:
         """Turn a knob for as long as tilt gains in both halves. Gives the image and the factor.

@@ -15,10 +15,12 @@ from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.inference import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
+from hebbfuse.learning.velocity import VehicleModel
 from hebbfuse.model.image import with_tables
 from hebbfuse.structure import ChannelLink
 from hebbfuse_protocol import layout
 
+GROSSLY = 1.3  # times the gap to the smoother
 LEAST_WARM_UP = 300  # hundredths of a degree
 LEAST_THERMAL = {"gyro": 0.03, "accelerometer": 0.04}  # change in °/s and m/s²
 LEAST_COMPASS_COVER = 0.75  # of all headings; with fewer, the room's field passes for deviation
@@ -132,6 +134,16 @@ class Sockets:
             if kept := self.offer(axes, CLEAR_GAIN, TILT):
                 bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
                 self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
+
+    def use_vehicle(self, vehicle: VehicleModel) -> None:
+        """The smoother rests on a like claim, so it is a referee only against a gross failure."""
+        before, self.image = self.image, with_gains(self.image, vehicle.words)
+        self.offer(vehicle.relations, -np.inf, None)
+        if self.rehearsal.no_worse(self.image, before, TILT, GROSSLY):
+            self.findings.append(vehicle.finding)
+        else:
+            self.image = before
+            self.tried[-3:] = [(one, False) for one in vehicle.relations]
 
     def learn_trust(self, power: tuple[str, float] | None, misfit_ut: Floats | None) -> None:
         found = trust.learn_trust(self.flights, self.calibration, power)

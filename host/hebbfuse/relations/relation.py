@@ -124,6 +124,13 @@ class Relation:
         total = self.target_activity @ difference(self.target.preferred, centre, self.target.period) ** 2
         return min(float(self.source_activity @ self.variances / total), 1.0) if total > 0 else 1.0
 
+    @property
+    def marginal(self) -> tuple[float, float]:
+        """Mean and spread of the output while the input is unknown."""
+        mean = self.target.decode(self.target_activity)
+        between = self.source_activity @ difference(self.values, mean, self.target.period) ** 2
+        return mean, math.sqrt(max(between + self.source_activity @ self.variances, 0.0))
+
     def decode(self, inputs: ArrayLike) -> Decoded:
         """Mean, spread and support at inputs of any shape. An input that is not finite gives NaN and no support."""
         given = np.asarray(inputs, float)
