@@ -23,6 +23,13 @@ BLANK_GAINS = {
     layout.TREND_SHARE: round(0.7 * ONE),
     # and which move it faster than this, rad/s². Higher follows only a faster warm-up.
     layout.LEAST_TREND: round(1e-5 * (1 << 31) / CYCLES_PER_S),
+    # Share by which the bias's walk then grows in each cycle. Higher follows sooner, and takes more motion for bias.
+    layout.TREND_RISE: round(0.06 * ONE),
+    # SD of the rotation missed in a filled-in dropout, over the rate times half its length squared, 1/s.
+    # Higher forgets more.
+    layout.FILLED_SHARE: round(24 * ONE / 128),
+    # Added to that rate, rad/s. Higher expects more to have happened unseen.
+    layout.FILLED_RATE: round(1.0 * layout.ROTATION_UNIT),
     # Rest allows the mean rates to wander by this much, all axes together, rad/s. Higher finds rest sooner.
     layout.STILL_RATE: round(0.0042 * layout.CORRECTION_UNIT),
     # The same for the mean force, beyond what vibration explains, m/s². Higher takes gentle acceleration for rest.
@@ -50,7 +57,7 @@ BLANK_GAINS = {
     # SD of the same, as a share of the speed. Higher allows more sideslip.
     layout.CRUISE_SLIP: round(0.06 * ONE),
     # SD of "it neither climbs nor sinks", m/s. Higher allows a long climb, and lets the vertical speed run away.
-    layout.CLIMB_SPREAD: round(22.0 * SPEED_SPREAD),
+    layout.CLIMB_SPREAD: round(16 * SPEED_SPREAD),
     # Random walk of the vertical force's error, over the vibration, 1/√s. Higher ignores a shaken accelerometer's z.
     layout.LIFT_WALK: round(0.17 * ONE),
     # The learned claim: random walk of the wind, m/s/√s. Higher allows gusts, and corrects tilt more slowly.
@@ -59,8 +66,6 @@ BLANK_GAINS = {
     layout.LEARNED_GATE: 12 * layout.DISTANCE_UNIT,
     # It also gives way while its misfit is this many times that of "stays near". Higher holds on to it in the hand.
     layout.OUTDONE: round(2.5 * ONE / 8),
-    # SD that its tilt gains, as a share of its recent corrections. Higher recovers sooner from a spoiled gyro.
-    layout.CHASE: 0,
     # The reported tilt SD, as a share of the filter's under "stays near". It does not change the attitude.
     layout.NEAR_SD_SHARE: round(0.5 * ONE),
     # The same under "travels".

@@ -58,7 +58,7 @@ def follow_warm_up(s: ptr32, t: ptr32) -> None:
             s[at.REST_LAG + i] = 0
             trend += abs(s[at.BIAS_TREND + i])
         if trend > scale(s[at.BIAS_STIR], t[layout.TREND_SHARE]) + t[layout.LEAST_TREND]:
-            s[at.WARM_UP] += (s[at.WARM_UP] >> 5) + t[layout.BIAS_WALK]
+            s[at.WARM_UP] += scale(s[at.WARM_UP] + 16 * t[layout.BIAS_WALK], t[layout.TREND_RISE])
     s[at.WARM_UP] = min(s[at.WARM_UP], FASTEST_WARM_UP)
 
 
@@ -66,11 +66,11 @@ def follow_warm_up(s: ptr32, t: ptr32) -> None:
 def add(s: ptr32, axis: int, correction: int) -> int:
     """Correct the bias on one axis, and note the trend. Gives the correction's size, for `note_stir`."""
     s[at.LEARNED_BIAS + axis] += correction
-    seen = 0 if s[at.CALM] or s[at.LEVELLING] < at.GRAVITY_CYCLES else limit(correction, 12) << 8
-    s[at.BIAS_TREND + axis] += (seen - s[at.BIAS_TREND + axis]) >> 7
+    seen = 0 if s[at.CALM] or s[at.LEVELLING] < SETTLING_CYCLES else limit(correction, 12) << 8
+    s[at.BIAS_TREND + axis] += (seen - s[at.BIAS_TREND + axis]) >> 6
     return abs(seen)
 
 
 @inline
 def note_stir(s: ptr32, sizes: int) -> None:
-    s[at.BIAS_STIR] += (sizes - s[at.BIAS_STIR]) >> 7
+    s[at.BIAS_STIR] += (sizes - s[at.BIAS_STIR]) >> 6

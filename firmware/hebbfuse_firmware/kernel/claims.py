@@ -100,18 +100,21 @@ def measure_velocity(s: ptr32, block: int, axis: int, direction: int, stride: in
 
 
 @inline
-def bound(s: ptr32, t: ptr32, block: int) -> None:
+def bound(s: ptr32, t: ptr32, block: int) -> int:
     """Keep what nothing observes from running away: the lasting velocity, an axis in turn, or else the climb."""
     axis = s[at.CYCLE] & 3
     state, value, variance = at.LASTING + axis, 0, STOPPED_VARIANCE
     if axis == 3 or not (s[at.STATE_FLAGS] & output.AT_REST and s[at.CRUISE] < STOPPED):
         if axis < 3 and s[variance_at(block, state)] > VARIANCE_CAP >> 2:  # before the cap spoils its correlations
             value, variance = s[block + state], VARIANCE_CAP
+        elif not axis & 1:
+            return 0
         else:  # a rocket's climb pulls no harder than a fast lift's
             state, climb = at.VELOCITY + 2, s[block + at.VELOCITY + 2]
             value, variance = climb - limit(climb, 17), t[layout.CLIMB_SPREAD] * t[layout.CLIMB_SPREAD]
     term(s, 0, state, ONE)
     measure(s, block, value, variance)
+    return 1
 
 
 @inline
@@ -125,4 +128,6 @@ def conclude(s: ptr32, block: int) -> None:
         s[block + at.BIAS_ERROR + i] = limit(s[block + at.BIAS_ERROR + i] - scale(moved, s[UP + i] << 1), 22)
     lost = min(root(max(s[at.HELD_VARIANCE] - vertical_variance(s, block), 0)), 8000) << 1
     stretch(s, block, at.BIAS_ERROR, scale(lost, s[UP]), scale(lost, s[UP + 1]), scale(lost, s[UP + 2]))
+    if block == at.LEARNED:
+        s[at.LEARNED_DISTANCE] += (s[at.DISTANCE] - s[at.LEARNED_DISTANCE]) >> 2
     s[block + at.RECENT] += (s[at.MISSED] - s[block + at.RECENT]) >> (4 if block == at.TRAVEL else 2)

@@ -1,7 +1,7 @@
 """From the compass's samples to one reading a cycle, paired with the attitudes at which they were measured."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, limit, root, scale, size, triple, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, fold, limit, root, scale, size, triple, weigh
 from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
@@ -51,7 +51,7 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
         for i in unrolled(4):
             s[newest + at.PAST_ATTITUDE + i] = q[i]
     if wanted:
-        folded = x + (y << 7) + (z << 14)
+        folded = fold(x, y, z)
         if folded != s[at.MAG_HEALTH + at.PRINT]:
             s[at.MAG_HEALTH + at.PRINT] = folded
             s[at.MAG_HEALTH + at.CHANGES] = 1

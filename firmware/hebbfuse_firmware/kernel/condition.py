@@ -24,11 +24,11 @@ def close_cycle(s: ptr32, t: ptr32, r: ptr32) -> None:
     events = s[at.EVENTS]
     s[at.EVENTS] = 0
     clipping = s[at.MEAN + at.SPIN] << 2 if events & output.GYRO_CLIPPED else 0  # a quarter of the turn
-    s[at.LOST] = min(s[at.DOUBT] + clipping, 16383)
-    s[at.DOUBT] = 0
     _normalise(s)
     _fill_channels(s, t, r, events)
     s[at.STATE_FLAGS] = (s[at.STATE_FLAGS] & ~PASSING) | (events & PASSING)
+    s[at.LOST] = min(s[at.DOUBT] + clipping + health.filled_in(s, t), 16383)
+    s[at.DOUBT] = 0
     health.check(s)
     speed.check(s, t, events)
     s[at.SAMPLES] = 0

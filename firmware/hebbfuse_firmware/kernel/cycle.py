@@ -39,6 +39,8 @@ VOTE = JOBS.take()
 TIE = JOBS.take()
 PUBLISH = JOBS.take()
 JOB_COUNT = JOBS.size
+BUSY_JOBS = 40  # the most that have work in one cycle
+LATEST_TICKS = 5 * at.CYCLE_TICKS // 4  # a cycle this long is finished at once, which bounds its sums
 SETTLED_SD = round(0.06 * output.ANGLE_ONE)  # with tilt in more doubt than this, the heading follows the compass
 SETTLING_CYCLES = 10 * layout.CYCLES_PER_S  # for no longer than this
 
@@ -53,10 +55,10 @@ def start_heading(s: ptr32, t: ptr32, o: ptr32) -> None:
 
 @inline
 def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
-    """Do one job that has work in it, and as many more as it takes to finish them all within the cycle."""
-    job, done = s[at.JOB], 0
-    while not done or job * at.CYCLE_TICKS < s[at.ELAPSED] * JOB_COUNT:
-        done |= _run(s, t, r, o, job)
+    """Do a sample's share of the jobs: one from 160 Hz up. A job with nothing to do does not count."""
+    job, count = s[at.JOB], 1 + (s[at.USUAL_TICKS] * BUSY_JOBS) // (at.CYCLE_TICKS << at.USUAL_SHIFT)
+    while count > 0 or s[at.ELAPSED] >= LATEST_TICKS:
+        count -= _run(s, t, r, o, job)
         job += 1
         if job == JOB_COUNT:
             job = CLOSE
@@ -86,11 +88,10 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
         tilt.follow_gravity(s)
         return 1
     if job < CORRECT:
-        return 0 if tilt.levelling(s) else _run_claim(s, t, job - CLAIMS)
+        return motion.start(s, t, job - CLAIMS) if tilt.levelling(s) else _run_claim(s, t, job - CLAIMS)
     if job == CORRECT:
         if tilt.levelling(s):
             tilt.level(s)
-            motion.start(s, t)
             s[at.SETTLED] = 0
         else:
             motion.blend(s, t)
@@ -112,11 +113,11 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
 
 @inline
 def _run_claim(s: ptr32, t: ptr32, stage: int) -> int:
-    block = at.NEAR
+    block = at.LEARNED
     for _ in range(output.CLAIMS - 1):
         if stage >= CLAIM_JOBS:
             stage -= CLAIM_JOBS
-            block += at.BLOCK_WORDS
+            block -= at.BLOCK_WORDS
     if block == at.LEARNED and (not t[layout.HAS_VELOCITY] or s[at.STATE_FLAGS] & output.AT_REST):
         return 0
     if stage == PREDICT_VELOCITY:
@@ -135,10 +136,13 @@ def _run_claim(s: ptr32, t: ptr32, stage: int) -> int:
         return 0
     elif stage == CONCLUDE:
         claims.conclude(s, block)
+        if block == at.LEARNED:
+            motion.correct_early(s)
+            tilt.correct(s)
     elif block == at.NEAR:
         return near.measure_part(s, t, stage - MEASURE)
     elif stage == MEASURE + 3:
-        claims.bound(s, t, block)
+        return claims.bound(s, t, block)
     elif block == at.TRAVEL:
         travel.measure_axis(s, t, stage - MEASURE)
     else:

@@ -50,6 +50,12 @@ def bit_length(value: int) -> int:
 
 
 @inline
+def fold(x: int, y: int, z: int) -> int:
+    """Three counts in one word, which changes when they do."""
+    return x + (y << 7) + (z << 13)
+
+
+@inline
 def triple(s: ptr32, at: int, stride: int = 1) -> Vector:
     return s[at], s[at + stride], s[at + 2 * stride]
 

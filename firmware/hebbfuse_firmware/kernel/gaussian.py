@@ -6,7 +6,7 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 """
 
 from hebbfuse_firmware.kernel.fixed import bit_length, limit, rounded, scale, size
-from hebbfuse_firmware.kernel.state import BLOCK_WORDS, COVARIANCE, CROSS, GAIN, SIZE, TERM, TERMS
+from hebbfuse_firmware.kernel.state import BLOCK_WORDS, COVARIANCE, CROSS, GAIN, LEARNED, NARROW, SIZE, TERM, TERMS, TRAVEL
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
@@ -29,6 +29,12 @@ def variance_at(block: int, state: int) -> int:
     return block + COVARIANCE + (SIZE + 1) * state
 
 
+@inline
+def _used(block: int) -> int:
+    """The states that a block uses. The rest may hold anything."""
+    return SIZE if TRAVEL <= block <= LEARNED else NARROW
+
+
 @viper
 def advance(s: ptr32, block: int, state: int) -> None:
     """Predict: state += h·x."""
@@ -42,7 +48,7 @@ def advance(s: ptr32, block: int, state: int) -> None:
         halve = 1
     row = diagonal - state
     column = block + COVARIANCE + state
-    for j in range(SIZE):
+    for j in range(_used(block)):
         word = limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
         s[row + j] = word
         s[column] = word
@@ -151,10 +157,13 @@ def _project(s: ptr32, block: int) -> int:
             row = block + COVARIANCE + SIZE * state
             variance += scale(s[CROSS + state], share)  # with the earlier terms
             if share == ONE:
-                for j in unrolled(SIZE):
+                for j in unrolled(NARROW):
                     s[CROSS + j] += s[row + j]
             else:
-                for j in unrolled(SIZE):
+                for j in unrolled(NARROW):
+                    s[CROSS + j] += scale(s[row + j], share)
+            if _used(block) > NARROW:
+                for j in unrolled(NARROW, SIZE):
                     s[CROSS + j] += scale(s[row + j], share)
             variance += scale(s[CROSS + state], share)  # with them again, and with itself
     return variance
@@ -176,7 +185,7 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int)
         innovation = limit(innovation, 28 - lift) << lift
     else:
         innovation = rounded((innovation << 1) >> -lift, 1)
-    for j in range(SIZE):
+    for j in range(_used(block)):
         cross = rounded(s[CROSS + j], cut)
         gain = rounded(cross * inverse, 15)
         s[CROSS + j] = cross
@@ -191,15 +200,16 @@ def _subtract(s: ptr32, block: int, shift: int) -> None:
     matrix = block + COVARIANCE
     half = (1 << shift) >> 1
     seen = 0
-    for i in unrolled(SIZE):
-        gain = s[GAIN + i]
-        for j in unrolled(i, SIZE):
-            word = s[matrix + SIZE * i + j] - ((gain * s[CROSS + j] + half) >> shift)
-            s[matrix + SIZE * i + j] = word
-            if i == j:
-                seen |= word
-            else:
+    for j in unrolled(SIZE):
+        cross = s[CROSS + j]
+        if cross:  # it is zero for a state that is unused, or unrelated to the measurement
+            for i in unrolled(j + 1):
+                word = s[matrix + SIZE * j + i] - ((s[GAIN + i] * cross + half) >> shift)
                 s[matrix + SIZE * j + i] = word
-                seen |= word + (1 << COVARIANCE_LIMIT_BITS)
+                if i == j:
+                    seen |= word
+                else:
+                    s[matrix + SIZE * i + j] = word
+                    seen |= word + (1 << COVARIANCE_LIMIT_BITS)
     if seen >> (COVARIANCE_LIMIT_BITS + 1):  # rounding has broken the covariance
         forget(s, block)

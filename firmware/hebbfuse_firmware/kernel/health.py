@@ -1,6 +1,7 @@
-"""Telling a dead sensor from a quiet one."""
+"""Telling a dead sensor from a quiet one, and made-up samples from real ones."""
 
 from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.fixed import scale
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S
@@ -9,6 +10,8 @@ STUCK_CYCLES = CYCLES_PER_S // 2
 PATIENT_CYCLES = 4 * CYCLES_PER_S  # for a slow compass, and for any sensor at rest
 NOISY_CYCLES = CYCLES_PER_S
 BUSY_CHANGES = 12  # in a cycle, or three quarters of its samples
+OFTEN_STRAIGHT = round(0.008 * at.TICKS_PER_S) << 8
+MOST_FILLED = round(0.1 * output.ANGLE_ONE)
 SWAYING = round(0.25 * layout.FORCE_UNIT)
 SPINNING = round(0.1 * layout.ROTATION_UNIT)
 
@@ -26,6 +29,20 @@ def check(s: ptr32) -> None:
         s[at.STATE_FLAGS] |= output.ACCEL_DEAD
     if not s[at.GYRO_HEALTH + at.PRINT] and s[at.GYRO_HEALTH + at.QUIET] >= PATIENT_CYCLES and swaying:
         s[at.STATE_FLAGS] |= output.GYRO_DEAD
+
+
+@inline
+def filled_in(s: ptr32, t: ptr32) -> int:
+    """The rotation, in angle units, that may be missing where a dropout was filled with held or interpolated samples.
+
+    Those run straight in a sensor that is otherwise rough. A quiet sensor's often do, and so say nothing.
+    """
+    usual = s[at.USUALLY_STRAIGHT]
+    s[at.USUALLY_STRAIGHT] += ((s[at.MEAN + at.STRAIGHT] << 8) - usual) >> 6
+    if usual > OFTEN_STRAIGHT or s[at.STILL] or s[at.LEVELLING] < at.LEVELLING_CYCLES:
+        return 0
+    rate = min(s[at.MEAN + at.SPIN] + t[layout.FILLED_RATE], 4096)
+    return min(scale((s[at.MEAN + at.STRAIGHT] * rate) >> 3, t[layout.FILLED_SHARE]), MOST_FILLED)
 
 
 @viper

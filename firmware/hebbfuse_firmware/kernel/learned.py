@@ -55,9 +55,6 @@ def predict(s: ptr32, t: ptr32) -> None:
         share = UNMEASURED_FADE if _unmeasured(s, axis) else t[layout.FADE + axis]
         fade(s, at.LEARNED, axis, share)
         widen(s, at.LEARNED, at.LASTING + axis, 1, scale(_variance(s, axis), scale(share, 2 * ONE - share)))
-    for i in range(2):  # corrections that keep their sign show a gyro that is worse than it was taken for
-        chased = min(scale(abs(s[at.LEARNED_TREND + i]) >> 2, t[layout.CHASE]), 8000)
-        widen(s, at.LEARNED, at.ANGLE + i, 1, chased * chased)
 
 
 @inline

@@ -27,24 +27,27 @@ DISTRUSTED_CYCLES = 8 * CYCLES_PER_S  # for which the speed input is left out on
 
 
 @inline
-def start(s: ptr32, t: ptr32) -> None:
-    """Hold every claim at its start, while the attitude is levelled. What is known of the bias stays."""
-    forget(s, at.TRAVEL)
-    reset(s, at.TRAVEL, at.ANGLE, 2, VARIANCE_CAP)
-    reset(s, at.TRAVEL, at.VELOCITY, 3, SPEED_SPREAD * SPEED_SPREAD)
-    reset(s, at.TRAVEL, at.LASTING, 3, 0)
-    reset(s, at.TRAVEL, at.LIFT, 1, LIFT_START)
-    copy(s, at.TRAVEL, at.NEAR)
-    reset(s, at.NEAR, at.ANGLE, 2, NEAR_START)
-    s[at.NEAR + at.VOTE], s[at.NEAR + at.RECENT], s[at.NEAR + at.WEIGHT] = FIRST_NEAR_VOTE, 0, WEIGHT_ONE
-    s[at.TRAVEL + at.RECENT], s[at.TRAVEL + at.WEIGHT] = FIRST_MISFIT, 0
-    if s[at.LEVELLING] == at.LEVELLING_CYCLES - 1:
+def start(s: ptr32, t: ptr32, stage: int) -> int:
+    """Put every claim at its start, in three jobs, while the attitude is levelled. What is known of the bias stays."""
+    if stage == 0:
+        forget(s, at.TRAVEL)
+        reset(s, at.TRAVEL, at.ANGLE, 2, VARIANCE_CAP)
+        reset(s, at.TRAVEL, at.VELOCITY, 3, SPEED_SPREAD * SPEED_SPREAD)
+        reset(s, at.TRAVEL, at.LASTING, 3, SPEED_SPREAD * SPEED_SPREAD)
+        reset(s, at.TRAVEL, at.LIFT, 1, LIFT_START)
+        copy(s, at.TRAVEL, at.NEAR)
+        reset(s, at.NEAR, at.ANGLE, 2, NEAR_START)
+        s[at.NEAR + at.VOTE], s[at.NEAR + at.RECENT], s[at.NEAR + at.WEIGHT] = FIRST_NEAR_VOTE, 0, WEIGHT_ONE
+        s[at.TRAVEL + at.RECENT], s[at.TRAVEL + at.WEIGHT] = FIRST_MISFIT, 0
+    elif stage == 1:  # the velocity is unknown, but it is the lasting one
         widen(s, at.TRAVEL, at.LASTING, 3, t[layout.CRUISE_START])
         for i in range(3):
             for j in range(3):
                 term(s, j, at.LASTING + j, s[at.LAST_TURN + 3 * i + j] << 1)
             advance(s, at.TRAVEL, at.VELOCITY + i)
-    _renew(s, at.LEARNED, WEIGHT_ONE if t[layout.HAS_VELOCITY] else 0)
+    elif stage == 2:
+        _renew(s, at.LEARNED, WEIGHT_ONE if t[layout.HAS_VELOCITY] else 0)
+    return stage < 3
 
 
 @viper
@@ -57,7 +60,7 @@ def _renew(s: ptr32, block: int, vote: int) -> None:
         reset(s, block, at.LASTING, 3, OPEN)
     else:
         s[at.REOPEN] = 1
-        s[at.LEARNED_DISTANCE] = s[at.LEARNED_TREND] = s[at.LEARNED_TREND + 1] = 0
+        s[at.LEARNED_DISTANCE] = 0
 
 
 @inline
@@ -72,13 +75,22 @@ def blend(s: ptr32, t: ptr32) -> None:
     s[at.TRAVEL + at.WEIGHT] = left - s[at.NEAR + at.WEIGHT]
     for i in range(2):
         s[at.CORRECTION + i] = _take_mean(s, at.ANGLE + i, 19)
-        s[at.LEARNED_ANGLE + i] = s[at.LEARNED + at.ANGLE + i]
     stir = 0
     for i in range(3):
         stir += bias.add(s, i, _take_mean(s, at.BIAS_ERROR + i, 21))
     bias.note_stir(s, stir)
     s[at.VERTICAL_BIAS] = vertical_variance(s, at.TRAVEL)
     _report(s, t)
+    for i in range(2):
+        s[at.CORRECTION + i] -= s[at.EARLY + i]
+        s[at.EARLY + i] = 0
+
+
+@inline
+def correct_early(s: ptr32) -> None:
+    """Let the learned claim's part of the correction go ahead, since a gyro that needs tables cannot wait long."""
+    for i in range(2):
+        s[at.CORRECTION + i] = s[at.EARLY + i] = limit(scale(s[at.LEARNED + at.ANGLE + i], s[at.LEARNED + at.WEIGHT] << 1), 18)
 
 
 @inline
@@ -103,11 +115,6 @@ def _vote_learned(s: ptr32, t: ptr32) -> None:
     if s[at.STATE_FLAGS] & output.AT_REST:  # the tables are about motion
         _renew(s, at.LEARNED, vote)
         return
-    for i in range(2):
-        s[at.LEARNED_TREND + i] += (
-            s[at.LEARNED + at.ANGLE + i] - s[at.LEARNED_ANGLE + i] - s[at.LEARNED_TREND + i]
-        ) >> 2
-    s[at.LEARNED_DISTANCE] += (s[at.DISTANCE] - s[at.LEARNED_DISTANCE]) >> 2
     dissent = s[at.LEARNED_DISTANCE] > t[layout.LEARNED_GATE]
     for axis in range(3):
         dissent |= abs(s[at.LEARNED + at.LASTING + axis]) >> 7 > s[at.SPREAD + layout.VELOCITY + axis]
@@ -145,7 +152,8 @@ def _report(s: ptr32, t: ptr32) -> None:
     for block in range(at.CLAIMS, END, at.BLOCK_WORDS):
         at_x = block + at.VELOCITY
         east, north, up = s[at_x], s[at_x + 1], s[at_x + 2]
-        s[at_x], s[at_x + 1] = limit(east + scale(up, y), 26), limit(north - scale(up, x), 26)
+        fallen = up + ((at.GRAVITY * s[at.PERIOD]) >> 10)  # a cycle's mean has yet to show half of the old tilt's leak
+        s[at_x], s[at_x + 1] = limit(east + scale(fallen, y), 26), limit(north - scale(fallen, x), 26)
         s[at_x + 2] = limit(up + scale(north, x) - scale(east, y), 26)
         if s[block + at.WEIGHT]:
             apart = (abs(s[block + at.ANGLE]) + abs(s[block + at.ANGLE + 1])) >> at.ANGLE_SHIFT

@@ -34,6 +34,7 @@ SPIN = SUMS.take()  # the three rates' sizes added up, ROTATION_UNIT
 SHAKE = SUMS.take()  # an eighth of the force's change from the sample before, FORCE_UNIT
 POWER = SUMS.take()  # the record's throttle
 SPEED = SUMS.take()  # the record's speed
+STRAIGHT = SUMS.take()  # STRAIGHT_RUN
 SUM_WORDS = SUMS.size
 
 # A sensor's health.
@@ -43,6 +44,8 @@ CHANGES = HEALTH.take()  # samples in this cycle that differ from the one before
 BUSY = HEALTH.take()  # a bit for each of the last cycles with any change: whether most samples had one
 NOISY = HEALTH.take()  # busy cycles in a row while still; it stays once it reaches `health.NOISY_CYCLES`
 PRINT = HEALTH.take()  # the last sample's counts, folded into one word
+SLOPE = HEALTH.take()  # that less the one before
+BEND = HEALTH.take()  # and SLOPE less the one before
 
 # A remembered attitude, for a compass whose samples come late.
 MOMENT = Fields()
@@ -85,6 +88,7 @@ AGE = BLOCK.take()  # readings of consent saved up; 0 for no hypothesis
 ENERGY = BLOCK.take()  # a running mean of the misfit, in the unit of MISFIT
 AGREED = BLOCK.take()  # 1 if it took in the last reading
 BLOCK_WORDS = BLOCK.size
+NARROW = LASTING + 2  # "stays near" and the heading hypotheses use no more states than this
 # A claim about the motion keeps other things in those three words.
 VOTE = AGE  # its standing against "travels", over WEIGHT_ONE
 RECENT = ENERGY  # a running mean of its innovations' sizes added up, Q13 m/s
@@ -117,6 +121,9 @@ ELAPSED = STATE.take()  # ticks in this cycle
 SUM = STATE.take(SUMS.size)  # over this cycle
 GYRO_HEALTH = STATE.take(HEALTH.size)
 ACCEL_HEALTH = STATE.take(HEALTH.size)
+USUAL_SHIFT = 5
+USUAL_TICKS = STATE.take()  # a running mean of the time step, times 2^USUAL_SHIFT
+STRAIGHT_RUN = STATE.take()  # ticks for which the samples have lain on a line, up to CYCLE_TICKS
 LAST_TURN = STATE.take(9)  # at the last sample
 
 # The compass's samples since the last reading.
@@ -135,12 +142,13 @@ GAIN = STATE.take(SIZE)  # the Kalman gain, scaled to 15 bits
 
 # The last cycle.
 MEAN = STATE.take(SUMS.size)  # its means
-PERIOD = STATE.take()  # its ticks, under one and a half CYCLE_TICKS
+PERIOD = STATE.take()  # its ticks, under twice CYCLE_TICKS
 CYCLE = STATE.take()  # its number, wrapping at 256
 LOST = STATE.take()  # its DOUBT, and a share of a clipped rotation, angle units
 CHANNEL = STATE.take(CHANNELS)  # the tables' inputs, in the units that `layout` gives
 DECODED = STATE.take(CYCLE_SOCKETS)  # each table's mean, likewise
 SPREAD = STATE.take(CYCLE_SOCKETS)  # each table's standard deviation, likewise
+USUALLY_STRAIGHT = STATE.take()  # a running mean of STRAIGHT, times 256
 
 # Rest.
 SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q20 rad/s
@@ -162,6 +170,7 @@ LEVELLING = STATE.take()  # cycles since the attitude was lost, up to GRAVITY_CY
 MEAN_GRAVITY = STATE.take(3)  # a running mean of LEVEL_FORCE, Q12 m/s²
 FORCE_CHANGE = STATE.take(3)  # from the roll and pitch tables, in the body, FORCE_UNIT
 GAINED = STATE.take(3)  # the velocity that the last cycle added, in the level frame, Q13 m/s
+EARLY = STATE.take(2)  # the part of the cycle's correction that has gone ahead, Q20 rad
 LATELY = STATE.take(3)  # the velocity at its end less the mean velocity, likewise
 CORRECTION = STATE.take(3)  # the rotation to add to the attitude, about the level axes, Q20 rad
 TILT_SD = STATE.take()  # as reported, angle units
@@ -179,8 +188,6 @@ HELD_VARIANCE = STATE.take()  # its variance
 MISSED = STATE.take()  # a claim's innovations' sizes added up so far, Q13 m/s
 DISTANCE = STATE.take()  # their squared Mahalanobis distances, DISTANCE_UNIT
 LEARNED_DISTANCE = STATE.take()  # a running mean of the learned claim's DISTANCE
-LEARNED_TREND = STATE.take(2)  # a running mean of its corrections to ANGLE
-LEARNED_ANGLE = STATE.take(2)  # its ANGLE after the last cycle
 REOPEN = STATE.take()  # 1 when its tables' errors must start afresh
 CRUISE = STATE.take()  # the speed of "travels", SPEED_SPREAD
 AXIS = STATE.take(3)  # one of the vehicle's axes in the level frame, Q14

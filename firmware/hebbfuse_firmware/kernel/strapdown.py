@@ -1,7 +1,7 @@
 """What every sample costs: calibrate, integrate the gyro, add to the cycle's sums, and write the attitude."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, limit, root, rounded, size, triple
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, fold, limit, root, rounded, size, triple
 from hebbfuse_firmware.kernel.quaternion import Quaternion, product, turn_matrix
 from hebbfuse_firmware.kernel.tables import between, locate
 from hebbfuse_firmware.viper import inline, ptr32, unrolled
@@ -34,6 +34,7 @@ def time_step(s: ptr32, r: ptr32) -> tuple[int, int]:
     fine = dt_us + (extra >> EXTRA_BITS)
     coarse = fine + s[at.TICK_CARRY]
     s[at.TICK_CARRY] = coarse & ((1 << TICK_SHIFT) - 1)
+    s[at.USUAL_TICKS] += (coarse >> TICK_SHIFT) - (s[at.USUAL_TICKS] >> at.USUAL_SHIFT)
     return fine, coarse >> TICK_SHIFT
 
 
@@ -49,9 +50,11 @@ def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, health: in
         x, y, z = limit(x, 15), limit(y, 15), limit(z, 15)
         if max(size(x), max(size(y), size(z))) >= t[triad + layout.CLIP]:
             s[at.EVENTS] |= flag
-    folded = x + (y << 7) + (z << 14)
-    if folded != s[health + at.PRINT]:
-        s[health + at.PRINT] = folded
+    change = fold(x, y, z) - s[health + at.PRINT]
+    s[health + at.BEND] = change - s[health + at.SLOPE]
+    s[health + at.SLOPE] = change
+    if change:
+        s[health + at.PRINT] += change
         s[health + at.CHANGES] = (s[health + at.CHANGES] + 1) & 0xFFFF
     return _row(t, triad, 0, x, y, z), _row(t, triad, 1, x, y, z), _row(t, triad, 2, x, y, z)
 
@@ -191,6 +194,12 @@ def accumulate(s: ptr32, r: ptr32, q: Quaternion, force: Vector, ticks: int) -> 
             s[at.SUM + at.SO_FAR + i] += (s[at.SUM + at.LEVEL_FORCE + i] >> 10) * ticks
     _add_input(s, r[record.THROTTLE], at.POWER, at.NO_THROTTLE, ticks)
     _add_input(s, r[record.SPEED], at.SPEED, at.SPEED_ABSENT, ticks)
+    bends = (s[at.GYRO_HEALTH + at.BEND] + fold(1, 1, 1)) | (s[at.ACCEL_HEALTH + at.BEND] + fold(1, 1, 1))
+    run = 0
+    if not bends & ~fold(3, 3, 3):  # all six axes go straight on, but for rounding
+        run = min(s[at.STRAIGHT_RUN] + ticks, at.CYCLE_TICKS)
+        s[at.SUM + at.STRAIGHT] += run * ticks
+    s[at.STRAIGHT_RUN] = run
     s[at.ELAPSED] += ticks
     s[at.SAMPLES] = (s[at.SAMPLES] + 1) & 0xFFFF
     s[at.NOW] = (s[at.NOW] + ticks) & at.CLOCK_MASK

@@ -2,7 +2,7 @@
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, rounded, scale, triple, weigh, wrap
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE
 
@@ -67,7 +67,7 @@ def level(s: ptr32) -> None:
         s[at.CORRECTION + 2] = turned << at.ANGLE_SHIFT
 
 
-@inline
+@viper
 def correct(s: ptr32) -> None:
     """Move CORRECTION into the attitude, and bring the sensors' biases up to date."""
     x, y, z = triple(s, at.CORRECTION)

@@ -21,8 +21,8 @@ def predict(s: ptr32, t: ptr32) -> None:
     s[at.CRUISE] = root(dot(cruise, cruise)) << 3
     if s[at.STATE_FLAGS] & output.AT_REST:
         return
-    for axis in range(3):
-        fade(s, at.TRAVEL, axis, t[layout.CRUISE_FADE])
+    if s[at.CYCLE] & 3 < 3:  # an axis in turn
+        fade(s, at.TRAVEL, s[at.CYCLE] & 3, 4 * t[layout.CRUISE_FADE])
     pushed = (abs(s[at.GAINED]) + abs(s[at.GAINED + 1]) + abs(s[at.GAINED + 2])) >> 3
     walk = min(t[layout.CRUISE_WALK] + scale(pushed, t[layout.CRUISE_PUSH]), 8000)
     share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)

@@ -16,7 +16,7 @@ from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_
 from hebbfuse.learning.inference import CUES, follows_gyro
 from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
 from hebbfuse.learning.velocity import VehicleModel
-from hebbfuse.model.image import with_tables
+from hebbfuse.model.image import with_gains, with_tables
 from hebbfuse.structure import ChannelLink
 from hebbfuse_protocol import layout
 

@@ -105,7 +105,7 @@ class Quantiser:
         return out
 
     def write_extras(self, records: Words, log: Log) -> None:
-        """Set the throttle and temperature words of a log's records."""
+        """Set the throttle, temperature and speed words of a log's records."""
         inputs = {record.THROTTLE: self.throttle, record.TEMPERATURE: self.temperature, record.SPEED: self.speed}
         for word, channel in inputs.items():
             supplied = channel.is_in(log)
