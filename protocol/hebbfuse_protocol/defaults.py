@@ -16,7 +16,7 @@ BLANK_GAINS = {
     # SD of the gyro's bias at power-up, rad/s. Higher finds a large bias sooner, and takes more motion for bias.
     layout.BIAS_START: round((0.02 * BIAS_SPREAD) ** 2),
     # Random walk of that bias, rad/s/√s. Higher follows a warming gyro sooner, with a noisier bias.
-    layout.BIAS_WALK: round((5.6e-05 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.BIAS_WALK: round((6.1e-05 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
     # Variance that the bias gains in a cycle, over the square of its lag at rest. Higher expects more of a warm-up.
     layout.WARM_UP_SHARE: round(0.55 * ONE),
     # In motion, a warm-up shows as corrections to the bias of which this share keep one sign. Higher suspects fewer.
@@ -35,15 +35,17 @@ BLANK_GAINS = {
     # The same for the mean force, beyond what vibration explains, m/s². Higher takes gentle acceleration for rest.
     layout.STILL_FORCE: round(0.05 * layout.FORCE_UNIT),
     # "Stays near": random walk of the velocity, m/s/√s. Higher corrects tilt more slowly.
-    layout.NEAR_WALK: round((0.15 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.NEAR_WALK: round((0.18 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
     # Variance of "position is zero" over that of "velocity is zero", s². Higher lets the vehicle go further.
-    layout.POSITION_SHARE: round(0.52 * ONE),
-    # The recent speed at which that claim dissents, m/s. Higher holds on to it for longer.
-    layout.NEAR_GATE: round(1.3 * 16 * SPEED_SPREAD),
+    layout.POSITION_SHARE: round(0.31 * ONE),
+    # Share by which the mean velocity that it finds follows each cycle's. Higher takes a swinging hand for travel.
+    layout.NEAR_FOLLOW: round(0.12 * ONE),
+    # The size of that mean at which that claim dissents, m/s. Higher holds on to it for longer.
+    layout.NEAR_GATE: round(0.7 * 16 * SPEED_SPREAD),
     # Share of the remaining weight that it gains in a cycle of consent. Higher returns to it sooner.
     layout.NEAR_RISE: round(0.03 * ONE),
     # Share of its weight that it loses in a cycle of dissent. Higher leaves it sooner.
-    layout.NEAR_FALL: round(0.16 * ONE),
+    layout.NEAR_FALL: round(0.26 * ONE),
     # "Travels": SD of the velocity at the start, m/s. Higher suits a start at speed, and finds tilt more slowly.
     layout.CRUISE_START: round((15.0 * SPEED_SPREAD) ** 2),
     # Random walk of the lasting velocity in the body's axes, m/s/√s. Higher takes more acceleration for real.
@@ -53,17 +55,17 @@ BLANK_GAINS = {
     # Share of the lasting velocity that fades in a second. Higher bounds a runaway sooner, and misreads a long cruise.
     layout.CRUISE_FADE: round(0.002 * ONE / CYCLES_PER_S),
     # Variance of the velocity about its lasting part, over the recent misfit, m/s. Higher corrects tilt more slowly.
-    layout.CRUISE_SCATTER: round(3.0 * layout.DISTANCE_UNIT),
+    layout.CRUISE_SCATTER: round(2.1 * layout.DISTANCE_UNIT),
     # SD of the same, as a share of the speed. Higher allows more sideslip.
-    layout.CRUISE_SLIP: round(0.06 * ONE),
+    layout.CRUISE_SLIP: round(0.072 * ONE),
     # SD of "it neither climbs nor sinks", m/s. Higher allows a long climb, and lets the vertical speed run away.
-    layout.CLIMB_SPREAD: round(16 * SPEED_SPREAD),
+    layout.CLIMB_SPREAD: round(21.0 * SPEED_SPREAD),
     # Random walk of the vertical force's error, over the vibration, 1/√s. Higher ignores a shaken accelerometer's z.
     layout.LIFT_WALK: round(0.17 * ONE),
     # The learned claim: random walk of the wind, m/s/√s. Higher allows gusts, and corrects tilt more slowly.
-    layout.WIND_WALK: round((0.1 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.WIND_WALK: round((0.11 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
     # The recent squared Mahalanobis distance at which that claim dissents. Higher holds on to it for longer.
-    layout.LEARNED_GATE: 12 * layout.DISTANCE_UNIT,
+    layout.LEARNED_GATE: round(8.4 * layout.DISTANCE_UNIT),
     # It also gives way while its misfit is this many times that of "stays near". Higher holds on to it in the hand.
     layout.OUTDONE: round(2.5 * ONE / 8),
     # The reported tilt SD, as a share of the filter's under "stays near". It does not change the attitude.
@@ -75,17 +77,17 @@ BLANK_GAINS = {
     # Added to the reported tilt SD, rad.
     layout.TILT_SD_FLOOR: round(0.003 * ANGLE_ONE),
     # The gyro's SD in heading over that in tilt. Higher leans more on the compass.
-    layout.TURN_SHARE: round(0.3 * ONE),
+    layout.TURN_SHARE: round(0.9 * ONE),
     # SD of the heading's steady drift in motion, rad/s. Higher lets the compass correct a faster drift.
     layout.DRIFT_VARIANCE: round((4e-4 * BIAS_SPREAD) ** 2),
     # SD of the heading's error for each radian turned, rad/rad. Higher leans more on the compass in fast rotation.
-    layout.SLIP_VARIANCE: round((1.1e-3 * layout.SLIP_SPREAD) ** 2),
+    layout.SLIP_VARIANCE: round((0.0013 * layout.SLIP_SPREAD) ** 2),
     # Random walk of the surrounding field in motion, µT/√s. Higher puts a change down to the field, not the heading.
-    layout.FIELD_WALK: round((0.045 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_WALK: round((0.053 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # The same for 15 s after a rest, µT/√s. Higher lets go of the resting place's field sooner.
-    layout.FIELD_LEAVING: round((0.25 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_LEAVING: round((0.34 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # SD of hard iron beyond the calibration's, at the start, µT. Higher learns it sooner, with a looser first heading.
-    layout.IRON_START: round((0.16 * FIELD_SPREAD) ** 2),
+    layout.IRON_START: round((0.24 * FIELD_SPREAD) ** 2),
     # A first field within this of the learned one is usual, µT. Higher suspects changed iron less often.
     layout.USUAL_FIELD: round(3.0 * layout.STRENGTH_UNIT),
     # SD that hard iron starts with, as a share of the departure beyond that. Higher learns changed iron sooner.
@@ -94,11 +96,11 @@ BLANK_GAINS = {
     layout.IRON_WALK: round((0.005 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # Share of the recent misfit (half the squared innovation) that the field gains as variance at each reading.
     # Higher follows an uneven field sooner.
-    layout.FIELD_FOLLOW: round(1.5e-3 * ONE),
+    layout.FIELD_FOLLOW: round(0.0027 * ONE),
     # The same share for hard iron. Higher puts a lasting misfit down to the vehicle.
-    layout.IRON_FOLLOW: round(8e-5 * ONE),
+    layout.IRON_FOLLOW: round(0.00048 * ONE),
     # Share of a rejected reading's misfit that a new rival's field gains as variance. Higher blames the surroundings.
-    layout.FIELD_BLAME: round(0.2 * ONE),
+    layout.FIELD_BLAME: round(0.06 * ONE),
     # The same share for the rival's hard iron. Higher blames a magnet on the vehicle.
     layout.IRON_BLAME: round(0.3 * ONE),
     # The gate on a compass reading, as a squared Mahalanobis distance. Higher fuses more, and founds fewer rivals.
@@ -106,17 +108,17 @@ BLANK_GAINS = {
     # The most agreement that the home hypothesis can save up, s. Higher outlasts a longer disturbance.
     layout.MEMORY: 60 * CYCLES_PER_S,
     # SD of "the field points north" in motion, taken once a second, rad. Higher pulls to north more slowly.
-    layout.NORTH_SPREAD: round(1.0 * ANGLE_ONE),
+    layout.NORTH_SPREAD: round(2.0 * ANGLE_ONE),
     # The same at speed, away from buildings, rad.
-    layout.NORTH_SPREAD_AT_SPEED: round(0.3 * ANGLE_ONE),
+    layout.NORTH_SPREAD_AT_SPEED: round(0.75 * ANGLE_ONE),
     # The heading has drifted when the field has moved sideways by this many times its other changes,
-    layout.TURNED_RATIO: round(2.0 * ONE / 8),
+    layout.TURNED_RATIO: round(2.6 * ONE / 8),
     # and by this much more, µT. Higher takes more drift for a bend in the field.
-    layout.LEAST_TURNED: round(1.0 * layout.STRENGTH_UNIT / 2),
+    layout.LEAST_TURNED: round(0.5 * layout.STRENGTH_UNIT / 2),
     # Share of such a drift that the heading then gains as SD in each cycle. Higher corrects it sooner.
-    layout.TURNED_SHARE: round(0.1 * ONE),
+    layout.TURNED_SHARE: round(0.2 * ONE),
     # Random walk of the field as the level frame sees it, for each radian of tilt SD, µT/√s. Higher blames tilt.
-    layout.FIELD_TILT: round(4 * FIELD_SPREAD / CYCLES_PER_S**0.5),
+    layout.FIELD_TILT: round(12.0 * FIELD_SPREAD / CYCLES_PER_S**0.5),
     # Share of the tilt SD that is added to the reported heading SD at speed, where it bends the compass.
     layout.HEADING_TILT_SHARE: round(1.0 * ONE),
     # Share of the compass's disagreement that is added to the reported heading SD.
@@ -138,7 +140,7 @@ NO_SPEED_SD = round(1.6 * layout.VELOCITY_UNIT)
 GYRO_STILL_SD = round(2e-4 * layout.TILT_SPREAD)
 GYRO_FAST_SD = round(0.025 * layout.TILT_SPREAD)
 # SD of a compass reading on each axis, likewise, µT. Higher leans more on the gyro, and passes more through the gate.
-MAG_STILL_SD = round(2.1 * FIELD_SPREAD)
+MAG_STILL_SD = round(2.7 * FIELD_SPREAD)
 MAG_FAST_SD = round(5.3 * FIELD_SPREAD)
 # SD of "the field points north" at rest, rad. Higher believes a resting place less.
 NORTH_SD = round(0.02 * ANGLE_ONE)

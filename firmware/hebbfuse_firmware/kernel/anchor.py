@@ -19,13 +19,14 @@ def drop(s: ptr32) -> None:
 
 @inline
 def strangeness(s: ptr32, t: ptr32) -> int:
-    """How far the first field is from the one that was learned, beyond what a building does; in FIELD_SPREAD."""
+    """How far the first field is from the one that was learned, beyond what a building or the tilt explains; in FIELD_SPREAD."""
     if not t[layout.HOME_FIELD]:
         return 0
     x, y, z = triple(s, at.HOME + at.LOCAL_FIELD)
     x, y = limit(x >> at.FIELD_SHIFT, 14), limit(y >> at.FIELD_SHIFT, 14)
     apart = abs(root(x * x + y * y) - t[layout.HOME_FIELD]) + abs((z >> at.FIELD_SHIFT) - t[layout.HOME_FIELD + 1])
-    return min(scale(max(apart - t[layout.USUAL_FIELD], 0) << 5, t[layout.STRANGE_SHARE]), 10_000)
+    apart -= t[layout.USUAL_FIELD] + 3 * scale(t[layout.HOME_FIELD] + abs(t[layout.HOME_FIELD + 1]), s[at.TILT_SD])
+    return min(scale(max(apart, 0) << 5, t[layout.STRANGE_SHARE]), 10_000)
 
 
 @inline

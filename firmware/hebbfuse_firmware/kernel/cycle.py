@@ -137,7 +137,7 @@ def _run_claim(s: ptr32, t: ptr32, stage: int) -> int:
     elif stage == CONCLUDE:
         claims.conclude(s, block)
         if block == at.LEARNED:
-            motion.correct_early(s)
+            motion.correct_early(s, t)
             tilt.correct(s)
     elif block == at.NEAR:
         return near.measure_part(s, t, stage - MEASURE)

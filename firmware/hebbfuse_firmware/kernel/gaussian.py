@@ -6,7 +6,18 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 """
 
 from hebbfuse_firmware.kernel.fixed import bit_length, limit, rounded, scale, size
-from hebbfuse_firmware.kernel.state import BLOCK_WORDS, COVARIANCE, CROSS, GAIN, LEARNED, NARROW, SIZE, TERM, TERMS, TRAVEL
+from hebbfuse_firmware.kernel.state import (
+    BLOCK_WORDS,
+    COVARIANCE,
+    CROSS,
+    GAIN,
+    LEARNED,
+    NARROW,
+    SIZE,
+    TERM,
+    TERMS,
+    TRAVEL,
+)
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 

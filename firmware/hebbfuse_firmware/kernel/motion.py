@@ -46,7 +46,7 @@ def start(s: ptr32, t: ptr32, stage: int) -> int:
                 term(s, j, at.LASTING + j, s[at.LAST_TURN + 3 * i + j] << 1)
             advance(s, at.TRAVEL, at.VELOCITY + i)
     elif stage == 2:
-        _renew(s, at.LEARNED, WEIGHT_ONE if t[layout.HAS_VELOCITY] else 0)
+        _renew(s, at.LEARNED, 0)
     return stage < 3
 
 
@@ -87,24 +87,30 @@ def blend(s: ptr32, t: ptr32) -> None:
 
 
 @inline
-def correct_early(s: ptr32) -> None:
-    """Let the learned claim's part of the correction go ahead, since a gyro that needs tables cannot wait long."""
+def correct_early(s: ptr32, t: ptr32) -> None:
+    """Let the learned claim's part of the correction go ahead, since a gyro that needs tables cannot wait long.
+
+    One that is far off loses weight at once instead.
+    """
+    if s[at.DISTANCE] > 2 * t[layout.LEARNED_GATE]:
+        s[at.LEARNED + at.VOTE] >>= 1
+        return
     for i in range(2):
-        s[at.CORRECTION + i] = s[at.EARLY + i] = limit(scale(s[at.LEARNED + at.ANGLE + i], s[at.LEARNED + at.WEIGHT] << 1), 18)
+        s[at.CORRECTION + i] = s[at.EARLY + i] = limit(
+            scale(s[at.LEARNED + at.ANGLE + i], s[at.LEARNED + at.WEIGHT] << 1), 18
+        )
 
 
 @inline
 def _vote_near(s: ptr32, t: ptr32) -> None:
-    """It consents while it finds little speed."""
-    vote, room = s[at.NEAR + at.VOTE], t[layout.NEAR_GATE] - s[at.NEAR + at.RECENT]
+    """It consents while the velocity that it finds goes to and fro, or is small."""
+    vote, room = s[at.NEAR + at.VOTE], t[layout.NEAR_GATE] - abs(s[at.NEAR_DRIFT]) - abs(s[at.NEAR_DRIFT + 1])
     if room > 0:
         vote += scale(WEIGHT_ONE - vote, t[layout.NEAR_RISE] * min(room, t[layout.NEAR_GATE]) // t[layout.NEAR_GATE])
     else:
         vote -= scale(vote, t[layout.NEAR_FALL])
         if vote < PRUNED_VOTE:
-            recent = s[at.NEAR + at.RECENT]
             _renew(s, at.NEAR, vote)
-            s[at.NEAR + at.RECENT] = (3 * recent) >> 2
     s[at.NEAR + at.VOTE] = vote
 
 
@@ -112,8 +118,8 @@ def _vote_near(s: ptr32, t: ptr32) -> None:
 def _vote_learned(s: ptr32, t: ptr32) -> None:
     """It consents while its innovations and its tables' errors are as expected, unless "stays near" does far better."""
     vote = s[at.LEARNED + at.VOTE]
-    if s[at.STATE_FLAGS] & output.AT_REST:  # the tables are about motion
-        _renew(s, at.LEARNED, vote)
+    if s[at.STATE_FLAGS] & output.AT_REST:  # what follows may be another kind of motion
+        _renew(s, at.LEARNED, vote >> 1)
         return
     dissent = s[at.LEARNED_DISTANCE] > t[layout.LEARNED_GATE]
     for axis in range(3):

@@ -42,4 +42,5 @@ def measure_part(s: ptr32, t: ptr32, part: int) -> int:
     innovation, _ = measure(s, at.NEAR, value, variance)
     if part < 2:
         s[at.MISSED] += min(abs(innovation), 1 << 21)
+        s[at.NEAR_DRIFT + axis] += scale(limit(innovation, 21) - s[at.NEAR_DRIFT + axis], t[layout.NEAR_FOLLOW])
     return 1

@@ -187,6 +187,7 @@ HELD_BIAS = STATE.take()  # a claim's bias about the vertical before its measure
 HELD_VARIANCE = STATE.take()  # its variance
 MISSED = STATE.take()  # a claim's innovations' sizes added up so far, Q13 m/s
 DISTANCE = STATE.take()  # their squared Mahalanobis distances, DISTANCE_UNIT
+NEAR_DRIFT = STATE.take(2)  # a running mean of the velocity that "stays near" finds, Q13 m/s
 LEARNED_DISTANCE = STATE.take()  # a running mean of the learned claim's DISTANCE
 REOPEN = STATE.take()  # 1 when its tables' errors must start afresh
 CRUISE = STATE.take()  # the speed of "travels", SPEED_SPREAD

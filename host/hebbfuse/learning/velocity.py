@@ -107,7 +107,9 @@ def _from_speed(flights: Sequence[SmoothedFlight], forward: Pairs) -> tuple[Lear
             continue
         usual = apart <= OUTLIER_SPREADS * np.nanmedian(apart) + 1.0
         inputs = np.where(usual & (np.abs(inputs) < -record.ABSENT), inputs, np.nan)
-        learned = fit(replace(forward, source=layout.SPEED_CHANNEL, inputs=inputs, source_name=(f"{name} (m/s)", column.gain)))
+        learned = fit(
+            replace(forward, source=layout.SPEED_CHANNEL, inputs=inputs, source_name=(f"{name} (m/s)", column.gain))
+        )
         if learned and learned.held_out >= CLEAR_GAIN:
             found.append((learned, column, delay_s))
     return max(found, key=lambda one: one[0].held_out, default=None)
