@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hebbfuse.core.arrays import Words
+from hebbfuse.model import version2
 
 Json = dict[str, Any]
 
@@ -44,6 +45,7 @@ class TableFormat(NamedTuple):
 
 TABLE_FORMATS: dict[int, TableFormat] = {
     1: TableFormat(586),
+    2: TableFormat(version2.IMAGE_WORDS, version2.from_version1),
 }
 
 # The board's settings: each version, with the step from the one before.
@@ -51,7 +53,7 @@ SETTINGS_FORMATS: dict[int, Callable[[Json], Json] | None] = {
     1: None,
 }
 
-_STEP_FAULTS = (LookupError, TypeError, ValueError, AttributeError)  # what malformed JSON does to a step
+_STEP_FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # from malformed JSON
 
 
 def split_image(data: bytes) -> tuple[Words, bytes]:

@@ -81,6 +81,7 @@ _QUANTISER = _object(
     count_si=_list(_POSITIVE, 3),
     throttle=_CHANNEL,
     temperature=_CHANNEL,
+    speed=_CHANNEL,
     misstated_si=_list(_NUMBER, 3),
     measured=_list(_FLAG, 3),
 )

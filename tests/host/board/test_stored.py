@@ -2,6 +2,7 @@
 
 import json
 from binascii import crc32
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from hebbfuse.board.info import read_bytes
 from hebbfuse.board.stored import Stored, carry_forward, slot_file
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.model import Model, migration
+from hebbfuse.model.image import with_gains
 from hebbfuse.sim.scene import Chips
 from hebbfuse.sim.virtual import write_files
 from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, SLOTS
-from hebbfuse_protocol import image, wire
+from hebbfuse_protocol import image, layout, wire
 from support.boards import SENSORS, both_interpreters, connected, flight, model
 from support.installs import V1, V1_WIRING, bare_board, contents, put_v1_files
 
@@ -40,7 +42,9 @@ def test_the_tables_and_settings_of_0_1_0_run_after_an_install_and_roll_back(int
         done = installer.install(virtual.port)
         assert (done.wiring, done.info.model, done.info.generation) == (V1_WIRING, "quad.model", 2)
         with Board(virtual.port) as board:
-            assert read_bytes(board.connection, wire.TABLES) == slot_body(Model.load(V1 / "quad.model"), "quad.model")
+            quad = Model.load(V1 / "quad.model")
+            no_field = with_gains(quad.image, {layout.HOME_FIELD: 0, layout.HOME_FIELD + 1: 0})  # a slot has none
+            assert read_bytes(board.connection, wire.TABLES) == slot_body(replace(quad, image=no_field), "quad.model")
             board.rollback()
             assert board.info().model == "early.model"
             assert board.flash(Model.load(V1 / "quad.model"), "again") and board.info().model == "again"
