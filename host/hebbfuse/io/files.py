@@ -1,5 +1,6 @@
 """Writing outputs so that a failure leaves what was there."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -10,6 +11,8 @@ from pathlib import Path
 from hebbfuse.core.errors import HebbfuseError
 
 PathLike = str | os.PathLike[str]
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -28,18 +31,31 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 @contextmanager
+def naming_when_full(path: PathLike) -> Iterator[None]:
+    """Put an output's name into the error of a full disk, which has none, or only that of a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+@contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` once the block succeeds."""
     check_output(path)
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
-        yield Path(path)
+        with naming_when_full(path):
+            yield Path(path)
         return
     target = Path(path).resolve()
     scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
     try:
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        with naming_when_full(path):
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import polars as pl
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log, Units
-from hebbfuse.io.files import PathLike, atomic_path, check_output
+from hebbfuse.io.files import PathLike, atomic_path, check_output, naming_when_full
 from hebbfuse.io.tabular import csv_header, csv_rows, open_output
 from hebbfuse.logs import units
 from hebbfuse.logs.titles import SENSORS
@@ -69,6 +69,10 @@ class LogWriter:
         self._titles: list[str] = []
 
     def append(self, log: Log) -> None:
+        with naming_when_full(self._path):
+            self._append(log)
+
+    def _append(self, log: Log) -> None:
         columns = _columns(log)
         if self._file is None:
             self._titles = list(columns)
@@ -83,7 +87,8 @@ class LogWriter:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with naming_when_full(self._path):
+                self._file.close()
 
     def __enter__(self) -> Self:
         return self
