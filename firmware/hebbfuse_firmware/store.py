@@ -8,6 +8,7 @@ from array import array
 from binascii import crc32
 from typing import Any
 
+from hebbfuse_firmware.kernel import STATE_WORDS
 from hebbfuse_protocol.image import FORMAT_VERSION, IMAGE_WORDS, SENSORS, VERSION, blank, fault, sensors_id, zeros
 from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
 from hebbfuse_protocol.wire import (
@@ -27,6 +28,7 @@ SLOTS = ("hebbfuse.a", "hebbfuse.b")
 SLOT_VERSION = 1
 SLOT_HEADER_BYTES = 16  # version, generation, body bytes, checksum
 IMAGE_BYTES = 4 * IMAGE_WORDS
+SPARE_WORDS = max(IMAGE_WORDS + LABEL_BYTES // 4, STATE_WORDS)
 
 
 def checksum(body: array, generation: int) -> int:
@@ -43,8 +45,8 @@ class Store:
         scales: nrad/s, µm/s² and pT in one count, for the blank model.
 
     Attributes:
-        spare: room for one body, taken once because a used heap may have no block so large. `load` and `previous`
-            overwrite it.
+        spare: room for one body or for the self-test's state, taken once because a used heap may have no block so
+            large. `load` and `previous` overwrite it.
     """
 
     def __init__(
@@ -55,7 +57,7 @@ class Store:
         self.description = description
         self.scales = scales
         self.image = zeros(IMAGE_WORDS)
-        self.spare: Any = memoryview(zeros(IMAGE_WORDS + LABEL_BYTES // 4))
+        self.spare: Any = memoryview(zeros(SPARE_WORDS))
         self.slot = 1  # the one in use; the other is spare
         self.generation = 0  # the highest of any sound slot
         self.stored_bytes = 0  # of the body in use; 0 for the blank model
