@@ -6,6 +6,7 @@ from array import array
 from typing import Any
 
 from hebbfuse_firmware import kernel
+from hebbfuse_firmware.speed_input import speed_word
 from hebbfuse_protocol.image import fault, zeros
 from hebbfuse_protocol.layout import COUNTS_PER_VALUE, FRAME, GYRO_TRIAD, TRIAD_WORDS
 from hebbfuse_protocol.output import ANGLE_ONE, OUTPUT_WORDS, QUATERNION_ONE
@@ -62,8 +63,13 @@ class Estimator:
             r[FRESH] = 1
         kernel.step(self.state, self.image, r, self.output)
 
-    def update_values(self, dt_us: int, *values: float) -> None:
-        """As `update`, for six or nine values in the form that the model's learning log had. Floats allocate."""
+    def update_values(self, dt_us: int, *values: float, speed: Any = ...) -> None:
+        """As `update`, for six or nine values in the form that the model's learning log had. Floats allocate.
+
+        `speed`, if given, goes to `set_speed`.
+        """
+        if speed is not ...:
+            self.set_speed(speed)
         counts = []
         for i, value in enumerate(values):
             word = self.image[GYRO_TRIAD + i // 3 * TRIAD_WORDS + COUNTS_PER_VALUE]
@@ -71,6 +77,10 @@ class Estimator:
                 raise ValueError("these tables take counts; call update, or flash a model")
             counts.append(round(min(max(value * struct.unpack("<f", struct.pack("<i", word))[0], -32767), 32767)))
         self.update(dt_us, *counts)
+
+    def set_speed(self, speed_m_s: float | None) -> None:
+        """Give the speed that holds from now on; None means unknown."""
+        self.record[SPEED] = speed_word(speed_m_s)
 
     def refresh(self) -> None:
         """Bring the outputs that are written on request up to date."""

@@ -5,6 +5,7 @@ from typing import Any
 from utime import ticks_us
 
 from hebbfuse_firmware.main import TICKS_MASK, installed_sensors
+from hebbfuse_firmware.speed_input import NUMBERS
 from hebbfuse_firmware.store import Store
 from hebbfuse_protocol.record import DT_US
 
@@ -14,6 +15,7 @@ class Fusion:
 
     Args:
         sensors: has `read(record) -> bool`, `description` and `scales`. By default, the installed chips.
+            Set its `speed` in m/s, or to None, whether it is the built-in driver or your own.
         link: also serve `hebbfuse record`, `flash` and `monitor` on the console.
     """
 
@@ -29,6 +31,9 @@ class Fusion:
             from hebbfuse_firmware.link import Link
 
             self.link = Link(self.estimator, store, sensors)
+        # The built-in driver puts its speed into the record. On another, `speed` is a plain attribute, if anything.
+        self.copies_speed = not hasattr(sensors, "speed_cm_s") and not callable(getattr(sensors, "speed", None))
+        self.copied_speed: Any = None
         self.sampled_us = ticks_us()
 
     def update(self) -> bool:
@@ -41,6 +46,11 @@ class Fusion:
             return False
         estimator.record[DT_US] = (now_us - self.sampled_us) & TICKS_MASK
         self.sampled_us = now_us
+        if self.copies_speed:
+            speed = getattr(self.sensors, "speed", None)
+            if speed is not self.copied_speed:  # converting a float allocates, so each is converted once
+                self.copied_speed = speed
+                estimator.set_speed(speed if isinstance(speed, NUMBERS) else None)
         estimator.step()
         if link:
             link.publish()

@@ -70,9 +70,15 @@ class Tracker:
         gyro: Sequence[float] | Floats,
         accel: Sequence[float] | Floats,
         mag: Sequence[float] | Floats | None = None,
+        *,
+        speed: float | None = None,
+        airspeed: float | None = None,
         **extras: float,
     ) -> Attitude:
-        """Fuse one sample, in the units and with the extra columns of the learning log. Gives one row."""
+        """Fuse one sample, in the units and with the extra columns of the learning log. Gives one row.
+
+        `speed` and `airspeed` are in m/s. Give the latest value with every sample; None or NaN means unknown.
+        """
         try:
             given = (gyro, accel) if mag is None else (gyro, accel, mag)
             triads = np.array(given, float).reshape(len(given), 1, 3)
@@ -82,6 +88,7 @@ class Tracker:
             finite = False
         if not finite:
             raise HebbfuseError("a sample needs a finite time, and three finite values from the gyro and accelerometer")
+        columns |= {"speed": _speed_column(speed), "airspeed": _speed_column(airspeed)}
         field = triads[2] if mag is not None and np.abs(triads[2]).max() < LARGEST else None
         return self.feed(Log(np.array([t_s], float), triads[0], triads[1], field, columns))
 
@@ -122,6 +129,13 @@ class Tracker:
         else:
             turns[:, 2] = self._yaw_zero_rad
         return rotations.multiply(rotations.from_rotvec(-turns), quaternion)
+
+
+def _speed_column(speed_m_s: float | None) -> Floats:
+    try:
+        return np.array([speed_m_s if speed_m_s is not None and abs(speed_m_s) < LARGEST else np.nan], float).reshape(1)
+    except (TypeError, ValueError) as error:
+        raise HebbfuseError(f"a speed is one number in m/s, or None, and not {speed_m_s!r}") from error
 
 
 def replay(

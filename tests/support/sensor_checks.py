@@ -34,6 +34,9 @@ def check(imu, compass, spi):
     unlock_during(machine.spi, "readinto")
     unlock_during(machine.spi, "write")
     sensors = rig.open()
+    sensors.speed = 1.5
+    assert sensors.speed_cm_s == 150
+    sensors.speed = None
     locked.append(True)
 
     class Locking:

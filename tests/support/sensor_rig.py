@@ -6,7 +6,7 @@ from array import array
 from hebbfuse.sim.chips import bench
 from hebbfuse.sim.chips.clock import Clock
 
-WORDS = 13
+WORDS = 14  # of a record; the board's build keeps no constants to import
 POLL_US = 500
 
 

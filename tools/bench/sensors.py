@@ -51,7 +51,8 @@ def measure(command: list[str], folder: Path, imu: str, compass: str | None, spi
 
 def main() -> None:
     command = find_micropython() or sys.exit("needs 32-bit MicroPython; run `make micropython`")
-    drivers = build_modules([Path(hebbfuse_firmware.__file__).parent / "sensors"], "armv6m")
+    firmware = Path(hebbfuse_firmware.__file__).parent
+    drivers = build_modules([firmware / "sensors", firmware / "speed_input.py"], "armv6m")
     print(f"{sum(map(len, drivers.values()))} bytes in {len(drivers)} files")
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -7,6 +7,7 @@ from array import array
 from typing import Any
 
 SAMPLES = 20
+RECORD_BYTES = 4 * 14  # the board's build keeps no constants to import
 WIRING = {"i2c": [0, 5, 4], "adc": 26}
 ms = 0
 
@@ -75,7 +76,7 @@ def tape(imu: str, compass: str, spi: bool) -> None:
 
         machine.i2c.readfrom_mem_into = taping(machine.i2c.readfrom_mem_into)
         machine.spi.readinto = taping(machine.spi.readinto)
-        sensors, record = _open(machine, spi), array("i", bytes(52))
+        sensors, record = _open(machine, spi), array("i", bytes(RECORD_BYTES))
         for _ in range(SAMPLES):
             sleep_ms(5)
             sensors.read(record)
@@ -85,7 +86,7 @@ def play(spi: bool) -> None:
     """Marks the stretches to count, and prints the heap in use and the samples read."""
     global ms
     with open("tape", "rb") as file:
-        bus, record = Tape(file), array("i", bytes(52))
+        bus, record = Tape(file), array("i", bytes(RECORD_BYTES))
         gc.collect()
         before = gc.mem_alloc()  # type: ignore[attr-defined]
         sensors = _open(bus, spi)

@@ -1,4 +1,4 @@
-"""One IMU, at most one compass and a throttle, read into the estimator's record."""
+"""One IMU, at most one compass, a throttle and a speed, read into the estimator's record."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from utime import ticks_ms
 
 from hebbfuse_firmware.sensors.bus import open_adc, open_i2c
+from hebbfuse_firmware.speed_input import speed_word
 from hebbfuse_firmware.viper import ptr32, viper
-from hebbfuse_protocol.record import ABSENT, FRESH, STANDARD_MAG_PT, THROTTLE
+from hebbfuse_protocol.record import ABSENT, FRESH, SPEED, STANDARD_MAG_PT, THROTTLE
 
 if TYPE_CHECKING:
     from array import array
@@ -43,7 +44,16 @@ class Sensors:
         self.scales = imu[0].scales + (compass[0].scales if compass else (STANDARD_MAG_PT,))
         self.rate_hz = imu[0].rate_hz
         self.errors = 0
-        self.throttle = ABSENT
+        self.throttle = self.speed_cm_s = ABSENT
+
+    @property
+    def speed(self) -> float | None:
+        """In m/s, for the user's program to set. It holds until it is set again; None means unknown."""
+        return None if self.speed_cm_s == ABSENT else self.speed_cm_s / 100
+
+    @speed.setter
+    def speed(self, speed_m_s: float | None) -> None:
+        self.speed_cm_s = speed_word(speed_m_s)
 
     @viper
     def read(self, record: array) -> bool:
@@ -60,6 +70,7 @@ class Sensors:
                     words[THROTTLE] = int(read_adc()) >> 1
                 else:
                     words[THROTTLE] = int(self.throttle)
+                words[SPEED] = int(self.speed_cm_s)
                 if poll_compass:
                     words[FRESH] = int(poll_compass(record, now_ms))
         except OSError:

@@ -12,6 +12,7 @@ from rich.text import Text
 from hebbfuse.board.info import Info
 from hebbfuse.board.instruments import Compass, Horizon, Plot
 from hebbfuse.board.telemetry import Telemetry
+from hebbfuse.core.claims import CLAIM_NAMES
 from hebbfuse.io.console import printable
 
 PLOT_EVERY_S = 0.1
@@ -19,6 +20,7 @@ PLOT_POINTS = 600
 RATE_POINTS = 20
 ANGLES = {"roll": "bright_red", "pitch": "bright_green", "yaw": "bright_cyan"}
 HARMLESS = ("starting", "at_rest", "no_compass")
+SHOWN_AS_MOTION = ("travelling", "learned_motion")
 BAR_CELLS = 12
 
 
@@ -57,7 +59,7 @@ class Dashboard:
             Layout(Panel(_hypotheses(now), title="hypotheses")),
             Layout(Panel(self._state(now, history[-RATE_POINTS:]), title="board")),
         )
-        root.split_column(Layout(self._title(), size=1), upper, lower)
+        root.split_column(Layout(self._title(), size=1), upper, Layout(_motion(now), size=1), lower)
         return root
 
     def _title(self) -> Text:
@@ -71,7 +73,8 @@ class Dashboard:
     def _state(self, now: Telemetry, recent: list[Telemetry]) -> Group:
         span_s = now.t_s - recent[0].t_s
         rate = f"{(now.index - recent[0].index) / span_s:.1f}" if span_s > 0 else "?"
-        flags = Text(" ").join(Text(flag, "green" if flag in HARMLESS else "bold red") for flag in now.flags)
+        names = [flag for flag in now.flags if flag not in SHOWN_AS_MOTION]
+        flags = Text(" ").join(Text(flag, "green" if flag in HARMLESS else "bold red") for flag in names)
         return Group(
             Text(f"{rate} Hz  t {now.t_s:.1f} s", no_wrap=True),
             Text(f"lost frames {now.lost}", "red" if now.lost else ""),
@@ -112,6 +115,11 @@ def _cues(now: Telemetry) -> Table:
             Text(name, colour), f"{now.euler_deg[axis]:.1f}", f"{claimed_deg(now, axis):.1f}", f"{sd_deg:.1f}"
         )
     return table
+
+
+def _motion(now: Telemetry) -> Text:
+    weights = " · ".join(f"{name} {weight:4.0%}" for name, weight in zip(CLAIM_NAMES, now.motion_weights, strict=True))
+    return Text.assemble(" motion: ", (f"{now.motion:13}", "bold"), (weights, "grey50"), no_wrap=True, overflow="crop")
 
 
 def _hypotheses(now: Telemetry) -> Text:

@@ -29,7 +29,7 @@ class SelfTest:
 
 
 def vectors() -> Iterator[list[int]]:
-    """A noisy roll with a magnet passing by, and a few samples at full scale near the end."""
+    """A noisy roll with a magnet passing by, a speed that gives out, and a few samples at full scale near the end."""
     noise = random.Random(0)
     for index in range(VECTORS):
         sin, cos = math.sin(index / 50), math.cos(index / 50)
@@ -45,6 +45,7 @@ def vectors() -> Iterator[list[int]]:
         words[record.FRESH] = index % 2
         words[record.THROTTLE] = 100 * index
         words[record.TEMPERATURE] = 2500 + index
+        words[record.SPEED] = 3 * index if index < VECTORS - 40 else record.ABSENT
         yield words
 
 

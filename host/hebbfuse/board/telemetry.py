@@ -11,12 +11,20 @@ from hebbfuse.board.info import Info, time_s
 from hebbfuse.board.messages import Message
 from hebbfuse.core import frames
 from hebbfuse.core.arrays import Vector
+from hebbfuse.core.claims import leading_claim
 from hebbfuse.core.log import Log, Units
 from hebbfuse.model.quantiser import FULL_SCALE
 from hebbfuse_protocol import output, record, wire
 
 MOST_REPEATED = 3
 CLIPPED_COUNTS = 32700  # some chips stop just short of 16 bits
+# Each extra column's word in a record, and the counts in one of its units. A log's columns are fixed by its first
+# rows, and a speed may come only later, so every recording has them all.
+EXTRAS = {
+    "throttle": (record.THROTTLE, FULL_SCALE),
+    "temperature": (record.TEMPERATURE, 100),
+    "speed": (record.SPEED, 100),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Telemetry:
         hypotheses: each one's heading less the winner's, in degrees, and its weight.
         lost: frames of this stream that have not arrived.
         words: the estimator's output as the board holds it.
+        motion_weights: of the claims "stays near", "travels" and "learned".
     """
 
     t_s: float
@@ -50,6 +59,12 @@ class Telemetry:
     hypotheses: tuple[tuple[float, float], ...]
     lost: int
     words: tuple[int, ...]
+    motion_weights: Vector
+
+    @property
+    def motion(self) -> str:
+        """The claim about the motion that leads: "stays near", "travels" or "learned"."""
+        return leading_claim(self.status)
 
     @property
     def flags(self) -> list[str]:
@@ -105,6 +120,7 @@ def _telemetry(message: Message, frame: str, lost: int, quaternion: list, euler:
         ),
         lost=lost,
         words=tuple(words),
+        motion_weights=triple(output.MOTION_WEIGHT, output.WEIGHT_ONE),
     )
 
 
@@ -127,7 +143,7 @@ def _samples(messages: list[Message], lost: int, info: Info) -> SampleBatch:
     gyro, accel, mag = (words[:, start : start + 3] for start in (record.GYRO, record.ACCEL, record.MAG))
     extras = {
         name: np.where(words[:, word] == record.ABSENT, np.nan, words[:, word] / one)
-        for name, word, one in (("throttle", record.THROTTLE, FULL_SCALE), ("temperature", record.TEMPERATURE, 100))
+        for name, (word, one) in EXTRAS.items()
     }
     log = Log(
         t_s=np.array([time_s(message) for message in messages]),

@@ -70,6 +70,8 @@ def as_json(attitude: Telemetry) -> str:
             "linear_m_s2": _short(attitude.linear_m_s2, 3),
             "cue_deg": _short(attitude.cue_deg, 2),
             "hypotheses": [_short(hypothesis, 2) for hypothesis in attitude.hypotheses],
+            "motion": attitude.motion,
+            "motion_weights": _short(attitude.motion_weights, 2),
             "lost": attitude.lost,
         }
     )
@@ -84,5 +86,5 @@ def as_line(attitude: Telemetry) -> str:
     roll, pitch, yaw = attitude.euler_deg
     return (
         f"t {attitude.t_s:9.3f}  roll {roll:7.2f}  pitch {pitch:6.2f}  yaw {yaw:7.2f}  {attitude.frame}  "
-        f"lost {attitude.lost}  {' '.join(attitude.flags) or 'ok'}"
+        f"lost {attitude.lost}  {attitude.motion:10}  {' '.join(attitude.flags) or 'ok'}"
     )

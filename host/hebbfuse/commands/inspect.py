@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.model import Model
-    from hebbfuse.model.model import is_model
+    from hebbfuse.model.file import is_model
 
     if not (is_model(args.file) or args.file.lower().endswith(".hfm")):
         if args.report:

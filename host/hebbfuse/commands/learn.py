@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     """`learn -o *.csv` would otherwise write the model over the first log."""
-    from hebbfuse.model.model import is_model
+    from hebbfuse.model.file import is_model
 
     outputs = [Path(name) for name in (args.output, args.report) if name is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):

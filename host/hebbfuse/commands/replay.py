@@ -1,6 +1,7 @@
 """`hebbfuse replay`."""
 
 import argparse
+from collections.abc import Iterator
 from itertools import chain
 
 from hebbfuse.commands import log_options
@@ -24,10 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from hebbfuse.core.attitude import Attitude
+    from hebbfuse.core.claims import ClaimTally
     from hebbfuse.logs.attitude_csv import write_attitude
     from hebbfuse.model import Model
+    from hebbfuse.model.file import is_model
     from hebbfuse.model.matching import missing_inputs
-    from hebbfuse.model.model import is_model
     from hebbfuse.tracking import Tracker
 
     check_output(args.output, [args.model, args.log])
@@ -45,5 +48,13 @@ def run(args: argparse.Namespace) -> None:
     first = next(pieces)
     if missing := missing_inputs(tracker.model, first):
         note(f"{args.log}: it has no {', '.join(missing)}, so the tables learned from that are idle")
-    rows = write_attitude(args.output, map(tracker.feed, chain([first], pieces)))
+    tally = ClaimTally()
+
+    def attitudes() -> Iterator[Attitude]:
+        for attitude in map(tracker.feed, chain([first], pieces)):
+            tally.add(attitude.status)
+            yield attitude
+
+    rows = write_attitude(args.output, attitudes())
     note(f"wrote {rows:,} rows to {args.output}, in the {tracker.frame.upper()} frame")
+    note(str(tally))

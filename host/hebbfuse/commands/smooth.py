@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     with loading():
         from hebbfuse.logs.attitude_csv import write_attitude
         from hebbfuse.model import Model
-        from hebbfuse.model.model import is_model
+        from hebbfuse.model.file import is_model
         from hebbfuse.offline import smooth_attitude
 
     check_output(args.output, filter(None, [args.model, args.log]))

@@ -67,7 +67,7 @@ def require_type(given: object, kind: type) -> None:
 def missing_inputs(model: Model, log: Log) -> list[str]:
     """The columns that the model's tables read and the log lacks."""
     used = {one["input"] for one in model.learned.get("relations", []) if one["kept"]}
-    channels = [model.quantiser.throttle]
+    channels = [model.quantiser.throttle, model.quantiser.speed]
     if any("temperature" in name for name in used):
         channels.append(model.quantiser.temperature)
     return [name for channel in channels for name in channel.columns if name not in log.extras]

@@ -7,16 +7,14 @@ from hebbfuse.core.arrays import Words
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import FRAMES
 from hebbfuse.io.files import PathLike
-from hebbfuse.model.description import describe, relation_verdict
-from hebbfuse.model.file import REMEDY, is_model, read_model, write_model
+from hebbfuse.model.description import describe
+from hebbfuse.model.file import REMEDY, read_model, write_model
 from hebbfuse.model.image import blank_image
 from hebbfuse.model.quantiser import Quantiser
 from hebbfuse_protocol import layout
 
 if TYPE_CHECKING:
     from hebbfuse.calibration import Calibration
-
-__all__ = ["Model", "is_model", "relation_verdict"]
 
 
 class _Learned(dict[str, Any]):

@@ -7,7 +7,7 @@ import numpy as np
 from hebbfuse.calibration.coverage import ENOUGH_FACE_S, ENOUGH_SWING_DEG, FACES, Coverage
 from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
-from hebbfuse.model.model import relation_verdict
+from hebbfuse.model.description import relation_verdict
 from hebbfuse.relations import Relation
 from hebbfuse.reports import figures, page
 from hebbfuse.structure import ChannelLink

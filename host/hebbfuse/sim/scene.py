@@ -61,7 +61,7 @@ class Chips:
 
 @dataclass(frozen=True)
 class Playback:
-    """A log's own samples, times and throttle."""
+    """A log's own samples, times, throttle and speed."""
 
     log: Log
 

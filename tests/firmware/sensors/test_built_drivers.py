@@ -57,7 +57,7 @@ def history(rig):
         stages[event] = rig.run(ms, poll_us), sensors.errors
 
     watch("start", 24, 1000)
-    rig.source = beyond_range
+    rig.source, sensors.speed = beyond_range, -1.5
     watch("beyond range", 30)
     rig.source = turning
     machine.i2c.glitches = 1

@@ -17,7 +17,7 @@ from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.sim.virtual import write_files
 from hebbfuse.toolchain.build import build_modules
-from hebbfuse_protocol.record import ABSENT, FRESH, GYRO, MAG, TEMPERATURE, THROTTLE
+from hebbfuse_protocol.record import ABSENT, FRESH, GYRO, MAG, SPEED, TEMPERATURE, THROTTLE
 from support import sensor_rig
 from support.sensor_rig import Rig, turning
 
@@ -123,6 +123,18 @@ def test_the_throttle_can_come_from_the_users_program():
     assert rig.run(10)[-1][THROTTLE] == 1234
 
 
+def test_the_speed_comes_from_the_users_program():
+    rig = Rig()
+    sensors = rig.open()
+    assert sensors.speed is None and rig.run(10)[-1][SPEED] == ABSENT
+    for speed, word in ((np.nan, ABSENT), (-3, -300), (None, ABSENT), (1e9, ABSENT), (12.34, 1234)):
+        sensors.speed = speed
+        assert rig.run(10)[-1][SPEED] == word
+    with pytest.raises(TypeError, match="m/s"):
+        sensors.speed = "5"
+    assert sensors.speed == 12.34
+
+
 def test_a_simulated_flight_arrives_as_it_was_flown(tmp_path):
     samples = simulate(flaws=BADLY_BUILT, seconds=12, tumble_s=4).samples()
     samples.tofile(tmp_path / "flight")
@@ -139,6 +151,7 @@ def test_a_simulated_flight_arrives_as_it_was_flown(tmp_path):
 def test_micropython_gives_the_same_records_and_allocates_nothing(micropython, tmp_path):
     for package, folder in (("hebbfuse_firmware", SENSORS), ("hebbfuse/sim", Path(chips.__file__).parent)):
         write_files(tmp_path / package, build_modules([folder], "armv6m"))
+    write_files(tmp_path / "hebbfuse_firmware", build_modules([SENSORS.with_name("speed_input.py")], "armv6m"))
     for name in ("sensor_rig.py", "sensor_checks.py"):
         shutil.copy(Path(sensor_rig.__file__).with_name(name), tmp_path)
     cases = IMUS + COMPASSES[: len(bench.COMPASSES)]

@@ -1,0 +1,15 @@
+"""A program's speed, as the record's word."""
+
+from hebbfuse_protocol.record import ABSENT
+
+FASTEST_M_S = 327
+NUMBERS = (int, float)  # built once, so that a whole speed allocates nothing
+
+
+def speed_word(speed_m_s: float | None) -> int:
+    """In cm/s. A sensor's glitch must not stop a flight loop, so NaN and what no word holds are unknown, as is None."""
+    if speed_m_s is None:
+        return ABSENT
+    if not isinstance(speed_m_s, NUMBERS):
+        raise TypeError("a speed is a number in m/s, or None")
+    return round(speed_m_s * 100) if -FASTEST_M_S <= speed_m_s <= FASTEST_M_S else ABSENT
