@@ -8,9 +8,8 @@ import numpy as np
 from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
-from hebbfuse.learning import corrections, thermal, trust
+from hebbfuse.learning import corrections, curves, thermal, trust
 from hebbfuse.learning.channels import DEGREE
-from hebbfuse.learning.curves import curve_pairs
 from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.inference import CUES, follows_gyro
@@ -113,10 +112,9 @@ class Sockets:
         temperature = temperature[np.isfinite(temperature)]
         if not temperature.size or np.ptp(temperature) < LEAST_WARM_UP:
             return
-        accel_pairs, accel_gain = thermal.accel_pairs(self.flights)
         triads = {
             "gyro": [one for one in map(fit, thermal.gyro_pairs(self.flights)) if one],
-            "accelerometer": [replace(one, held_out=accel_gain) for one in map(fit, accel_pairs) if one],
+            "accelerometer": thermal.learn_accel(self.flights, LEAST_THERMAL["accelerometer"]),
         }
         for name, triad in triads.items():
             axes = [one for one in triad if np.ptp(one.table.mean) >= LEAST_THERMAL[name] * one.pairs.per_unit]
@@ -128,12 +126,10 @@ class Sockets:
                 )
 
     def learn_curves(self) -> None:
-        pairs, gain = curve_pairs(self.flights)
-        if gain >= CLEAR_GAIN:
-            axes = [replace(one, held_out=gain) for one in map(fit, pairs) if one]
-            if kept := self.offer(axes, CLEAR_GAIN, TILT):
-                bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
-                self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
+        axes = curves.learn_curves(self.flights)
+        if axes and axes[0].held_out >= CLEAR_GAIN and (kept := self.offer(axes, CLEAR_GAIN, TILT)):
+            bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
+            self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
 
     def use_vehicle(self, vehicle: VehicleModel) -> None:
         """The smoother rests on a like claim, so it is a referee only against a gross failure."""

@@ -11,7 +11,7 @@ from hebbfuse.core.series import blur
 from hebbfuse.learning import sharing
 from hebbfuse.learning.corrections import stretches, up_in_body
 from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
-from hebbfuse.learning.fitting import Pairs
+from hebbfuse.learning.fitting import Learned, Pairs
 from hebbfuse_protocol import layout
 
 AVERAGING_CYCLES = 2 * layout.CYCLES_PER_S  # to either side: long enough for vertical accelerations to cancel
@@ -26,27 +26,27 @@ def gyro_pairs(flights: Sequence[SmoothedFlight]) -> list[Pairs]:
     )
 
 
-def accel_pairs(flights: Sequence[SmoothedFlight]) -> tuple[list[Pairs], float]:
-    """The pairs, and the gain on unseen stretches over a fixed bias.
+def learn_accel(flights: Sequence[SmoothedFlight], least_m_s2: float) -> list[Learned]:
+    """Each axis's relation, or none if no bias moves by `least_m_s2`. Their held-out gain is over a fixed bias.
 
     Sideways, a bias passes for tilt. Vertically it shows as a lasting excess over gravity, which is shared out among
     the axes as they take turns to point up.
     """
-    vertical = pooled(flights, lambda flight: flight.mean(rotate(flight.smoothed.attitude, flight.log.accel)[:, 2]))
-    excess = blur(np.nan_to_num(vertical - GRAVITY_M_S2)[:, None], AVERAGING_CYCLES)
-    up = blur(up_in_body(flights), AVERAGING_CYCLES)
-    temperature = channel(flights, layout.TEMPERATURE_CHANNEL)
-    warmth = np.nan_to_num(
-        2 * (temperature - np.nanmean(temperature)) / (np.nanmax(temperature) - np.nanmin(temperature))
-    )
-    powers = EXPECTED_M_S2 * warmth[:, None] ** np.arange(3) * (1, 1, 0.3)
-    local_gravity = np.full((len(up), 1), EXPECTED_M_S2 / 5)
-    basis = np.hstack([(up[:, :, None] * powers[:, None]).reshape(len(up), -1), local_gravity])
     apart = slice(None, None, AVERAGING_CYCLES)  # rows with errors of their own
-    gain = sharing.held_out_gain(basis[apart], basis[apart, ::3], excess[apart], stretches(flights)[apart])
-    coefficients = sharing.solve(basis[apart], excess[apart])
-    bias = powers @ coefficients[:-1].reshape(3, 3).T + up * (excess - basis @ coefficients[:, None])
-    return _triad(flights, layout.ACCEL_THERMAL, "accelerometer bias", "m/s²", layout.FORCE_UNIT, bias), gain
+    vertical = pooled(flights, lambda flight: flight.mean(rotate(flight.smoothed.attitude, flight.log.accel)[:, 2]))
+    excess = blur(np.nan_to_num(vertical - GRAVITY_M_S2)[:, None], AVERAGING_CYCLES)[apart]
+    up = blur(up_in_body(flights), AVERAGING_CYCLES)
+    unit = layout.FORCE_UNIT
+    axes = [
+        sharing.Axis(socket, socket.inputs[apart, None], up[apart, i, None, None] / unit, EXPECTED_M_S2 * unit)
+        for i, socket in enumerate(_triad(flights, layout.ACCEL_THERMAL, "accelerometer bias", "m/s²", unit, 0 * up))
+    ]
+    local_gravity = np.full((len(excess), 1, 1), EXPECTED_M_S2 / 5)
+    fixed = np.concatenate([EXPECTED_M_S2 * up[apart, None], local_gravity], axis=-1)
+    sums = sharing.Sums(excess, stretches(flights)[apart], axes, local_gravity, fixed)
+    learned = sharing.backfit(sums)
+    moves = any(np.ptp(one.table.mean) >= least_m_s2 * unit for one in learned)
+    return sharing.judged(sums, learned) if moves else []
 
 
 def _triad(
