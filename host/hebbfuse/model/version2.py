@@ -45,7 +45,6 @@ UNIT_RATIOS = dict.fromkeys((OLD_DRAG, OLD_DRAG + 1, OLD_DRAG + 2, 16), VELOCITY
 # What a multirotor's velocity tables need, and format 1 did not learn.
 DRAG_FADE = ONE // 16
 DRAG_SCATTER = round(0.15 * VELOCITY_UNIT)
-DRAG_GAINS = {"CHASE": 0}
 THRUST_SPREAD = round(1.5 * VELOCITY_UNIT)
 
 USUAL_ROTATION = ROTATION_UNIT  # where the blank lines are compared, for a trust table that reads another channel
@@ -71,7 +70,6 @@ def from_version1(old: Words, about: dict[str, Any]) -> tuple[Words, dict[str, A
     if has_drag:
         tables[VELOCITY : VELOCITY + 3] = _velocity_tables(drag)
         head[FADE : FADE + 3], head[SCATTER : SCATTER + 3] = DRAG_FADE, DRAG_SCATTER
-        gains |= DRAG_GAINS
 
     learned = about.get("learned", {})
     if (calibration := learned.get("calibration", {})).get("mag"):
