@@ -1,9 +1,15 @@
-"""What the field at the start says later: that the hard iron was wrong then, or that the heading has drifted since."""
+"""The field beside the learned one and the one at the start: wrong hard iron, a disturbance, or a drifted heading."""
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, triple, weigh, wrap
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout
+from hebbfuse_protocol.defaults import NORTH_SD
+from hebbfuse_protocol.output import ANGLE_ONE
+
+USUAL_CHANGE = round(0.1 * layout.ONE)  # of the field's strength, from one place to another
+LEAST_HORIZONTAL = 5 * layout.STRENGTH_UNIT
+WIDEST_CUE = round(0.5 * ANGLE_ONE)
 
 
 @inline
@@ -19,7 +25,7 @@ def drop(s: ptr32) -> None:
 
 @inline
 def strangeness(s: ptr32, t: ptr32) -> int:
-    """How far the first field is from the one that was learned, beyond what a building or the tilt explains; in FIELD_SPREAD."""
+    """How far the first field is from the learned one, beyond what a building or the tilt explains; FIELD_SPREAD."""
     if not t[layout.HOME_FIELD]:
         return 0
     x, y, z = triple(s, at.HOME + at.LOCAL_FIELD)
@@ -27,6 +33,17 @@ def strangeness(s: ptr32, t: ptr32) -> int:
     apart = abs(root(x * x + y * y) - t[layout.HOME_FIELD]) + abs((z >> at.FIELD_SHIFT) - t[layout.HOME_FIELD + 1])
     apart -= t[layout.USUAL_FIELD] + 3 * scale(t[layout.HOME_FIELD] + abs(t[layout.HOME_FIELD + 1]), s[at.TILT_SD])
     return min(scale(max(apart, 0) << 5, t[layout.STRANGE_SHARE]), 10_000)
+
+
+@inline
+def doubt_strength(s: ptr32, t: ptr32) -> None:
+    """Widen the heading cue's spread: what changes the field's strength can move its horizontal part by as much."""
+    horizontal, up = limit(t[layout.HOME_FIELD], 14), limit(t[layout.HOME_FIELD + 1], 14)
+    if horizontal and s[at.CHANNEL + layout.STRENGTH] >= 0:
+        home = root(horizontal * horizontal + up * up)
+        change = max(abs(s[at.CHANNEL + layout.STRENGTH] - home) - scale(home, USUAL_CHANGE), 0)
+        spread = NORTH_SD + min((change << 14) // max(horizontal, LEAST_HORIZONTAL), WIDEST_CUE)
+        s[at.SPREAD + layout.FIELD_TRUST] = max(s[at.SPREAD + layout.FIELD_TRUST], spread)
 
 
 @inline

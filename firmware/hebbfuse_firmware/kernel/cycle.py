@@ -1,6 +1,7 @@
 """The correction cycle, cut into jobs so that no sample carries much of it."""
 
 from hebbfuse_firmware.kernel import (
+    anchor,
     bias,
     claims,
     compass,
@@ -80,6 +81,7 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
         compass.take_reading(s, t)
         tables.decode(s, t, layout.HEADING, layout.CYCLE_SOCKETS)
         compass.remove_deviation(s)
+        anchor.doubt_strength(s, t)
         return 1
     if job == DETECT:
         tilt.read_force(s)

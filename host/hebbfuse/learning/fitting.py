@@ -132,18 +132,18 @@ def _fit(pairs: Pairs, usable: Indices, weights: Floats, stride: int) -> Learned
     for held in (fold == index for index in range(FOLDS)):
         rest = taught & ~held
         if held.any() and rest.sum() >= LEAST_SAMPLES // 2 and np.ptp(x[rest]) >= layout.CELLS:
-            predicted = _compile(pairs, x[rest], y[rest], w[rest], stride)[1].decode(x[held])[0]
+            predicted = compile_table(pairs, x[rest], y[rest], w[rest], stride)[1].decode(x[held])[0]
             rival = np.average(y[~held], weights=w[~held]) if pairs.rival is None else pairs.rival
             errors.append([w[held] @ (y[held] - guess) ** 2 for guess in (predicted, rival)])
     if not errors:
         return None
     ours, theirs = np.transpose(errors)
     gain = float(1 - ours.sum() / theirs.sum()) if theirs.sum() else 0.0
-    relation, table, support = _compile(pairs, x[taught], y[taught], w[taught], stride)
+    relation, table, support = compile_table(pairs, x[taught], y[taught], w[taught], stride)
     return Learned(pairs, relation, table, gain if 2 * (ours < theirs).sum() > FOLDS else min(gain, 0.0), support)
 
 
-def _compile(pairs: Pairs, x: Floats, y: Floats, w: Floats, stride: int) -> tuple[Relation, Table, Floats]:
+def compile_table(pairs: Pairs, x: Floats, y: Floats, w: Floats, stride: int) -> tuple[Relation, Table, Floats]:
     """The relation is learned in people's units, so that it can be shown as it is."""
     per_input = pairs.input_title[1]
     if pairs.source in CIRCULAR and not pairs.source_name:

@@ -48,9 +48,10 @@ def learn(
     logs = [log for log in logs if len(log) > 2 and log.t_s[-1] - log.t_s[0] > 0.5]  # the others hold nothing to learn
     quantiser = choose_scales(logs, calibration)
     records = [quantiser.records(log) for log in logs]
+    bias_doubt_rad_s = np.hypot(BIAS_REPEATS_RAD_S, calibration.bias_doubt_rad_s.max())
     start = {
         layout.SENSORS: sensors_id(logs[0].sensors),
-        layout.BIAS_START: (BIAS_REPEATS_RAD_S * layout.BIAS_SPREAD) ** 2,
+        layout.BIAS_START: min((bias_doubt_rad_s * layout.BIAS_SPREAD) ** 2, layout.VARIANCE_CAP),
     }
     image = with_gains(calibrated_image(calibration, quantiser), start | clip_levels(records, quantiser))
 

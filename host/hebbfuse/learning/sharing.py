@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hebbfuse.core.arrays import Flags, Floats
-from hebbfuse.learning.fitting import FOLDS, Learned, Pairs, _compile
+from hebbfuse.learning.fitting import FOLDS, Learned, Pairs, compile_table
 from hebbfuse.relations.relation import MIN_SAMPLES
 from hebbfuse_protocol import layout
 
@@ -151,7 +151,7 @@ def _relate(axis: Axis, values: Floats, gaps: Floats, stretch: Floats) -> Learne
     showings = np.ceil(SHOWINGS * weights / np.bincount(parts, weights)[parts]).astype(int)
     x, y, stretch, weights = (np.repeat(one, showings) for one in (x, y, stretch[rows], weights / showings))
     pairs = replace(axis.socket, inputs=x, outputs=y, stretch=stretch, weights=weights)
-    relation, table, support = _compile(pairs, x, y, weights, 1)
+    relation, table, support = compile_table(pairs, x, y, weights, 1)
     return Learned(pairs, relation, table, 0.0, support)
 
 

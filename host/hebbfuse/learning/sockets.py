@@ -143,10 +143,8 @@ class Sockets:
 
     def learn_trust(self, power: tuple[str, float] | None, misfit_ut: Floats | None) -> None:
         found = trust.learn_trust(self.flights, self.calibration, power)
-        if misfit_ut is not None:
-            table, learned = trust.field_trust(self.flights, self.calibration, misfit_ut)
-            self.image = with_tables(self.image, {layout.FIELD_TRUST: table})
-            found += [learned] if learned else []
+        if misfit_ut is not None and (learned := trust.field_trust(self.flights, self.calibration, misfit_ut)):
+            found.append(learned)
         kept = []
         for one in found:
             part = TILT if one.pairs.socket in (layout.NEAR_TRUST, layout.GYRO_TRUST) else HEADING

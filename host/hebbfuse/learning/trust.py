@@ -13,14 +13,12 @@ from hebbfuse.learning.corrections import flying, stretches
 from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import WELL_SUPPORTED, Learned, Pairs, fit
 from hebbfuse.learning.inference import driving_channel
-from hebbfuse.model.image import Table, blank_image, read_table
+from hebbfuse.model.image import blank_image, read_table
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.output import ANGLE_ONE
 
 DRIVERS = (layout.ROTATION, layout.VIBRATION, layout.ACTIVITY, layout.THROTTLE_CHANNEL)
 FLOOR = 0.5  # of the blank spread: one log's calm does not show that every flight is calm
-USUAL_CHANGE = 0.1  # of the field's strength, from one place to another
-WIDEST_CUE = 30 * DEGREE
 
 
 def learn_trust(
@@ -96,22 +94,8 @@ def _as_spread(learned: Learned, flights: Sequence[SmoothedFlight]) -> Learned:
     return learned.regridded(replace(blank, spread=spread))
 
 
-def field_trust(
-    flights: Sequence[SmoothedFlight], calibration: Calibration, misfit_ut: Floats
-) -> tuple[Table, Learned | None]:
-    """The heading cue's spread against the field's strength.
-
-    Whatever changes the strength by some µT can move the horizontal field by as much; that holds beyond the log's span
-    and where the log has no disturbance to learn from. Within the span the relation, if it holds up, says more.
-    """
-    blank = read_table(blank_image(), layout.FIELD_TRUST)
-    home_ut, horizontal_ut = calibration.field_ut, max(calibration.field_enu_ut[1], 5.0)
-    low, high = (round(home_ut * share * layout.STRENGTH_UNIT) for share in (0.2, 1.8))
-    inputs = np.linspace(low, high, layout.CELLS + 1)
-    change_ut = np.maximum(np.abs(inputs / layout.STRENGTH_UNIT - home_ut) - USUAL_CHANGE * home_ut, 0)
-    spread = np.minimum(blank.spread[0] + change_ut / horizontal_ut * ANGLE_ONE, WIDEST_CUE)
-    table = Table(layout.STRENGTH, low, high, 0 * spread, spread, (0.0, blank.spread[0]))
-
+def field_trust(flights: Sequence[SmoothedFlight], calibration: Calibration, misfit_ut: Floats) -> Learned | None:
+    """The heading cue's spread against the field's strength: the blank one, plus what it gains away from the usual."""
     attitude = pooled(flights, SmoothedFlight.middle_attitude)
     east, north, _ = (rotations.rotate(attitude, misfit_ut) + calibration.field_enu_ut).T
     error, strength = np.abs(np.arctan2(east, north)) * ANGLE_ONE, channel(flights, layout.STRENGTH)
@@ -129,8 +113,8 @@ def field_trust(
     )
     learned = fit(pairs)
     if learned is None:
-        return table, None
-    known = np.minimum(learned.support_at(inputs) / WELL_SUPPORTED, 1) * (change_ut > 0)
-    seen = learned.table.decode(inputs)[0]
-    blended = known * (blank.spread[0] + np.maximum(seen - seen[layout.CELLS // 2], 0)) + (1 - known) * spread
-    return table, learned.regridded(replace(table, spread=blended))
+        return None
+    usual = learned.table.decode(np.array([calibration.field_ut * layout.STRENGTH_UNIT]))[0]
+    blank = read_table(blank_image(), layout.FIELD_TRUST).spread[0]
+    spread = blank + np.maximum(learned.table.mean - usual, 0) * np.minimum(learned.support / WELL_SUPPORTED, 1)
+    return learned.changed(mean=0 * spread, spread=spread, fallback=(0.0, blank))
