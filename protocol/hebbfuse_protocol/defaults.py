@@ -77,48 +77,48 @@ BLANK_GAINS = {
     # Added to the reported tilt SD, rad.
     layout.TILT_SD_FLOOR: round(0.003 * ANGLE_ONE),
     # The gyro's SD in heading over that in tilt. Higher leans more on the compass.
-    layout.TURN_SHARE: round(0.9 * ONE),
+    layout.TURN_SHARE: round(1.4 * ONE),
     # SD of the heading's steady drift in motion, rad/s. Higher lets the compass correct a faster drift.
-    layout.DRIFT_VARIANCE: round((4e-4 * BIAS_SPREAD) ** 2),
+    layout.DRIFT_VARIANCE: round((0.00038 * BIAS_SPREAD) ** 2),
     # SD of the heading's error for each radian turned, rad/rad. Higher leans more on the compass in fast rotation.
-    layout.SLIP_VARIANCE: round((0.0013 * layout.SLIP_SPREAD) ** 2),
+    layout.SLIP_VARIANCE: round((0.001 * layout.SLIP_SPREAD) ** 2),
     # Random walk of the surrounding field in motion, µT/√s. Higher puts a change down to the field, not the heading.
-    layout.FIELD_WALK: round((0.053 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_WALK: round((0.055 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # The same for 15 s after a rest, µT/√s. Higher lets go of the resting place's field sooner.
-    layout.FIELD_LEAVING: round((0.34 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_LEAVING: round((0.37 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # SD of hard iron beyond the calibration's, at the start, µT. Higher learns it sooner, with a looser first heading.
-    layout.IRON_START: round((0.24 * FIELD_SPREAD) ** 2),
+    layout.IRON_START: round((0.29 * FIELD_SPREAD) ** 2),
     # A first field within this of the learned one is usual, µT. Higher suspects changed iron less often.
-    layout.USUAL_FIELD: round(3.0 * layout.STRENGTH_UNIT),
+    layout.USUAL_FIELD: round(2.8 * layout.STRENGTH_UNIT),
     # SD that hard iron starts with, as a share of the departure beyond that. Higher learns changed iron sooner.
-    layout.STRANGE_SHARE: round(1.0 * ONE / 4),
+    layout.STRANGE_SHARE: round(2.0 * ONE / 4),
     # Random walk of hard iron in motion, µT/√s. Higher follows changing iron sooner.
-    layout.IRON_WALK: round((0.005 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.IRON_WALK: round((0.0046 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # Share of the recent misfit (half the squared innovation) that the field gains as variance at each reading.
     # Higher follows an uneven field sooner.
-    layout.FIELD_FOLLOW: round(0.0027 * ONE),
+    layout.FIELD_FOLLOW: round(0.004 * ONE),
     # The same share for hard iron. Higher puts a lasting misfit down to the vehicle.
-    layout.IRON_FOLLOW: round(0.00048 * ONE),
+    layout.IRON_FOLLOW: round(0.0013 * ONE),
     # Share of a rejected reading's misfit that a new rival's field gains as variance. Higher blames the surroundings.
-    layout.FIELD_BLAME: round(0.06 * ONE),
+    layout.FIELD_BLAME: round(0.084 * ONE),
     # The same share for the rival's hard iron. Higher blames a magnet on the vehicle.
-    layout.IRON_BLAME: round(0.3 * ONE),
+    layout.IRON_BLAME: round(0.33 * ONE),
     # The gate on a compass reading, as a squared Mahalanobis distance. Higher fuses more, and founds fewer rivals.
-    layout.CONSENT: 5 * layout.DISTANCE_UNIT,
+    layout.CONSENT: round(5.0 * layout.DISTANCE_UNIT),
     # The most agreement that the home hypothesis can save up, s. Higher outlasts a longer disturbance.
     layout.MEMORY: 60 * CYCLES_PER_S,
     # SD of "the field points north" in motion, taken once a second, rad. Higher pulls to north more slowly.
     layout.NORTH_SPREAD: round(2.0 * ANGLE_ONE),
     # The same at speed, away from buildings, rad.
-    layout.NORTH_SPREAD_AT_SPEED: round(0.75 * ANGLE_ONE),
+    layout.NORTH_SPREAD_AT_SPEED: round(0.62 * ANGLE_ONE),
     # The heading has drifted when the field has moved sideways by this many times its other changes,
-    layout.TURNED_RATIO: round(2.6 * ONE / 8),
+    layout.TURNED_RATIO: round(1.4 * ONE / 8),
     # and by this much more, µT. Higher takes more drift for a bend in the field.
-    layout.LEAST_TURNED: round(0.5 * layout.STRENGTH_UNIT / 2),
+    layout.LEAST_TURNED: round(0.2 * layout.STRENGTH_UNIT / 2),
     # Share of such a drift that the heading then gains as SD in each cycle. Higher corrects it sooner.
-    layout.TURNED_SHARE: round(0.2 * ONE),
+    layout.TURNED_SHARE: round(0.32 * ONE),
     # Random walk of the field as the level frame sees it, for each radian of tilt SD, µT/√s. Higher blames tilt.
-    layout.FIELD_TILT: round(12.0 * FIELD_SPREAD / CYCLES_PER_S**0.5),
+    layout.FIELD_TILT: round(19.0 * FIELD_SPREAD / CYCLES_PER_S**0.5),
     # Share of the tilt SD that is added to the reported heading SD at speed, where it bends the compass.
     layout.HEADING_TILT_SHARE: round(1.0 * ONE),
     # Share of the compass's disagreement that is added to the reported heading SD.
@@ -131,16 +131,16 @@ BLANK_GAINS = {
 
 # The blank trust tables are straight lines, from an input of zero to these.
 FULL_ACTIVITY = 16 * layout.FORCE_UNIT  # m/s²
-FULL_ROTATION = 16 * layout.ROTATION_UNIT  # rad/s
+FULL_ROTATION = 32 * layout.ROTATION_UNIT  # rad/s
 FULL_STRENGTH = 128 * layout.STRENGTH_UNIT  # µT
 
 # SD of "velocity is zero", m/s. Higher lets acceleration disturb tilt less, and corrects tilt more slowly.
 NO_SPEED_SD = round(1.6 * layout.VELOCITY_UNIT)
 # SD of the gyro's angle over one cycle, when still and at FULL_ROTATION, rad. Higher leans more on the other sensors.
 GYRO_STILL_SD = round(2e-4 * layout.TILT_SPREAD)
-GYRO_FAST_SD = round(0.025 * layout.TILT_SPREAD)
+GYRO_FAST_SD = round(0.05 * layout.TILT_SPREAD)
 # SD of a compass reading on each axis, likewise, µT. Higher leans more on the gyro, and passes more through the gate.
-MAG_STILL_SD = round(2.7 * FIELD_SPREAD)
-MAG_FAST_SD = round(5.3 * FIELD_SPREAD)
+MAG_STILL_SD = round(1.6 * FIELD_SPREAD)
+MAG_FAST_SD = round(11.0 * FIELD_SPREAD)
 # SD of "the field points north" at rest, rad. Higher believes a resting place less.
 NORTH_SD = round(0.02 * ANGLE_ONE)

@@ -47,23 +47,23 @@ def doubt_strength(s: ptr32, t: ptr32) -> None:
 
 
 @inline
-def mend(s: ptr32, block: int, offset: int) -> tuple[int, int]:
+def mend(s: ptr32, offset: int) -> tuple[int, int]:
     """Turn the heading toward the cue, `offset` away, as far as new iron explains.
 
     Iron that was there all along explains how the field seems to have changed; a magnet that came later does not.
     Gives the offset that is left, and where the field of the start lies in the state.
     """
     for i in range(3):
-        s[at.NEW_IRON + i] = s[block + at.IRON + i] - s[at.ANCHOR_IRON + i]
+        s[at.NEW_IRON + i] = s[at.HOME + at.IRON + i] - s[at.ANCHOR_IRON + i]
     changed = unexplained = 0
     for i in range(3):
         s[at.MENDED_FIELD + i] = limit(s[at.ANCHOR_FIELD + i] - weigh(s, at.NEW_IRON, at.ANCHOR_TURN + 3 * i, 1), 26)
-        changed += abs(s[block + at.LOCAL_FIELD + i] - s[at.ANCHOR_FIELD + i])
-        unexplained += abs(s[block + at.LOCAL_FIELD + i] - s[at.MENDED_FIELD + i])
+        changed += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.ANCHOR_FIELD + i])
+        unexplained += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.MENDED_FIELD + i])
     start = at.MENDED_FIELD if 2 * unexplained < changed else at.ANCHOR_FIELD
     turn = arctan(s[start], s[start + 1]) - arctan(s[at.ANCHOR_FIELD], s[at.ANCHOR_FIELD + 1])
     turn = min(max(wrap(turn - s[at.MENDED_TURN]), min(offset, 0)), max(offset, 0))
-    s[block + at.YAW] += turn << at.YAW_SHIFT
+    s[at.HOME + at.YAW] += turn << at.YAW_SHIFT
     s[at.MENDED_TURN] = wrap(s[at.MENDED_TURN] + turn)
     return offset - turn, start
 

@@ -36,7 +36,10 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     y = limit(s[block + at.LOCAL_FIELD + 1] >> at.FIELD_SHIFT, 14)
     cue = arctan(s[block + at.LOCAL_FIELD], s[block + at.LOCAL_FIELD + 1])
     offset = wrap(cue - (s[block + at.YAW] >> at.YAW_SHIFT))
-    offset, reference = anchor.mend(s, block, offset)
+    drifted = 0
+    if block == at.HOME:
+        offset, start = anchor.mend(s, offset)
+        drifted = anchor.only_turned(s, t, start, x, y, offset)
     spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
     trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
     held = _heading_spread(s)
@@ -44,15 +47,17 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     if abs(offset) < DISSENT + 2 * held:
         s[at.HELD_WEIGHT] += (trust - s[at.HELD_WEIGHT]) >> 3
         s[at.CUE_WEIGHT] = (s[at.CUE_WEIGHT] * 7) >> 3
-        if resting:
-            spread = spread if held > 3 * spread else 0
-        elif held > ADRIFT + spread:
+        if resting and held > 3 * spread:
+            pass
+        elif not resting and held > ADRIFT + spread:
             spread += 2 * ADRIFT
-        elif block == at.HOME and anchor.only_turned(s, t, reference, x, y, offset):
+        elif drifted:
             doubt = min(scale(abs(offset) << 1, t[layout.TURNED_SHARE]), 8191)
             widen(s, block, at.YAW, 1, doubt * doubt)
             widen(s, block, at.DRIFT, 1, (doubt * doubt) >> 2)
             spread += 2 * ADRIFT
+        elif resting:
+            spread = 0
         else:  # once a second
             usual = t[layout.NORTH_SPREAD_AT_SPEED] if s[at.CRUISE] > at.AT_SPEED else t[layout.NORTH_SPREAD]
             spread = 0 if s[at.CYCLE] & (layout.CYCLES_PER_S - 1) else usual + 2 * spread

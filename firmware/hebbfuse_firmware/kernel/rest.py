@@ -10,7 +10,7 @@ from hebbfuse_protocol.layout import CYCLES_PER_S
 
 REST_CYCLES = CYCLES_PER_S
 CREEP_CYCLES = 10 * CYCLES_PER_S  # a rate that dissents for so long is the bias, unless the compass shows the turn
-STEADY_CYCLES = 8 * CYCLES_PER_S  # and a force that does is gravity
+STEADY_CYCLES = 16 * CYCLES_PER_S  # and a force that does is gravity
 WATCHED_CYCLES = 30 * CYCLES_PER_S
 LARGEST_SWAY = round(0.25 * layout.FORCE_UNIT)
 LARGEST_CREEP = round(0.035 * layout.CORRECTION_UNIT)

@@ -27,7 +27,8 @@ def predict(s: ptr32, t: ptr32) -> None:
     walk = min(t[layout.CRUISE_WALK] + scale(pushed, t[layout.CRUISE_PUSH]), 8000)
     share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)
     stretch(s, at.TRAVEL, at.LASTING, scale(share, cruise[0]), scale(share, cruise[1]), scale(share, cruise[2]))
-    aimless = scale(share, AIMLESS)
+    falling = s[at.MEAN + at.LEVEL_FORCE + 2] < at.GRAVITY >> 1  # with nothing to hold it up, nothing steers it
+    aimless = min(4 * walk, 8000) if falling else scale(share, AIMLESS)
     widen(s, at.TRAVEL, at.LASTING, 3, aimless * aimless)
 
 
