@@ -10,6 +10,7 @@ from hebbfuse.calibration.trajectory.fit import SETTLING_ROUNDS, Fit
 from hebbfuse.calibration.trajectory.noise import FIELD_DISTURBED
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Rotor, Sensor
+from hebbfuse.calibration.trajectory.start import begin
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.unknowns import Constants
 from hebbfuse.core import rotations
@@ -29,6 +30,7 @@ SPREADS = {
     "body lever": 0.3,
     "earth field": 10.0,
 }
+TRAVEL_SCALE = 0.02  # of the accelerometer: with the cruise free, an error of gravity would else pass for a climb
 HARD_IRON_UT = Prior(0.2, 0.2, 30.0, resolution=0.5, floor=0.7)
 
 
@@ -59,11 +61,12 @@ class Smoothed:
 
     @property
     def velocity_m_s(self) -> Floats:
-        """(n, 3) in the earth frame. Its slow part is taken to be zero, unless `rotor` gives the airspeed."""
+        """(n, 3) in the earth frame. Where `travelling`, it is against the air or the road; else about zero."""
         return self._track("velocity")
 
     @property
     def body_velocity_m_s(self) -> Floats:
+        """(n, 3) the same in the gyro's axes, with its steady part."""
         return rotations.unrotate(self.attitude, self.velocity_m_s)
 
     @property
@@ -96,6 +99,11 @@ class Smoothed:
     def flying(self) -> Flags:
         """The rows in which `rotor` holds."""
         return self.by_row(self._fit.flying)
+
+    @property
+    def travelling(self) -> Flags:
+        """The rows in which the velocity is steady in the body's axes or follows the drag, rather than being small."""
+        return self.by_row(self._fit.travelling)
 
     @property
     def tilt_spread_rad(self) -> Floats:
@@ -134,14 +142,12 @@ def smooth(log: Log, calibration: Calibration, corrected: bool = False) -> Smoot
     given = {"gyro": calibration.gyro, "accel": calibration.accel, "mag": calibration.mag}
     start = {name: Sensor(delay_s=one.delay_s) if corrected else one for name, one in given.items() if one}
     constants = Constants(start, calibration.field_enu_ut, dict(SPREADS))
-    fit, judge = Fit(samples, constants, calibrating=False), None
-    if calibration.rotor:
-        fit.try_rotor(calibration.rotor)
+    fit, judge = begin(samples, constants, calibrating=False, known=calibration.rotor), None
+    if fit.cruise:
+        constants.spreads["accel scale"] = TRAVEL_SCALE
     fit.improve(SETTLING_ROUNDS)
-    if not fit.rotor:
-        fit.try_rotor()
     if fit.has_compass and fit.turns_widely(~(fit.steps.powered | fit.flying)):
         constants.spreads["mag offset"] = HARD_IRON_UT.widest
         judge = Judge({"mag offset": HARD_IRON_UT})
-    fit.improve(FINAL_ROUNDS, judge)
+    fit.finish(FINAL_ROUNDS, judge)
     return Smoothed(fit.row_attitude(), fit.rotor, samples.t_s, fit)

@@ -14,6 +14,7 @@ from hebbfuse.calibration.survey import ADVICE, EARTH_FIELD_UT, NOMINAL_FIELD_UT
 from hebbfuse.calibration.trajectory.evidence import Judge
 from hebbfuse.calibration.trajectory.fit import Fit
 from hebbfuse.calibration.trajectory.samples import Samples
+from hebbfuse.calibration.trajectory.start import begin
 from hebbfuse.calibration.trajectory.unknowns import Constants
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
@@ -26,7 +27,9 @@ SHORTEST_S = 8.0
 FITTED_S = 600.0  # of a longer log, the start and the liveliest pieces are used
 PIECE_S = 30.0
 FREE_SPREADS = {"body lever": 0.3, "earth field": 20.0}
-COMPASS_SHAPE = ("mag gains", "mag shear", "mag turn", "mag offset")
+COMPASS_SHAPE = {"mag gains", "mag shear", "mag turn", "mag offset"}
+GYRO_SHAPE = {"gyro gains", "gyro shear"}
+ACCEL_SHAPE = {"accel gains", "accel shear", "accel turn"}
 MOST_DISTURBANCE = 0.5  # of the field's strength, for half of the log
 
 
@@ -85,19 +88,16 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
     constants = Constants(
         first.start, np.zeros(3), spreads, {"accel turn": turn_rad, "mag delay": np.array([first.mag_delay_s])}
     )
-    fit = Fit(first.without_motor_field(samples), constants, calibrating=True)
-    if not fit.turns_widely(~fit.steps.gap):
-        # Small turns cannot tell gain errors from a hand or vehicle that tilts as it moves, or iron from the room.
-        fixed = ["gyro gains", "gyro shear"]
-        if not first.gyro_unit_measured:
-            fixed.append("gyro scale")
-        if first.mag and "mag" not in first.raw and not first.mag.is_odd:
-            fixed += COMPASS_SHAPE
-            spreads["earth field"] = 1.0
-        for name in fixed:
-            del priors[name], spreads[name]
+    fit = begin(first.without_motor_field(samples), constants, calibrating=True)
+    handled = fit.turns_widely(~fit.steps.powered & ~fit.travelling)
+    handled &= not fit.travelling.any() or fit.steps.tilts_widely(~fit.travelling)
+    for name in (fixed := _not_shown(fit, first, vehicle=bool(fit.travelling.any()) and not handled)):
+        del priors[name], spreads[name]
+        constants.changes.pop(name, None)
+    if "mag offset" in fixed:
+        spreads["earth field"] = 1.0
     judge = Judge(priors, first.raw)
-    if fit.turns_widely(~fit.steps.powered):
+    if handled:
         # At first the accelerometer is free and the gyro taken as raw, or their errors would pass for noise for good.
         loose = {name: prior.widest / 3 for name, prior in priors.items() if name.startswith("accel")}
         constants.spreads = spreads | loose
@@ -106,9 +106,22 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, dict[str, float]]:
         fit.improve(1, Judge(priors, first.raw | {"gyro", "accel"}))
     else:
         fit.improve(3, judge)
-    fit.try_rotor()
-    fit.improve(4, judge)
+    fit.finish(4, judge)
     return fit, judge.held_out
+
+
+def _not_shown(fit: Fit, first: Survey, vehicle: bool) -> set[str]:
+    """The constants that this motion cannot tell from its own habits, and that keep their starting values."""
+    fixed: set[str] = set()
+    small_turns = not fit.turns_widely(~fit.steps.gap)
+    if small_turns or (vehicle and fit.rotor and not first.mag):
+        # A hand or vehicle that tilts as it moves passes for gain errors, and in small turns the room passes for iron.
+        fixed |= GYRO_SHAPE if first.gyro_unit_measured else GYRO_SHAPE | {"gyro scale"}
+    if small_turns and first.mag and "mag" not in first.raw and not first.mag.is_odd:
+        fixed |= COMPASS_SHAPE
+    if vehicle:  # its force comes from one side however it turns, and a multirotor's size trades against its drag
+        fixed |= ACCEL_SHAPE | {"accel scale"} if fit.rotor else ACCEL_SHAPE
+    return fixed
 
 
 def _field_holds(fit: Fit) -> bool:
@@ -146,6 +159,7 @@ def _gather(fit: Fit, first: Survey, coverage: Coverage, held_out: dict[str, flo
         field_ut=float(np.hypot(north, up)),
         dip_deg=float(np.degrees(np.arctan2(-up, abs(north)))),
         z_down=bool(np.median(rotations.to_matrix(fit.attitude[:-1][typical])[:, 2, 2]) < -0.5),
+        bias_doubt_rad_s=fit.bias_doubt_rad_s(typical),
         rotor=fit.rotor,
         coverage=coverage,
         held_out=held_out,

@@ -56,6 +56,7 @@ class Calibration:
         field_ut: the field's strength; 50 where the compass's unit is unknown, 0 without a compass.
         dip_deg: the field's angle below the horizontal.
         z_down: the log rests, or mostly moves, with the gyro's z axis pointing down.
+        bias_doubt_rad_s: (3,) the standard deviations of the gyro's bias, in its own axes.
         rotor: the drag model, if the logs are of a multirotor in flight.
         held_out: for each group of constants that was tried, how much it lowered the weighted squared error on
             stretches that it was not fitted to. Groups with no gain stay at their nominal values.
@@ -68,6 +69,7 @@ class Calibration:
     field_ut: float
     dip_deg: float
     z_down: bool
+    bias_doubt_rad_s: Floats
     rotor: Rotor | None
     coverage: Coverage
     held_out: dict[str, float]
@@ -95,7 +97,8 @@ class Calibration:
             "gyro": self.gyro.to_dict(),
             "accel": self.accel.to_dict(),
             "mag": self.mag and self.mag.to_dict(),
-            "rotor": self.rotor and asdict(self.rotor),
+            "bias_doubt_rad_s": self.bias_doubt_rad_s.tolist(),
+            "rotor": self.rotor and vars(self.rotor) | {"thrust": self.rotor.thrust.tolist()},
             "coverage": asdict(self.coverage),
             "findings": list(self.findings),
         }
@@ -106,8 +109,13 @@ class Calibration:
             "gyro": SensorCalibration.from_dict(stored["gyro"]),
             "accel": SensorCalibration.from_dict(stored["accel"]),
             "mag": stored["mag"] and SensorCalibration.from_dict(stored["mag"]),
-            "rotor": stored["rotor"] and Rotor(**stored["rotor"]),
+            "bias_doubt_rad_s": _vector(stored["bias_doubt_rad_s"]),
+            "rotor": stored["rotor"] and Rotor(**stored["rotor"] | {"thrust": _vector(stored["rotor"]["thrust"])}),
             "coverage": Coverage(**stored["coverage"]),
             "findings": tuple(stored["findings"]),
         }
         return cls(**stored | parts)
+
+
+def _vector(stored: list[float]) -> Floats:
+    return np.array(stored, float).reshape(3)

@@ -11,6 +11,7 @@ from hebbfuse.core.series import block_means, block_starts, blur, squared
 
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
+MOST_LOAD = np.log(2.0)  # an aeroplane that circles all through its log feels more than one g
 SEARCH_S = 60.0  # how much of the log the search for the gyro's unit looks at
 LIVELY_RATE_RANGE_RAD_S = (0.03, 15.0)
 BRISK_RAD_S_BELOW, BRISK_DEG_S_ABOVE = 4.0, 15.0  # between these, brisk values could be in either unit
@@ -46,7 +47,7 @@ def accel_unit(samples: Samples, stated: float | None) -> float:
     if gravity <= 0:
         raise HebbfuseError("the accelerometer reads zero for much of the log; check its wiring and record again")
     measured = GRAVITY_M_S2 / gravity
-    if stated and abs(np.log(measured / stated)) < 0.3:
+    if stated and -MOST_LOAD < np.log(measured / stated) < 0.3:
         return stated
     unit = next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
     middles = np.median(force, axis=0)

@@ -1,8 +1,9 @@
 """What each step's samples say about the knots at its ends and about the constants.
 
 Tracks, at each knot: `angle` (a small turn of the attitude, in the earth frame), the gyro's `bias`, `velocity`,
-`position` about a centre that wanders, the room's departure from the earth's `field`, and the departure of the hard
-`iron` from its calibrated value. Each equation is a residual that should be zero, with its derivatives.
+`position` about a centre that wanders, that centre's `cruise` in the body's axes, the room's departure from the earth's
+`field`, and the departure of the hard `iron` from its calibrated value. Each equation is a residual that should be
+zero, with its derivatives.
 """
 
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hebbfuse.calibration.trajectory.sensors import Rotor
+from hebbfuse.calibration.trajectory.speed import Speed
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.strapdown import Sums
 from hebbfuse.calibration.trajectory.unknowns import SHAPES, Constants
@@ -70,13 +72,25 @@ def turning(attitude: Floats, reached: Floats, turns: Floats, tracks: Tracks) ->
     }
 
 
-def moving(attitude: Floats, force: Sums, tracks: Tracks, constants: Constants, steps: Steps) -> dict[str, Equation]:
-    """Specific force less gravity changes the velocity, and the body stays near a centre that wanders."""
+def moving(
+    attitude: Floats, force: Sums, swept_s: Floats, tracks: Tracks, constants: Constants, steps: Steps
+) -> dict[str, Equation]:
+    """Specific force less gravity changes the velocity, and the body stays near a centre that wanders or cruises.
+
+    `swept_s` (steps, 3, 3) is the integral of the attitude's matrix over each step.
+    """
     velocity, position, dt_s = tracks["velocity"], tracks["position"], np.where(steps.gap, 0.0, steps.dt_s)
     gained = force.earth - force.weight[:, None] * UP_M_S2
     curved = force.timed - force.earth * force.weight[:, None] / 2  # what the trapezoid rule misses
     travelled = (velocity[1:] + velocity[:-1]) * dt_s[:, None] / 2 + curved * ~steps.gap[:, None]
     turn = rotations.to_matrix(attitude[1:])
+    first: dict[str, Slope] = {"position": -1.0, "velocity": -dt_s / 2}
+    last: dict[str, Slope] = {"position": 1.0, "velocity": -dt_s / 2}
+    if "cruise" in tracks:
+        cruised = _times(swept_s, tracks["cruise"][1:] + tracks["cruise"][:-1]) / 2
+        travelled -= cruised
+        first |= {"cruise": swept_s / 2, "angle": -rotations.cross_matrix(cruised) / 2}
+        last |= {"cruise": swept_s / 2, "angle": first["angle"]}
     return {
         "accel": Equation(
             np.diff(velocity, axis=0) - gained,
@@ -84,12 +98,19 @@ def moving(attitude: Floats, force: Sums, tracks: Tracks, constants: Constants, 
             {"velocity": 1.0},
             _vector_slopes("accel", force, -np.ones(len(steps)), constants),
         ),
-        "travel": Equation(
-            np.diff(position, axis=0) - travelled,
-            {"position": -1.0, "velocity": -dt_s / 2},
-            {"position": 1.0, "velocity": -dt_s / 2},
-        ),
+        "travel": Equation(np.diff(position, axis=0) - travelled, first, last),
         "reach": Equation(position[1:] - turn @ constants["body lever"], {}, {"position": 1.0}, {"body lever": -turn}),
+    }
+
+
+def cruising(tracks: Tracks, axes: Floats) -> dict[str, Equation]:
+    """The centre's velocity persists in the body's axes, and lies near the first of `axes`."""
+    along = tracks["cruise"] @ axes.T
+    slope = np.broadcast_to(axes, (len(along) - 1, 3, 3))
+    aim = -along[1:, 0, None, None] * np.eye(3)[:, 1:]
+    return {
+        "cruise": Equation(np.diff(along, axis=0), {"cruise": -slope}, {"cruise": slope}),
+        "usual cruise": Equation(along[1:], {}, {"cruise": slope}, {"cruise aim": aim}),
     }
 
 
@@ -115,9 +136,13 @@ def sensing_field(
     }
 
 
-def starting(tracks: Tracks) -> dict[str, Equation]:
+def starting(tracks: Tracks, up: Floats) -> dict[str, Equation]:
     """At the first knot the bias and the field are near their usual values; without a compass, so is the heading."""
-    found = {"first bias": Equation(tracks["bias"][:-1], {"bias": 1.0})}
+    bias = tracks["bias"][:-1]
+    found = {
+        "first bias": Equation(bias, {"bias": 1.0}),
+        "vertical bias": Equation(bias @ up[:, None], {"bias": np.broadcast_to(up, (len(bias), 1, 3))}),
+    }
     if "field" in tracks:
         return found | {"first field": Equation(tracks["field"][:-1], {"field": 1.0})}
     heading = tracks["angle"][:-1, 2:]
@@ -132,18 +157,27 @@ def sideways(force: Sums, velocity: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def dragging(force: Sums, tracks: Tracks, constants: Constants, rotor: Rotor) -> dict[str, Equation]:
-    """Across the thrust, a multirotor's accelerometer reads drag against its velocity."""
+    """Across the thrust, a multirotor's accelerometer reads drag against its velocity. `rotor` is the starting one."""
     velocity, drag = tracks["velocity"], rotor.drag_per_s
-    felt, speed, to_body = (values[:, rotor.across] for values in sideways(force, velocity))
-    turned = drag * to_body @ rotations.cross_matrix((velocity[1:] + velocity[:-1]) / 2)
+    felt, speed, to_body = sideways(force, velocity)
+    across = rotor.plane - np.outer(constants["rotor aim"], rotor.thrust)
+    pushed, half = felt + drag * speed, drag * across @ to_body / 2
     slopes = {
-        "rotor drag": speed[..., None],
+        "rotor aim": -(pushed @ rotor.thrust)[:, None, None] * np.eye(2),
         "rotor trim": np.broadcast_to(-np.eye(2), (len(felt), 2, 2)),
-        "accel offset": np.broadcast_to(-constants.correction("accel")[rotor.across], (len(felt), 2, 3)),
+        "accel offset": np.broadcast_to(-across @ constants.correction("accel"), (len(felt), 2, 3)),
     }
-    half = drag * to_body / 2
-    residual = felt + drag * speed - constants["rotor trim"]
-    return {"drag": Equation(residual, {"velocity": half, "angle": turned}, {"velocity": half}, slopes)}
+    first: dict[str, Slope] = {"velocity": half, "angle": half @ rotations.cross_matrix(velocity[1:] + velocity[:-1])}
+    return {"drag": Equation(pushed @ across.T - constants["rotor trim"], first, {"velocity": half}, slopes)}
+
+
+def speeding(tracks: Tracks, constants: Constants, speed: Speed, forward: Floats) -> dict[str, Equation]:
+    """A speed sensor reads the size of the cruise, which when small is taken to lie along `forward` or against it."""
+    cruise = (tracks["cruise"][1:] + tracks["cruise"][:-1]) / 2
+    way = rotations.normalise(cruise + np.copysign(1.0, cruise @ forward)[:, None] * forward)[:, None]
+    slopes = {"speed scale": -speed.m_s[:, None, None], "speed delay": -speed.change_m_s2[:, None, None]}
+    residual = _times(way, cruise) - speed.m_s[:, None] + sum(slopes[name] @ constants[name] for name in slopes)
+    return {"speed": Equation(residual, {"cruise": way / 2}, {"cruise": way / 2}, slopes)}
 
 
 def stack(
@@ -159,15 +193,15 @@ def stack(
     for name, equation in equations.items():
         rows[name] = slice(top, top + equation.residual.shape[1])
         top = rows[name].stop
-        block, weight = stacked[:, rows[name]], variances[name] ** -0.5
-        block[..., -1] = equation.residual * weight[:, None]
+        block, weight = stacked[:, rows[name]], variances[name].reshape(steps, -1) ** -0.5
+        block[..., -1] = equation.residual * weight
         for left, slopes in ((0, equation.first), (size, equation.last)):
             for track, slope in slopes.items():
                 start = left + places[track]
                 if np.ndim(slope) == 3:
-                    block[..., start : start + 3] = slope * weight[:, None, None]
+                    block[..., start : start + 3] = slope * weight[..., None]
                 else:
-                    block[:, np.arange(3), start + np.arange(3)] = (slope * weight)[:, None]
+                    block[:, np.arange(3), start + np.arange(3)] = np.reshape(slope, (-1, 1)) * weight
         for constant in equation.constants.keys() & columns.keys():
-            block[..., 2 * size :][..., columns[constant]] = equation.constants[constant] * weight[:, None, None]
+            block[..., 2 * size :][..., columns[constant]] = equation.constants[constant] * weight[..., None]
     return stacked, rows

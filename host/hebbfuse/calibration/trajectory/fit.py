@@ -1,35 +1,39 @@
 """Gauss-Newton rounds over the whole log, with the noise re-estimated after each."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from hebbfuse.calibration.trajectory import equations, strapdown
-from hebbfuse.calibration.trajectory.chain import Chain
+from hebbfuse.calibration.trajectory.chain import Chain, Solution
+from hebbfuse.calibration.trajectory.cruise import Cruise
 from hebbfuse.calibration.trajectory.equations import UP_M_S2, Equation
 from hebbfuse.calibration.trajectory.evidence import Judge, best_change
+from hebbfuse.calibration.trajectory.guess import steady_velocity
 from hebbfuse.calibration.trajectory.noise import FIELD_DISTURBED, Noise
-from hebbfuse.calibration.trajectory.rotor import DRAG_RANGE_PER_S, find_rotor, flying_steps
+from hebbfuse.calibration.trajectory.rotor import find_rotor, flying_steps
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Rotor
+from hebbfuse.calibration.trajectory.speed import Speed
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.strapdown import Sums
 from hebbfuse.calibration.trajectory.unknowns import COMPASS_TRACKS, MOTION_TRACKS, Constants
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.series import blur, squared
 
 FOLDS = 8
 SETTLING_ROUNDS = 3
 # A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
-FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "field": 1e3, "iron": 3e3}
+FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "cruise": 1e3, "field": 1e3, "iron": 3e3}
 # How much motors may change the field at the compass in a second, and add to its noise, as shares of its strength.
 MOTOR_FIELD = 0.03
 MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
 WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
-DRAG_SPREAD = 0.3  # of the coefficient
-REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
 TRIM_SPREAD_M_S2 = 0.3
+THRUST_SPREAD_RAD = 0.1
 
 
 class Fit:
@@ -38,53 +42,93 @@ class Fit:
     Attributes:
         attitude: (knots, 4) from the gyro's axes to east-north-up.
         tracks, variances: (knots, 3) by the names in `equations`.
+        cruise: the claim that the velocity persists in the body's axes; None if the body does not travel.
         flying: the steps in which the drag model holds.
     """
 
-    def __init__(self, samples: Samples, constants: Constants, calibrating: bool) -> None:
-        """While `calibrating`, the compass also bears on tilt, and north is that of the mean field along the way.
+    def __init__(self, samples: Samples, steps: Steps, constants: Constants, calibrating: bool) -> None:
+        """Start from the gyro alone: `level` or `set_off` comes next, as in `start.begin`.
+
+        While `calibrating`, the compass also bears on tilt, and north is that of the mean field along the way.
 
         Otherwise it bears on heading alone, and north is that of the places where the body rests.
         """
-        self.samples, self.constants = samples, constants
-        self.steps = steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"))
-        self.has_compass = "mag" in constants.start and len(samples.mag) > 0
-        names = MOTION_TRACKS + COMPASS_TRACKS * self.has_compass
-        self.tracks = {name: np.zeros((len(steps) + 1, 3)) for name in names}
+        self.samples, self.steps, self.constants = samples, steps, constants
+        self.tracks = {name: np.zeros((len(steps) + 1, 3)) for name in MOTION_TRACKS}
+        self.cruise: Cruise | None = None
         self.variances: dict[str, Floats] = {}
         self.flying: Flags = np.zeros(len(steps), dtype=bool)
         self._rotor: Rotor | None = None
         self._calibrating = calibrating
-        self._noise, self._rounds = Noise(steps), 0
+        self._up, self._unheld_variance = np.zeros(3), np.zeros((len(steps) + 1, 3))
+        self._noise, self._rounds = Noise(steps, calibrating), 0
         activity = np.cumsum(np.minimum(steps.gyro.size, 1.0) + 0.01)
         self._fold_ends = np.unique(np.searchsorted(activity, np.linspace(0, 1, FOLDS + 1)[1:] * activity[-1]) + 1)
         self._row_attitude = strapdown.dead_reckon(samples.dt_s, samples.gyro, constants.sensor("gyro").transform)
         self.attitude = self._row_attitude[steps.rows]
-        self._level()
-        if self.has_compass:
+
+    @property
+    def has_compass(self) -> bool:
+        return "field" in self.tracks
+
+    @property
+    def travelling(self) -> Flags:
+        """The steps in which the velocity persists in the body's axes or follows the drag, rather than being small."""
+        return self.flying | (self.cruise.travelling & ~self.steps.rest if self.cruise else False)
+
+    def bias_doubt_rad_s(self, among: Flags) -> Floats:
+        """(3,) the standard deviations of the bias in these steps, with no credit for having held it."""
+        return np.sqrt(np.maximum(self.variances["bias"], self._unheld_variance)[:-1][among].mean(axis=0))
+
+    def level(self) -> None:
+        """Turn the gyro's own attitude, a little at each knot, so that the mean specific force points up."""
+        self._level(self._sums("accel").earth)
+
+    def set_off(self) -> Cruise:
+        """Level it for a body that may travel, and so feel its turns."""
+        force = self._sums("accel")
+        cruise = steady_velocity(self.steps, self.attitude, force)
+        if speed := Speed.of(self.samples, self.steps, self.attitude, force):
+            cruise[1:][speed.usable] = speed.velocity_m_s[1:][speed.usable]
+            self.constants.spreads |= speed.spreads
+            self._noise.variances["speed"] = speed.variance(self.steps)
+        turned = np.diff(rotations.to_matrix(self.attitude), axis=0)
+        self._level(force.earth - np.einsum("nij,nj->ni", turned, cruise[1:]))
+        self.tracks |= {"cruise": cruise, "velocity": rotations.rotate(self.attitude, cruise)}
+        self.cruise = Cruise(self.steps, speed)
+        return self.cruise
+
+    def add_compass(self) -> None:
+        """Take up the compass, if there is one."""
+        if "mag" in self.constants.start and len(self.samples.mag):
+            self.tracks |= {name: np.zeros((len(self.attitude), 3)) for name in COMPASS_TRACKS}
+            self._rounds = 0
             self._point()
 
     def improve(self, rounds: int, judge: Judge | None = None) -> None:
         """`judge` narrows the constants' spreads in each round."""
         constants, damping = self.constants, np.repeat([FREE_CHANGE[name] ** -2 for name in self.tracks], 3)
         for _ in range(rounds):
-            stacked, rows = equations.stack(self._equations(), self._noise.variances, self.tracks, constants)
+            variances = self._noise.variances | (self.cruise.variances if self.cruise else {})
+            stacked, rows = equations.stack(self._equations(), variances, self.tracks, constants)
             chain = Chain(stacked, damping, self._fold_ends)
             spreads = judge(chain.folds, constants) if judge else constants.spread_vector()
             change = best_change(chain.folds.sum(axis=0), constants.vector(), spreads)
             solution = chain.solve(change)
             del stacked, chain  # the largest arrays: free them before the next round makes its own
             constants.move(change)
+            carried = np.cross(solution.change[:, :3], self.tracks["velocity"])
             for index, (name, track) in enumerate(self.tracks.items()):
                 track += solution.change[:, 3 * index : 3 * index + 3]
                 self.variances[name] = solution.variance[:, 3 * index : 3 * index + 3]
+            if self.cruise:  # turn the velocity with the attitude, and not only to first order
+                self.tracks["velocity"] -= carried
             self._turn(rotations.from_rotvec(self.tracks["angle"]))
             self.tracks["angle"][:] = 0
             self._rounds += 1
             if self.has_compass:
                 self._recentre_field()
-            lever_m = rotations.rotate(self.attitude[1:], constants["body lever"])
-            self._noise.learn(solution, rows, self.tracks, lever_m, settled=self._rounds >= SETTLING_ROUNDS)
+            self._learn_noise(solution, rows)
 
     def row_attitude(self) -> Floats:
         """The attitude (n, 4) at every row, with each step's disagreement with the gyro spread over its rows."""
@@ -98,12 +142,11 @@ class Fit:
 
     @property
     def rotor(self) -> Rotor | None:
-        """The drag model in use, with its coefficient as fitted so far."""
-        rotor = self._rotor
-        if rotor is None:
+        """The drag model in use, with its thrust as fitted so far."""
+        if not (rotor := self._rotor):
             return None
-        drag_per_s = np.clip(rotor.drag_per_s + self.constants["rotor drag"][0], *DRAG_RANGE_PER_S)
-        return Rotor(rotor.axis, float(drag_per_s), rotor.explained)
+        lean_rad = self.constants["rotor aim"] + self.constants["rotor trim"] / GRAVITY_M_S2
+        return replace(rotor, thrust=rotations.normalise(rotor.thrust + lean_rad @ rotor.plane))
 
     def turns_widely(self, among: Flags) -> bool:
         """Whether the motion in these steps spans about a half turn or more."""
@@ -115,15 +158,42 @@ class Fit:
         mean = np.average(rotations.to_matrix(self.attitude[:-1]), axis=0, weights=turned_rad)
         return bool(np.linalg.svd(mean)[1][-1] < WIDE_TURNS)
 
-    def try_rotor(self, known: Rotor | None = None) -> None:
-        """Take up a known drag model, or one that the estimate so far bears out, where the log looks like flight."""
-        rotor = known or find_rotor(self.steps, equations.sideways(self._sums("accel"), self.tracks["velocity"])[1])
-        if rotor and (flying := flying_steps(self.steps, rotor.axis)).any():
-            self._rotor, self.flying = rotor, flying
-            self.constants.spreads["rotor trim"] = TRIM_SPREAD_M_S2
-            if not known and rotor.explained > REFINE_DRAG_ABOVE:
-                self.constants.spreads["rotor drag"] = DRAG_SPREAD * rotor.drag_per_s
-            self._noise.add_drag(flying)
+    def find_rotor(self, known: Rotor | None = None) -> Rotor | None:
+        """A known drag model unless the estimate so far contradicts it, or else one that the estimate bears out."""
+        return find_rotor(self.steps, equations.sideways(self._sums("accel"), self.tracks["velocity"])[1], known)
+
+    def take_rotor(self, rotor: Rotor) -> None:
+        """Let a drag model hold where the log looks like flight."""
+        self._rotor, self.flying = rotor, flying_steps(self.steps, rotor.thrust)
+        self.constants.spreads["rotor trim"] = TRIM_SPREAD_M_S2
+        if self._calibrating:
+            self.constants.spreads["rotor aim"] = THRUST_SPREAD_RAD
+        self._noise.add_drag(self.flying, rotor)
+
+    def finish(self, rounds: int, judge: Judge | None = None) -> None:
+        """The last rounds, which take up any drag that shows only now, and keep a misfit out of the vertical bias.
+
+        Without a rest or a compass only the motion shows that bias, and faintly, so an error of the claim about motion
+        would end up in it and turn the heading. It is held near zero unless the log shows clearly that it is not.
+        """
+        if not self._rotor and (rotor := self.find_rotor()):
+            self.take_rotor(rotor)
+        up = self._up = rotations.normalise(rotations.unrotate(self.attitude, UP_M_S2).mean(axis=0))
+        self._unheld_variance = self.variances["bias"]
+        self._noise.hold_vertical_bias(up @ self.tracks["bias"][0], up**2 @ self._unheld_variance[0])
+        self.improve(rounds, judge)
+
+    def _learn_noise(self, solution: Solution, rows: dict[str, slice]) -> None:
+        tracks, attitude = self.tracks, self.attitude[1:]
+        lever_m = rotations.rotate(attitude, self.constants["body lever"])
+        stray = {"velocity": tracks["velocity"][1:], "position": tracks["position"][1:] - lever_m}
+        if self.cruise:
+            self.cruise.learn(tracks["cruise"], self.constants["cruise aim"])
+            if self.cruise.speed:
+                misfit_m_s = self._cruising(self.cruise)["speed"].residual[:, 0]
+                self._noise.variances["speed"] = self.cruise.speed.variance(self.steps, misfit_m_s)
+            stray["velocity"] = stray["velocity"] - rotations.rotate(attitude, tracks["cruise"][1:])
+        self._noise.learn(solution, rows, tracks, stray, settled=self._rounds >= SETTLING_ROUNDS)
 
     def _equations(self) -> dict[str, Equation]:
         samples, steps, tracks, constants = self.samples, self.steps, self.tracks, self.constants
@@ -135,7 +205,9 @@ class Fit:
         strapdown.sum_turns(samples.dt_s, samples.gyro, transform, steps.rows, self._row_attitude, turns)
         force = self._sums("accel")
         found = equations.turning(self.attitude, reached, turns, tracks)
-        found |= equations.moving(self.attitude, force, tracks, constants, steps)
+        found |= equations.moving(self.attitude, force, turns[..., 3], tracks, constants, steps)
+        if self.cruise:
+            found |= self._cruising(self.cruise)
         if self.has_compass:
             found |= equations.sensing_field(
                 self._sums("mag"),
@@ -144,9 +216,14 @@ class Fit:
                 self._noise.field_kept,
                 steps.powered | self.flying | (not self._calibrating),
             )
-        if self.rotor:
-            found |= equations.dragging(force, tracks, constants, self.rotor)
-        return found | equations.starting(tracks)
+        if self._rotor:
+            found |= equations.dragging(force, tracks, constants, self._rotor)
+        return found | equations.starting(tracks, self._up)
+
+    def _cruising(self, cruise: Cruise) -> dict[str, Equation]:
+        axes = cruise.axes(self.constants["cruise aim"])
+        found = equations.cruising(self.tracks, axes)
+        return found | equations.speeding(self.tracks, self.constants, cruise.speed, axes[0]) if cruise.speed else found
 
     def _integrate(self, bias: Floats) -> None:
         samples, transform = self.samples, self.constants.sensor("gyro").transform
@@ -168,6 +245,8 @@ class Fit:
 
     def _turn(self, turns: Floats) -> None:
         self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
+        if self.cruise:
+            self.tracks["velocity"] = rotations.rotate(turns, self.tracks["velocity"])
 
     def _recentre_field(self) -> None:
         """If the field is hardly ever the one assumed, as in another place, make the usual one the earth's."""
@@ -179,7 +258,7 @@ class Fit:
         turn = rotations.from_rotvec([0.0, 0.0, np.arctan2(east, north)])
         self._turn(turn)
         self.tracks["field"] += constants.field_ut
-        for name in ("field", "velocity", "position"):
+        for name in ("field", "position") if self.cruise else ("field", "velocity", "position"):
             self.tracks[name] = rotations.rotate(turn, self.tracks[name])
         constants.start_field_ut = np.array([0.0, np.hypot(east, north), up])
         constants.changes.pop("earth field", None)
@@ -188,15 +267,12 @@ class Fit:
     def _blur_within_stretches(self, per_step: Floats, reach: int) -> Floats:
         """Values at the knots, mixed only among those that the gyro joins."""
         steps = self.steps
-        broken = steps.gap | steps.gyro_out | steps.gyro.clipped
         values = np.vstack([per_step * ~steps.gap[:, None], np.zeros(per_step.shape[1])])
-        edges = [0, *(np.flatnonzero(broken) + 1), len(values)]
+        edges = [0, *(np.flatnonzero(steps.broken) + 1), len(values)]
         return np.vstack([blur(values[start:end], reach) for start, end in itertools.pairwise(edges)])
 
-    def _level(self) -> None:
-        """Turn the gyro's own attitude, a little at each knot, so that the mean specific force points up."""
-        force = self._sums("accel").earth * ~self.steps.accel_out[:, None]
-        up = _hold(self._blur_within_stretches(force, 15), UP_M_S2)
+    def _level(self, gravity: Floats) -> None:
+        up = _hold(self._blur_within_stretches(gravity * ~self.steps.accel_out[:, None], 15), UP_M_S2)
         self._turn(rotations.accumulate(rotations.between(up, np.vstack([UP_M_S2, up[:-1]]))))
 
     def _point(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hebbfuse.calibration.trajectory.chain import Solution
 from hebbfuse.calibration.trajectory.equations import Tracks
+from hebbfuse.calibration.trajectory.sensors import Rotor
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.series import blur, squared, widen
@@ -21,10 +22,15 @@ ALIASED = 0.05  # the share of sample-to-sample roughness in motion that does no
 ALIASED_FORCE = 0.3
 REST_TURN_RAD = 5e-5
 BIAS_START_RAD_S = 0.03
+UNCALIBRATED_BIAS_RAD_S = 0.06
+HELD_BIAS_RAD_S = 0.003
+CLEAR_SIGMAS = 2.0
 BIAS_WALK_RAD_S = 1e-4
 BIAS_WALK_AT_REST_RAD_S = 2e-5
 ACCEL_WALK_M_S = 0.01
 DRAG_M_S2 = 0.03
+DRAG_BENDS_M_S2 = 1.0  # drag is linear only in forces well under this
+DRAG_LASTS_S = 10.0  # the force that drag leaves unexplained is no noise, and does not average out
 # Real motion is smooth, so its mean square counts as white noise that lasts this long.
 DRIFT_LASTS_S = 3.0
 REACH_LASTS_S = 1.0
@@ -103,7 +109,7 @@ class Noise:
         field_kept: (steps,) the share of the field's departure that outlasts each step.
     """
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, calibrating: bool) -> None:
         self._steps = steps
         self._floors: dict[str, Floats] = {}
         self._levels: dict[str, Floats] = {}
@@ -112,7 +118,11 @@ class Noise:
         self._powered = steps.powered
         self._field_pace = steps.dt_s * np.where(steps.rest, FIELD_PACE_AT_REST, 1.0) / FIELD_LASTS_S
         self.field_kept = np.exp(-self._field_pace)
-        self.variances = {"first bias": self._at_start(BIAS_START_RAD_S), "first heading": self._at_start(1e-3)}
+        self.variances = {
+            "first bias": self._at_start(UNCALIBRATED_BIAS_RAD_S if calibrating else BIAS_START_RAD_S),
+            "vertical bias": np.full(len(steps), IGNORED),
+            "first heading": self._at_start(1e-3),
+        }
         self._add(_inertial_floors(steps))
         self._judge_motion(np.full(len(steps), 1.0), np.full(len(steps), 0.25))
 
@@ -141,27 +151,35 @@ class Noise:
         self._north = np.where(rest, spread_ut**2 * shared_by, IGNORED)
         self._judge_north(departure_ut2)
 
-    def add_drag(self, flying: Flags) -> None:
+    def hold_vertical_bias(self, bias_rad_s: float, variance: float) -> None:
+        """Draw the bias about the vertical towards zero, by as much as its estimate so far is unclear."""
+        clear = max(bias_rad_s**2 - CLEAR_SIGMAS**2 * variance, 0.0)
+        self.variances["vertical bias"] = self._at_start(np.sqrt(HELD_BIAS_RAD_S**2 + CLEAR_SIGMAS**2 * clear))
+
+    def add_drag(self, flying: Flags, rotor: Rotor) -> None:
         """Let the drag equation hold in these steps."""
         steps = self._steps
         floor = DRAG_M_S2**2 + ALIASED_FORCE * steps.accel.noise**2 * steps.sample_s / steps.usual_s
+        sideways_m2_s4 = np.var(steps.accel.mean[flying] @ rotor.plane.T, axis=0).mean()
+        share = (1 - rotor.explained) ** 2 + (sideways_m2_s4 / DRAG_BENDS_M_S2**2) ** 2
+        floor += share * sideways_m2_s4 * DRAG_LASTS_S / steps.usual_s
         self._add({"drag": np.where(flying, floor, IGNORED)})
         if not self._powered.any():
             self._powered = widen(flying, 10)
             self._free_iron()
 
-    def learn(self, solution: Solution, rows: dict[str, slice], tracks: Tracks, lever_m: Floats, settled: bool) -> None:
+    def learn(self, solution: Solution, rows: dict[str, slice], tracks: Tracks, stray: Tracks, settled: bool) -> None:
         """Re-estimate every variance.
 
         Args:
-            lever_m: the sensor's place about the pivot at each step's end.
+            stray: at each step's end, the velocity and position that the centre and the lever leave unexplained.
             settled: jumps in the iron have had some rounds to show.
         """
         for name, where in rows.items():
             if name in HABITS:
                 self._estimate(name, squared(solution.residual[:, where]), solution.redundancy[:, where].sum(axis=1))
-        drift = blur(tracks["velocity"][1:], 15)
-        self._judge_motion(blur(squared(drift), 50), blur(squared(tracks["position"][1:] - lever_m), 15))
+        drift = blur(stray["velocity"], 15)
+        self._judge_motion(blur(squared(drift), 50), blur(squared(stray["position"]), 15))
         if "iron" not in tracks:
             return
         iron_ut2 = squared(tracks["iron"][:-1])

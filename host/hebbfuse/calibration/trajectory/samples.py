@@ -1,7 +1,7 @@
 """A log as the fit takes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ BETWEEN_LOGS_S = 600.0
 LARGEST_VALUE = 1e10  # beyond any sensor's word
 WILD_ROWS = 10
 WILD_FACTOR = 30.0
+LEAST_SPEEDS = {"airspeed": 8.0, "speed": 0.0}  # in m/s and in order of choice; a pitot tube means nothing below this
+STUCK_S = 2.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Samples:
         t_s: (n,) times that rise strictly.
         dt_s: (n,) the time that each row's rate holds for; across a gap, one usual time step.
         power: (n,) the current, throttle or motors, less their first value and over their range; else zeros.
+        speed: (n,) the airspeed or speed column, or NaN where there is none to speak of.
     """
 
     t_s: Floats
@@ -33,6 +36,7 @@ class Samples:
     gyro: Floats
     accel: Floats
     power: Floats
+    speed: Floats
     mag_t_s: Floats
     mag: Floats
 
@@ -51,7 +55,7 @@ class Samples:
         mag = np.empty((0, 3)) if log.mag is None else log.mag
         fresh = np.flatnonzero(_sound(mag) & mag.any(axis=1))
         gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (gyro, accel, mag[fresh]))
-        return cls(t_s, dt_s, gyro, accel, _power(log), t_s[fresh], mag)
+        return cls(t_s, dt_s, gyro, accel, _power(log), _speed(log, t_s), t_s[fresh], mag)
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
@@ -60,7 +64,7 @@ class Samples:
             return parts[0]
         starts_s = np.cumsum([0.0, *(part.t_s[-1] + BETWEEN_LOGS_S for part in parts[:-1])])
         shifted = [
-            (part.t_s + start_s, part.dt_s, part.gyro, part.accel, part.power, part.mag_t_s + start_s, part.mag)
+            vars(replace(part, t_s=part.t_s + start_s, mag_t_s=part.mag_t_s + start_s)).values()
             for part, start_s in zip(parts, starts_s, strict=True)
         ]
         return cls(*(np.concatenate(columns) for columns in zip(*shifted, strict=True)))
@@ -81,8 +85,7 @@ class Samples:
         chosen = order[: np.searchsorted(np.cumsum(lengths_s[order]), total_s) + 1]
         rows = np.repeat(np.isin(np.arange(len(starts)), chosen), counts)
         fresh = rows[np.searchsorted(self.t_s, self.mag_t_s).clip(max=len(rows) - 1)]
-        t_s, dt_s, gyro, accel = (values[rows] for values in (self.t_s, self.dt_s, self.gyro, self.accel))
-        return Samples(t_s, dt_s, gyro, accel, self.power[rows], self.mag_t_s[fresh], self.mag[fresh])
+        return Samples(**{name: values[fresh if "mag" in name else rows] for name, values in vars(self).items()})
 
     @property
     def after_gaps(self) -> Indices:
@@ -101,6 +104,21 @@ def _power(log: Log) -> Floats:
             if np.var(slow) > 0.3 * np.var(power):  # an unconnected current sensor gives only noise
                 return power
     return np.zeros(len(log))
+
+
+def _speed(log: Log, t_s: Floats) -> Floats:
+    """Straight lines between the values that are new, unless it takes so long that the sensor may be stuck."""
+    for name, least in LEAST_SPEEDS.items():
+        values = log.extras.get(name, np.empty(0))
+        rows = np.flatnonzero(np.abs(values) < LARGEST_VALUE)
+        rows = rows[np.diff(values[rows], prepend=np.inf) != 0]
+        if len(rows) > WILD_ROWS:
+            waited_s = np.diff(t_s[rows], prepend=-np.inf, append=np.inf)[np.searchsorted(t_s[rows], t_s)]
+            speed = np.interp(t_s, t_s[rows], values[rows])
+            speed[(waited_s > STUCK_S) | (np.abs(speed) < least)] = np.nan
+            if np.isfinite(speed).mean() > 0.1:
+                return speed
+    return np.broadcast_to(np.nan, len(t_s))
 
 
 def _sound(values: Floats) -> Flags:

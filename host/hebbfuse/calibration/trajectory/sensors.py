@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 
 
@@ -32,20 +33,32 @@ class Sensor:
         return np.column_stack([self.matrix, -self.matrix @ self.offset])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rotor:
     """A multirotor in flight: the specific force across the thrust is -drag times the velocity across it.
 
     Attributes:
-        axis: the gyro axis (0 to 2) along the thrust.
+        thrust: (3,) a unit vector in the gyro's axes.
         drag_per_s: the coefficient.
         explained: the share of the sideways force's variance that it accounts for.
     """
 
-    axis: int
+    thrust: Floats
     drag_per_s: float
     explained: float
 
     @property
+    def axis(self) -> int:
+        """The gyro axis (0 to 2) nearest to the thrust."""
+        return int(np.abs(self.thrust).argmax())
+
+    @property
     def across(self) -> list[int]:
+        """The other two."""
         return [axis for axis in range(3) if axis != self.axis]
+
+    @property
+    def plane(self) -> Floats:
+        """(2, 3) unit vectors at right angles to the thrust and to each other."""
+        nearest = np.eye(3)[self.axis] * np.sign(self.thrust[self.axis])
+        return rotations.rotate(rotations.between(nearest, self.thrust), np.eye(3)[self.across])

@@ -6,6 +6,8 @@ import numpy as np
 
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Sensor
+from hebbfuse.calibration.trajectory.slow_turns import slow_turns
+from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Flags, Floats, Indices
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.series import block_means, block_starts, moving_mean, squared, widen
@@ -19,6 +21,7 @@ REST_RATE_SPREAD_RAD_S = 0.004
 REST_FORCE_SPREAD_M_S2 = 0.06
 REST_VIBRATION_M_S2 = 0.35
 POWERED = 0.03
+WIDE_TILTS = 0.8  # the mean direction of the force is shorter than this
 LEAST_GYRO_RANGE_RAD_S = 2.0
 LEAST_ACCEL_RANGE_M_S2 = 15.0
 
@@ -97,8 +100,18 @@ class Steps:
     def __len__(self) -> int:
         return len(self.dt_s)
 
+    @property
+    def broken(self) -> Flags:
+        """The gyro does not join the step's two knots."""
+        return self.gap | self.gyro_out | self.gyro.clipped
+
+    def tilts_widely(self, among: Flags) -> bool:
+        """Whether the force comes from many sides in the motion of these steps, as in no vehicle."""
+        force = rotations.normalise(self.accel.mean[among & ~self.rest & ~self.gap])
+        return bool(np.linalg.norm(force.sum(axis=0)) < WIDE_TILTS * len(force))
+
     @classmethod
-    def of(cls, samples: Samples, gyro_sensor: Sensor, accel_sensor: Sensor) -> "Steps":
+    def of(cls, samples: Samples, gyro_sensor: Sensor, accel_sensor: Sensor, mag_sensor: Sensor | None) -> "Steps":
         step_s = max(STEP_S, samples.dt_s.sum() / MOST_STEPS)
         if samples.dt_s.sum() > LONGEST_H * 3600:
             raise HebbfuseError(f"the log is longer than {LONGEST_H} hours, too long to smooth; cut it into pieces")
@@ -110,6 +123,10 @@ class Steps:
         gap = np.isin(starts, after_gaps)
         lively = gap | (gyro.size > REST_RATE_RAD_S) | (accel.noise > REST_VIBRATION_M_S2)
         steady = gyro.steady(REST_RATE_SPREAD_RAD_S, counts) & accel.steady(REST_FORCE_SPREAD_M_S2, counts)
+        rest, t_s = steady & ~widen(lively, REST_REACH), samples.t_s[rows[1:]]
+        turning = slow_turns(t_s, gyro.mean, accel.mean, rest)
+        if mag_sensor and len(samples.mag):
+            turning |= slow_turns(t_s, gyro.mean, mag_sensor.apply(_compass_means(samples, t_s)), rest)
         late = np.flatnonzero(samples.dt_s[1:] > 2.5 * samples.dt_s[0]) + 1
         hidden = (samples.gyro[late] - samples.gyro[late - 1]) @ gyro_sensor.matrix.T * samples.dt_s[late, None] / 2
         return cls(
@@ -123,9 +140,17 @@ class Steps:
             gyro_out=_out(gyro.frozen, accel.wander > 0.5**2),
             accel_out=_out(accel.frozen, gyro.wander > 0.1**2) | (accel.size == 0),
             lost_rad=np.sqrt(np.bincount(np.searchsorted(starts, late, "right") - 1, squared(hidden), len(starts))),
-            rest=steady & ~widen(lively, REST_REACH),
+            rest=rest & ~turning,
             powered=widen(np.logical_or.reduceat(np.abs(samples.power) > POWERED, starts), 2),
         )
+
+
+def _compass_means(samples: Samples, ends_s: Floats) -> Floats:
+    """(steps, 3), with NaN where a step has no sample."""
+    steps, starts = np.unique(np.searchsorted(ends_s, samples.mag_t_s), return_index=True)
+    means = np.full((len(ends_s) + 1, 3), np.nan)
+    means[steps] = block_means(samples.mag, starts)
+    return means[:-1]
 
 
 def _out(frozen: Flags, other_moves: Flags) -> Flags:

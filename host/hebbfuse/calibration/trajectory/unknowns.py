@@ -25,7 +25,7 @@ SIZES = {name: len(shapes) for name, shapes in SHAPES.items()} | {
     "delay": 1,
     "field": 2,  # the earth's field, north and up
     "lever": 3,  # from the point that the body turns about to the sensor
-    "drag": 1,
+    "aim": 2,  # of a direction, towards the two axes across it
     "trim": 2,  # sideways force at no speed
 }
 
