@@ -16,6 +16,7 @@ from hebbfuse.core.series import squared
 
 NOTABLE_DELAY_S = 0.003
 NOTABLE_ANGLE_DEG = 1.0
+NOTABLE_DOUBT_DEG_S = 0.2
 NOTABLE_GAIN = 0.001
 NOTABLE_CHANGE = 0.1  # of the field's strength
 
@@ -24,6 +25,8 @@ def describe(result: Calibration, fit: Fit, first: Survey, stated: Units) -> Ite
     """One line for each sensor, then for the field, the vehicle and the motion."""
     gyro, accel, mag = result.gyro, result.accel, result.mag
     bias = f"bias {_triple(np.degrees(gyro.matrix @ gyro.offset), '.2f')} °/s"
+    if (doubt_deg_s := np.degrees(result.bias_doubt_rad_s.max())) > NOTABLE_DOUBT_DEG_S:
+        bias += f", unsure by {doubt_deg_s:.1f} °/s, which a few seconds of rest would settle"
     yield _line("gyro", _unit(gyro, stated.gyro_rad_s, GYRO_UNITS, "deg/s"), bias, _gains(gyro, "gain errors"))
     offset = f"offset {_triple(accel.matrix @ accel.offset, '.2f')} m/s²" if accel.offset.any() else ""
     unit = _unit(accel, stated.accel_m_s2, ACCEL_UNITS, "g")

@@ -9,11 +9,12 @@ from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.calibration.trajectory.strapdown import dead_reckon
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
-from hebbfuse.core.series import block_means, block_starts, squared
+from hebbfuse.core.series import block_means, block_starts, blur, squared
 
 SURVEY_STEP_S = 0.04
 DRAG_LAGS_S = (1.2, 2.5, 5.0)
 LEAST_COMPASS_SAMPLES = 12
+GRAVITY_REACH_S = 12.0
 
 
 class Look:
@@ -43,14 +44,23 @@ class Look:
         """The accelerometer's windows: as it reads, or with whichever drag lag explains it best."""
         turns = self.turns(self._t_s)
         plain = mounting.accel_windows(self._t_s, turns, self._accel, self.activity)
-        usual = np.median(self._accel, axis=0)
-        upright = np.mean(rotations.normalise(self._accel) @ rotations.normalise(usual) > 0.85) > 0.8
-        if not upright or plain.scores().min() < np.log(0.2):
+        if not self._upright() or plain.scores().min() < np.log(0.2):
             return plain
         undone = (mounting.undo_drag(self._t_s, self._accel, lag_s) for lag_s in drag_lags_s)
         tried = (mounting.accel_windows(self._t_s, turns, accel, self.activity) for accel in undone)
         explaining = (windows for windows in tried if windows.scores().min() < np.log(0.5))
         return min([plain, *explaining], key=lambda windows: windows.scores().min())
+
+    def gravity(self, order: Floats) -> float:
+        """The size of a vehicle's force over its turns, in which all but gravity cancels. Infinite for no vehicle."""
+        if not self._upright():
+            return np.inf
+        held = np.einsum("nij,nj->ni", self.turns(self._t_s), self._accel @ order.T)
+        return float(np.sqrt(np.median(squared(blur(held, round(GRAVITY_REACH_S / SURVEY_STEP_S))))))
+
+    def _upright(self) -> bool:
+        usual = rotations.normalise(np.median(self._accel, axis=0))
+        return bool(np.mean(rotations.normalise(self._accel) @ usual > 0.85) > 0.8)
 
     def compass(self, delay_s: float = 0.0) -> MountingWindows:
         return mounting.compass_windows(

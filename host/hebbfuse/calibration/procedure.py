@@ -120,7 +120,7 @@ def _not_shown(fit: Fit, first: Survey, vehicle: bool) -> set[str]:
     if small_turns and first.mag and "mag" not in first.raw and not first.mag.is_odd:
         fixed |= COMPASS_SHAPE
     if vehicle:  # its force comes from one side however it turns, and a multirotor's size trades against its drag
-        fixed |= ACCEL_SHAPE | {"accel scale"} if fit.rotor else ACCEL_SHAPE
+        fixed |= ACCEL_SHAPE | {"accel scale"} if fit.rotor and "accel" not in first.raw else ACCEL_SHAPE
     return fixed
 
 

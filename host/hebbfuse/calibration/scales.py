@@ -11,7 +11,7 @@ from hebbfuse.core.series import block_means, block_starts, blur, squared
 
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
-MOST_LOAD = np.log(2.0)  # an aeroplane that circles all through its log feels more than one g
+LOADED, MOST_LOAD = 1.05, 5.0  # in g
 SEARCH_S = 60.0  # how much of the log the search for the gyro's unit looks at
 LIVELY_RATE_RANGE_RAD_S = (0.03, 15.0)
 BRISK_RAD_S_BELOW, BRISK_DEG_S_ABOVE = 4.0, 15.0  # between these, brisk values could be in either unit
@@ -39,15 +39,18 @@ def resting_bias(samples: Samples) -> Floats:
     return np.median(rate[quiet][slowest], axis=0)
 
 
-def accel_unit(samples: Samples, stated: float | None) -> float:
-    """What makes the calmer moments read one g: the stated unit, a usual one, or else a measured one."""
+def accel_unit(samples: Samples, stated: float | None, held: float = np.inf) -> float:
+    """What makes the calmer moments read one g: the stated unit, a usual one, or else a measured one.
+
+    `held` is gravity as from `Look.gravity`. It counts instead if even the calmer moments are banked turns.
+    """
     force = block_means(samples.accel, block_starts(samples.t_s, 0.25))
     restless = blur(squared(force - blur(force, 2)), 2)
     gravity = float(np.sqrt(np.median(squared(force[restless <= np.quantile(restless, 0.4)]))))
     if gravity <= 0:
         raise HebbfuseError("the accelerometer reads zero for much of the log; check its wiring and record again")
-    measured = GRAVITY_M_S2 / gravity
-    if stated and -MOST_LOAD < np.log(measured / stated) < 0.3:
+    measured = GRAVITY_M_S2 / (held if LOADED < gravity / held < MOST_LOAD else gravity)
+    if stated and abs(np.log(measured / stated)) < 0.3:
         return stated
     unit = next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
     middles = np.median(force, axis=0)

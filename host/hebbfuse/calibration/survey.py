@@ -67,7 +67,7 @@ def survey(samples: Samples, stated: Units, expects_compass: bool) -> Survey:
     bias = scales.resting_bias(samples)
     _check_alive(samples)
     _check_not_only_noise(samples)
-    accel_unit = scales.accel_unit(samples, stated.accel_m_s2)
+    scales.accel_unit(samples, stated.accel_m_s2)  # its refusals explain more than the gyro's would
     gyro_unit, measured = scales.gyro_unit(samples, bias, stated.gyro_rad_s)
     coverage = measure(samples.t_s, (samples.gyro - bias) * gyro_unit, samples.accel)
     if (swing_deg := max(coverage.swing_deg)) < LEAST_SWING_DEG:
@@ -80,6 +80,7 @@ def survey(samples: Samples, stated: Units, expects_compass: bool) -> Survey:
             "the accelerometer's axes differ from the gyro's, and the motion does not show how. "
             "Record again, tilting the sensor well over about each of its axes"
         )
+    accel_unit = scales.accel_unit(samples, stated.accel_m_s2, look.gravity(accel.rotation))
     start = {"gyro": Sensor(gyro_unit * np.eye(3), bias), "accel": Sensor(accel_unit * accel.order)}
     raw = frozenset(name for name in ("gyro", "accel") if scales.are_counts(getattr(samples, name)))
     found = Survey(start, raw, measured, accel)

@@ -15,7 +15,7 @@ from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.series import blur, squared, widen
 
 FASTEST_M_S = 30.0  # the spread of a speed of which nothing is known
-FIRST_WALK_M_S = 0.7
+FIRST_WALK_M_S = 0.8
 FIRST_SLIP_M_S = 1.0  # slip is the velocity across the direction of travel
 LEAST_WALK_M_S = np.array([0.15, 0.05, 0.05])  # along and across
 REST_WALK_M_S = 0.003

@@ -32,6 +32,7 @@ FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "cr
 MOTOR_FIELD = 0.03
 MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
 WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
+BIAS_PER_RATE = 0.003  # in motion, a gain error of this size passes for bias
 TRIM_SPREAD_M_S2 = 0.3
 THRUST_SPREAD_RAD = 0.1
 
@@ -78,7 +79,8 @@ class Fit:
 
     def bias_doubt_rad_s(self, among: Flags) -> Floats:
         """(3,) the standard deviations of the bias in these steps, with no credit for having held it."""
-        return np.sqrt(np.maximum(self.variances["bias"], self._unheld_variance)[:-1][among].mean(axis=0))
+        variance = np.maximum(self.variances["bias"], self._unheld_variance)[:-1][among].mean(axis=0)
+        return np.sqrt(variance + np.mean((BIAS_PER_RATE * self.steps.gyro.size[among]) ** 2))
 
     def level(self) -> None:
         """Turn the gyro's own attitude, a little at each knot, so that the mean specific force points up."""
@@ -96,6 +98,8 @@ class Fit:
         self._level(force.earth - np.einsum("nij,nj->ni", turned, cruise[1:]))
         self.tracks |= {"cruise": cruise, "velocity": rotations.rotate(self.attitude, cruise)}
         self.cruise = Cruise(self.steps, speed)
+        if not speed:  # or else a false bias and a false speed explain the turns between them
+            self._hold_vertical_bias(0.0)
         return self.cruise
 
     def add_compass(self) -> None:
@@ -178,10 +182,15 @@ class Fit:
         """
         if not self._rotor and (rotor := self.find_rotor()):
             self.take_rotor(rotor)
-        up = self._up = rotations.normalise(rotations.unrotate(self.attitude, UP_M_S2).mean(axis=0))
+        self._up = np.zeros(3)
+        self.improve(1, judge)
         self._unheld_variance = self.variances["bias"]
-        self._noise.hold_vertical_bias(up @ self.tracks["bias"][0], up**2 @ self._unheld_variance[0])
-        self.improve(rounds, judge)
+        self._hold_vertical_bias(self._unheld_variance[0].sum())
+        self.improve(rounds - 1, judge)
+
+    def _hold_vertical_bias(self, variance: float) -> None:
+        self._up = rotations.normalise(rotations.unrotate(self.attitude, UP_M_S2).mean(axis=0))
+        self._noise.hold_vertical_bias(self._up @ self.tracks["bias"][0], variance)
 
     def _learn_noise(self, solution: Solution, rows: dict[str, slice]) -> None:
         tracks, attitude = self.tracks, self.attitude[1:]

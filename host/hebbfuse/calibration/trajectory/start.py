@@ -11,6 +11,7 @@ from hebbfuse.calibration.trajectory.unknowns import Constants
 
 SCOUTING_ROUNDS = 2
 SCOUTING_SPREADS = {"body lever": 0.3, "accel offset": 0.05, "accel scale": 0.03}
+UNCALIBRATED_SPREADS = {"gyro gains": 0.01, "gyro scale": 0.01}
 AIMING_ROUNDS = 2
 AIM_SPREAD_RAD = 0.15
 UNCALIBRATED_TRAVEL_M_S = 4.0  # gain errors can pass for less
@@ -23,7 +24,11 @@ def begin(samples: Samples, constants: Constants, calibrating: bool, known: Roto
     """
     mag = constants.sensor("mag") if "mag" in constants.start else None
     steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"), mag)
-    scouting = replace(constants, spreads=dict(SCOUTING_SPREADS), changes=dict(constants.changes))
+    scouting = replace(
+        constants,
+        spreads=SCOUTING_SPREADS | (UNCALIBRATED_SPREADS if calibrating else {}),
+        changes=dict(constants.changes),
+    )
     fit = Fit(samples, steps, scouting, calibrating)
     cruise = fit.set_off()
     fit.improve(SCOUTING_ROUNDS)
@@ -34,8 +39,9 @@ def begin(samples: Samples, constants: Constants, calibrating: bool, known: Roto
     if cruise.choose(fit.attitude, fit.tracks, fit.variances["cruise"], sure_m_s):
         scouting.spreads["cruise aim"] = AIM_SPREAD_RAD
         fit.improve(AIMING_ROUNDS)
-        constants.spreads |= {name: spread for name, spread in scouting.spreads.items() if name not in SCOUTING_SPREADS}
-        constants.changes |= {name: scouting[name] for name in scouting.spreads if name in constants.spreads}
+        claims = [name for name in scouting.spreads if name.split()[0] not in constants.start]
+        constants.spreads |= {name: scouting.spreads[name] for name in claims}
+        constants.changes |= {name: scouting[name] for name in claims}
         fit.constants = constants
         fit.add_compass()
         return fit
