@@ -30,6 +30,7 @@ SPREADS = {
     "body lever": 0.3,
     "earth field": 10.0,
 }
+LASTING = 1.25  # errors that last are larger than the fit's own error bars
 TRAVEL_SCALE = 0.02  # of the accelerometer: with the cruise free, an error of gravity would else pass for a climb
 HARD_IRON_UT = Prior(0.2, 0.2, 30.0, resolution=0.5, floor=0.7)
 
@@ -109,7 +110,7 @@ class Smoothed:
     def tilt_spread_rad(self) -> Floats:
         """(n,) the expected size of the tilt error."""
         from_offset = 2 * (SPREADS["accel offset"] / GRAVITY_M_S2) ** 2
-        return np.sqrt(self._rows(self._fit.variances["angle"][:, :2]).sum(axis=1) + from_offset)
+        return np.sqrt(LASTING**2 * self._rows(self._fit.variances["angle"][:, :2]).sum(axis=1) + from_offset)
 
     @property
     def heading_spread_rad(self) -> Floats:

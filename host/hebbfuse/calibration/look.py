@@ -15,6 +15,9 @@ SURVEY_STEP_S = 0.04
 DRAG_LAGS_S = (1.2, 2.5, 5.0)
 LEAST_COMPASS_SAMPLES = 12
 GRAVITY_REACH_S = 12.0
+LEAST_UPWARD = 0.25  # of the force; less is gravity that circles because the axes are wrong
+TURN_REACHES_S = (0.5, 4.0)
+TRAVEL_EXPLAINS = 0.3
 
 
 class Look:
@@ -57,6 +60,20 @@ class Look:
             return np.inf
         held = np.einsum("nij,nj->ni", self.turns(self._t_s), self._accel @ order.T)
         return float(np.sqrt(np.median(squared(blur(held, round(GRAVITY_REACH_S / SURVEY_STEP_S))))))
+
+    def travels(self) -> bool:
+        """Whether, with its axes as given, the accelerometer feels the turns of a vehicle that goes where it points."""
+        usual = np.median(self._accel, axis=0)
+        if not LEAST_UPWARD < self.gravity(np.eye(3)) / np.linalg.norm(usual) < np.inf:
+            return False
+        turns, up = self.turns(self._t_s), rotations.normalise(usual)
+        change = np.gradient(turns @ (np.eye(3) - np.outer(up, up)), self._t_s, axis=0).reshape(-1, 9)
+        held = np.einsum("nij,nj->ni", turns, self._accel)
+        near, far = (round(reach_s / SURVEY_STEP_S) for reach_s in TURN_REACHES_S)
+        felt, change = (blur(values, near) - blur(values, far) for values in (held, change))
+        felt, change = felt.ravel(), change.reshape(-1, 3)
+        left = felt - change @ np.linalg.lstsq(change, felt, rcond=1e-6)[0]
+        return bool(left @ left < (1 - TRAVEL_EXPLAINS) * (felt @ felt))
 
     def _upright(self) -> bool:
         usual = rotations.normalise(np.median(self._accel, axis=0))

@@ -75,6 +75,8 @@ def survey(samples: Samples, stated: Units, expects_compass: bool) -> Survey:
     look = Look(samples, bias)
     look.assume(gyro_unit)
     accel = mounting.choose(look.accel(DRAG_LAGS_S), ENOUGH_ACCEL_MISFIT)
+    if (accel.is_odd or not accel.as_given) and look.travels():  # other axes can cancel a few turns by chance
+        accel = replace(accel, rotation=np.eye(3), order=np.eye(3), margin=None)
     if accel.margin is None and not accel.as_given:
         raise HebbfuseError(
             "the accelerometer's axes differ from the gyro's, and the motion does not show how. "

@@ -75,6 +75,12 @@ def _invertible(matrix: Any, path: str) -> None:
         raise Damaged(f"{path} is singular")
 
 
+def _direction(vector: Any, path: str) -> None:
+    _list(_NUMBER, 3)(vector, path)
+    if abs(np.linalg.norm(np.array(vector, float)) - 1) > 1e-6:
+        raise Damaged(f"{path} is not a unit vector")
+
+
 _CHANNEL = _object(columns=_list(_TEXT), gain=_NUMBER)
 _QUANTISER = _object(
     value_si=_list(_POSITIVE, 3),
@@ -93,9 +99,7 @@ _SENSOR = _object(
     margin=_optional(_FIGURE),
     noise=_FIGURE,
 )
-_ROTOR = _object(
-    axis=_value("0, 1 or 2", lambda value: type(value) is int and 0 <= value < 3), drag_per_s=_NUMBER, explained=_FIGURE
-)
+_ROTOR = _object(thrust=_direction, drag_per_s=_NUMBER, explained=_FIGURE)
 _CALIBRATION = _object(
     gyro=_SENSOR,
     accel=_SENSOR,
@@ -103,6 +107,7 @@ _CALIBRATION = _object(
     field_ut=_NUMBER,
     dip_deg=_NUMBER,
     z_down=_FLAG,
+    bias_doubt_rad_s=_list(_number("a spread", 0, LARGEST), 3),
     rotor=_optional(_ROTOR),
     coverage=_object(rest_s=_NUMBER, moving_s=_NUMBER, swing_deg=_list(_NUMBER, 3), face_s=_list(_NUMBER, 6)),
     held_out=_OBJECT,

@@ -72,7 +72,8 @@ def simulate(
     """Simulate a recording that starts and ends with two seconds of rest.
 
     Args:
-        motion: "quadrotor", "hover", "tumble" (by hand), "robot" (on a level floor) or "still".
+        motion: "quadrotor", "hover", "tumble" (by hand), "robot" (on a level floor), "car", "aeroplane",
+            "turntable" (about 1 °/s) or "still".
         flaws: how the sensors are mounted and what is wrong with them.
         seconds: the whole length.
         seed: chooses the path and the noise. Neither depends on the sensors' flaws or faults.

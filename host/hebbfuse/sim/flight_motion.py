@@ -11,7 +11,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
 
-MOTIONS = ("quadrotor", "hover", "tumble", "robot", "still")
+MOTIONS = ("quadrotor", "hover", "tumble", "robot", "car", "aeroplane", "turntable", "still")
 HOVER_THROTTLE = 0.5
 UP = np.array([0.0, 0.0, 1.0])
 
@@ -20,6 +20,9 @@ _SPOOL_S = 2.0  # the motors' run up before take-off, and down after landing
 _EASE_S = 3.0
 _THRUST_EXPONENT = 1.5  # thrust grows as this power of throttle
 _SINES = 12
+_CRUISE_M_S = 16.0
+_RUN_UP_S = 12.0
+TURNTABLE_RAD_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ def move(
         leg = _fly(t_s, start_s, end_s, 1.0 if kind == "quadrotor" else 0.06, drag_per_s, random)
     elif kind == "robot":
         leg = _drive(t_s, start_s, end_s, random)
+    elif kind in ("car", "aeroplane"):
+        leg = _travel(t_s, start_s, end_s, kind == "aeroplane", random)
+    elif kind == "turntable":
+        leg = _spin(t_s, start_s, end_s)
     else:
         leg = _tumble(t_s, start_s, end_s if kind == "tumble" else start_s, random)
     by_hand = _tumble(t_s, _REST_S, _REST_S + tumble_s, random)
@@ -122,3 +129,23 @@ def _drive(t_s: Floats, start_s: float, end_s: float, random: np.random.Generato
     speed = moving * (0.6 + 0.25 * np.tanh(wander(t_s, 1, 0.05, 0.5, random)))
     velocity = rotations.rotate(attitude, speed * [1, 0, 0])
     return _Leg(attitude, np.gradient(velocity, t_s, axis=0), speed[:, 0])
+
+
+def _travel(t_s: Floats, start_s: float, end_s: float, flies: bool, random: np.random.Generator) -> _Leg:
+    """A vehicle that goes where it points, through bends and over hills. An aeroplane circles, and banks to do so."""
+    moving = window(t_s, start_s, end_s, _RUN_UP_S)
+    pace, bend, hill, rock = wander(t_s, 4, 0.02, 0.15, random).T
+    speed = moving * _CRUISE_M_S * (1 + 0.1 * pace)
+    turn_rad_s = moving * (0.25 * flies + 0.12 * bend)
+    bank = -np.arctan(speed * turn_rad_s / GRAVITY_M_S2) * flies + 0.01 * moving * rock
+    angles = (bank, moving * hill * (0.1 if flies else 0.02), np.cumsum(turn_rad_s * np.gradient(t_s)))
+    roll, pitch, yaw = (rotations.from_rotvec(np.outer(*pair)) for pair in zip(angles, np.eye(3), strict=True))
+    attitude = rotations.multiply(yaw, rotations.multiply(pitch, roll))
+    velocity = rotations.rotate(attitude, np.outer(speed, [1, 0, 0]))
+    return _Leg(attitude, np.gradient(velocity, t_s, axis=0), HOVER_THROTTLE * speed / _CRUISE_M_S)
+
+
+def _spin(t_s: Floats, start_s: float, end_s: float) -> _Leg:
+    """A level turn, so slow and steady that a gyro cannot tell it from its own bias."""
+    angle = np.cumsum(window(t_s, start_s, end_s, _EASE_S) * TURNTABLE_RAD_S * np.gradient(t_s))
+    return _Leg(rotations.from_rotvec(np.outer(angle, UP)), np.zeros((len(t_s), 3)), np.zeros_like(t_s))

@@ -25,12 +25,26 @@ def learning_log(shared, folder):
 
 
 @pytest.mark.parametrize(
-    ("suite", "limit_deg"), [("broad", 1.25), ("quadrotor", 1.5), ("crazyflie", 1.7), ("phone", 1.2)]
+    ("suite", "limits_deg"),
+    [
+        ("broad", [1.25]),
+        ("quadrotor", [1.1]),
+        ("crazyflie", [1.7]),
+        ("phone", [1.2]),
+        ("tumvi", [0.7]),
+        ("plane", [1.6, 3.5]),
+        ("plane_speed", [1.5]),
+        ("car", [0.4, 1.5]),
+        ("car_speed", [0.42]),
+        ("blackbird", [0.8, 9]),
+        ("quiver", [0.7]),
+    ],
 )
-def test_the_smoother_holds_its_figures(shared, suite, limit_deg):
-    rows = list(BENCH["score"](shared / "data" / "scored", suite))
-    ours, peer = np.mean([(row.ours_deg, row.peer_deg) for row in rows], axis=0)
-    assert ours < min(limit_deg, peer)
+def test_the_smoother_holds_its_figures(shared, suite, limits_deg):
+    mean = BENCH["mean_of"](suite, list(BENCH["score"](shared / "data" / "scored", suite)))
+    for (measure, ours_deg), limit_deg in zip(mean.ours_deg.items(), limits_deg, strict=True):
+        assert ours_deg < min(limit_deg, mean.peer_deg[measure])
+    assert mean.overconfident < 0.07
 
 
 @pytest.mark.parametrize("folder", [*BROAD, "phone/nexus5", "quadrotor/px4"])

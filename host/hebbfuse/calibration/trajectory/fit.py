@@ -51,7 +51,6 @@ class Fit:
         """Start from the gyro alone: `level` or `set_off` comes next, as in `start.begin`.
 
         While `calibrating`, the compass also bears on tilt, and north is that of the mean field along the way.
-
         Otherwise it bears on heading alone, and north is that of the places where the body rests.
         """
         self.samples, self.steps, self.constants = samples, steps, constants
@@ -254,7 +253,7 @@ class Fit:
 
     def _turn(self, turns: Floats) -> None:
         self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
-        if self.cruise:
+        if self.cruise:  # the velocity is then mostly the cruise, which turns with the body
             self.tracks["velocity"] = rotations.rotate(turns, self.tracks["velocity"])
 
     def _recentre_field(self) -> None:

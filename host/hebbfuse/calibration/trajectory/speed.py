@@ -12,7 +12,7 @@ from hebbfuse.core.arrays import Flags, Floats
 from hebbfuse.core.series import block_means, blur, widen
 
 LEAST_STEPS = 25
-LEAST_EXPLAINED = 0.2
+MOST_LEFT = 0.8  # of the force that a steady speed leaves unexplained
 JUMP = 0.3  # of the usual speed in one step, which no vehicle manages
 AS_STATED = 0.5  # a scale this near to one is taken to be m/s
 STATED_SPREAD = 0.07
@@ -57,7 +57,8 @@ class Speed:
         at_knots, logged = (np.interp(t_s, middles_s[usable], logged[usable]) for t_s in (knots_s, middles_s))
         velocity, explained = velocity_per_speed(steps, attitude, force, at_knots, usable)
         scale = float(np.linalg.norm(velocity))
-        if explained < LEAST_EXPLAINED:
+        _, if_steady = velocity_per_speed(steps, attitude, force, np.ones(len(at_knots)), usable)
+        if 1 - explained > MOST_LEFT * (1 - if_steady):  # any column with the right mean explains the turns
             return None
         stated = abs(np.log(scale)) < AS_STATED
         if stated:

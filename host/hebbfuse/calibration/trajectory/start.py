@@ -24,11 +24,8 @@ def begin(samples: Samples, constants: Constants, calibrating: bool, known: Roto
     """
     mag = constants.sensor("mag") if "mag" in constants.start else None
     steps = Steps.of(samples, constants.sensor("gyro"), constants.sensor("accel"), mag)
-    scouting = replace(
-        constants,
-        spreads=SCOUTING_SPREADS | (UNCALIBRATED_SPREADS if calibrating else {}),
-        changes=dict(constants.changes),
-    )
+    spreads = SCOUTING_SPREADS | (UNCALIBRATED_SPREADS if calibrating else {})
+    scouting = replace(constants, spreads=spreads, changes=dict(constants.changes))
     fit = Fit(samples, steps, scouting, calibrating)
     cruise = fit.set_off()
     fit.improve(SCOUTING_ROUNDS)
