@@ -158,11 +158,12 @@ def sideways(force: Sums, velocity: Floats) -> tuple[Floats, Floats, Floats]:
 
 def dragging(force: Sums, tracks: Tracks, constants: Constants, rotor: Rotor) -> dict[str, Equation]:
     """Across the thrust, a multirotor's accelerometer reads drag against its velocity. `rotor` is the starting one."""
-    velocity, drag = tracks["velocity"], rotor.drag_per_s
+    velocity, drag = tracks["velocity"], rotor.drag_per_s + constants["rotor drag"][0]
     felt, speed, to_body = sideways(force, velocity)
     across = rotor.plane - np.outer(constants["rotor aim"], rotor.thrust)
     pushed, half = felt + drag * speed, drag * across @ to_body / 2
     slopes = {
+        "rotor drag": (speed @ across.T)[..., None],
         "rotor aim": -(pushed @ rotor.thrust)[:, None, None] * np.eye(2),
         "rotor trim": np.broadcast_to(-np.eye(2), (len(felt), 2, 2)),
         "accel offset": np.broadcast_to(-across @ constants.correction("accel"), (len(felt), 2, 3)),

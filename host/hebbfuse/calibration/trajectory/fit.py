@@ -1,7 +1,6 @@
 """Gauss-Newton rounds over the whole log, with the noise re-estimated after each."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from hebbfuse.calibration.trajectory.equations import UP_M_S2, Equation
 from hebbfuse.calibration.trajectory.evidence import Judge, best_change
 from hebbfuse.calibration.trajectory.guess import steady_velocity
 from hebbfuse.calibration.trajectory.noise import FIELD_DISTURBED, Noise
-from hebbfuse.calibration.trajectory.rotor import find_rotor, flying_steps
+from hebbfuse.calibration.trajectory.rotor import DRAG_RANGE_PER_S, find_rotor, flying_steps
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Rotor
 from hebbfuse.calibration.trajectory.speed import Speed
@@ -33,6 +32,8 @@ MOTOR_FIELD = 0.03
 MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
 WIDE_TURNS = 0.75  # the mean of a unit vector that the body turns widely is shorter than this
 BIAS_PER_RATE = 0.003  # in motion, a gain error of this size passes for bias
+DRAG_SPREAD = 0.3  # of the coefficient
+REFINE_DRAG_ABOVE = 0.8  # with less of the force explained, the joint fit biases the coefficient
 TRIM_SPREAD_M_S2 = 0.3
 THRUST_SPREAD_RAD = 0.1
 
@@ -145,11 +146,12 @@ class Fit:
 
     @property
     def rotor(self) -> Rotor | None:
-        """The drag model in use, with its thrust as fitted so far."""
+        """The drag model in use, with its thrust and coefficient as fitted so far."""
         if not (rotor := self._rotor):
             return None
         lean_rad = self.constants["rotor aim"] + self.constants["rotor trim"] / GRAVITY_M_S2
-        return replace(rotor, thrust=rotations.normalise(rotor.thrust + lean_rad @ rotor.plane))
+        drag_per_s = np.clip(rotor.drag_per_s + self.constants["rotor drag"][0], *DRAG_RANGE_PER_S)
+        return Rotor(rotations.normalise(rotor.thrust + lean_rad @ rotor.plane), float(drag_per_s), rotor.explained)
 
     def turns_widely(self, among: Flags) -> bool:
         """Whether the motion in these steps spans about a half turn or more."""
@@ -171,6 +173,8 @@ class Fit:
         self.constants.spreads["rotor trim"] = TRIM_SPREAD_M_S2
         if self._calibrating:
             self.constants.spreads["rotor aim"] = THRUST_SPREAD_RAD
+            if rotor.explained > REFINE_DRAG_ABOVE:
+                self.constants.spreads["rotor drag"] = DRAG_SPREAD * rotor.drag_per_s
         self._noise.add_drag(self.flying, rotor)
 
     def finish(self, rounds: int, judge: Judge | None = None) -> None:

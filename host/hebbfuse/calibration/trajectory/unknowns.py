@@ -26,6 +26,7 @@ SIZES = {name: len(shapes) for name, shapes in SHAPES.items()} | {
     "field": 2,  # the earth's field, north and up
     "lever": 3,  # from the point that the body turns about to the sensor
     "aim": 2,  # of a direction, towards the two axes across it
+    "drag": 1,
     "trim": 2,  # sideways force at no speed
 }
 
