@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hebbfuse.core import rotations
 from hebbfuse.model.image import Table, with_gains, with_tables
 from hebbfuse_protocol import image as images
 from hebbfuse_protocol import layout, record
@@ -35,18 +36,31 @@ def hostile_records(rng, count):
 
 
 def extreme_image(rng):
-    """Within what `hebbfuse.image` can write: the widest ranges, full tables and the longest delays."""
+    """Within what `hebbfuse.model.image` can write: the widest ranges, full tables and the longest delays."""
     words = np.array(images.blank(2 * record.STANDARD_GYRO_NRAD_S, 2 * record.STANDARD_ACCEL_UM_S2, 600_000), np.int32)
     tables = {}
     for socket in range(layout.SOCKETS):
         low = int(rng.integers(-60000, 30000))
         mean, spread = rng.choice([-32767.0, 0, 32767], layout.CELLS + 1), rng.choice([0.0, 32767], layout.CELLS + 1)
         tables[socket] = Table(
-            int(rng.integers(12)), low, low + int(rng.integers(1, 100000)), mean, spread, (mean[0], spread[0])
+            int(rng.choice([layout.SPEED_CHANNEL, *range(layout.CHANNELS)])),
+            low,
+            low + int(rng.integers(1, 100000)),
+            mean,
+            spread,
+            (mean[0], spread[0]),
         )
     gains = {
         layout.ACCEL_TRIAD + layout.DELAY: rng.choice([-1, 1]) * layout.LONGEST_DELAY,
         layout.MAG_TRIAD + layout.DELAY: rng.choice([0, layout.LONGEST_MAG_DELAY - 1]),
-        layout.SPEED_WALK: layout.VARIANCE_CAP,
+        layout.NEAR_WALK: layout.VARIANCE_CAP,
+        layout.BIAS_START: layout.VARIANCE_CAP,
+        layout.HAS_VELOCITY: int(rng.random() < 0.8),
+        layout.SPEED_DELAY: rng.choice([0, layout.LONGEST_SPEED_DELAY]),
+        layout.HOME_FIELD: rng.choice([0, 1, 9000]),
+        layout.HOME_FIELD + 1: rng.choice([-9000, 9000]),
+        **{layout.FADE + axis: rng.choice([1, layout.ONE // 4]) for axis in range(3)},
+        **{layout.SCATTER + axis: rng.choice([0, layout.LARGEST_SCATTER]) for axis in range(3)},
+        **dict(enumerate(rotations.to_matrix(rotations.normalise(rng.normal(size=4))).ravel() * 16384, layout.AXES)),
     }
     return with_gains(with_tables(words, tables), gains)

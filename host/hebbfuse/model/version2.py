@@ -81,6 +81,8 @@ def from_version1(old: Words, about: dict[str, Any]) -> tuple[Words, dict[str, A
         news.append("converted from format 1 without its roll and pitch tables, which are often wrong; learn again")
     if "quantiser" in about:
         about["quantiser"] = _quantiser(about["quantiser"], news)
+    if calibration:
+        about["learned"] = learned = learned | {"calibration": _calibration(calibration)}
     if "relations" in learned:
         sockets = MOVED | {OLD_DRAG + axis: VELOCITY + index for index, axis in enumerate(axes)}
         relations = [_relation(one, sockets) for one in learned["relations"] if one["socket"] != OLD_FLYING]
@@ -125,6 +127,14 @@ def _velocity_tables(drag: Words) -> Words:
     tables[2, LOW:FALLBACK] = -reach, reach, ((CELLS << 24) - 1) // (2 * reach)
     tables[2, FALLBACK:] = THRUST_SPREAD
     return tables
+
+
+def _calibration(old: dict[str, Any]) -> dict[str, Any]:
+    """The thrust was along a gyro axis, and the bias had no doubt."""
+    rotor = old["rotor"] and dict(old["rotor"])
+    if rotor:
+        rotor["thrust"] = np.eye(3)[rotor.pop("axis")].tolist()
+    return old | {"rotor": rotor, "bias_doubt_rad_s": [0.0] * 3}
 
 
 def _relation(old: dict[str, Any], sockets: dict[int, int]) -> dict[str, Any]:
