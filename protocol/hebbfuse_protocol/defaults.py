@@ -37,7 +37,7 @@ BLANK_GAINS = {
     # "Stays near": random walk of the velocity, m/s/√s. Higher corrects tilt more slowly.
     layout.NEAR_WALK: round((0.18 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
     # Variance of "position is zero" over that of "velocity is zero", s². Higher lets the vehicle go further.
-    layout.POSITION_SHARE: round(0.31 * ONE),
+    layout.POSITION_SHARE: round(0.22 * ONE),
     # Share by which the mean velocity that it finds follows each cycle's. Higher takes a swinging hand for travel.
     layout.NEAR_FOLLOW: round(0.12 * ONE),
     # The size of that mean at which that claim dissents, m/s. Higher holds on to it for longer.
@@ -81,24 +81,26 @@ BLANK_GAINS = {
     # SD of the heading's steady drift in motion, rad/s. Higher lets the compass correct a faster drift.
     layout.DRIFT_VARIANCE: round((0.00038 * BIAS_SPREAD) ** 2),
     # SD of the heading's error for each radian turned, rad/rad. Higher leans more on the compass in fast rotation.
-    layout.SLIP_VARIANCE: round((0.001 * layout.SLIP_SPREAD) ** 2),
+    layout.SLIP_VARIANCE: round((0.00089 * layout.SLIP_SPREAD) ** 2),
     # Random walk of the surrounding field in motion, µT/√s. Higher puts a change down to the field, not the heading.
     layout.FIELD_WALK: round((0.055 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # The same for 15 s after a rest, µT/√s. Higher lets go of the resting place's field sooner.
-    layout.FIELD_LEAVING: round((0.37 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_LEAVING: round((0.42 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # SD of hard iron beyond the calibration's, at the start, µT. Higher learns it sooner, with a looser first heading.
     layout.IRON_START: round((0.29 * FIELD_SPREAD) ** 2),
     # A first field within this of the learned one is usual, µT. Higher suspects changed iron less often.
-    layout.USUAL_FIELD: round(2.8 * layout.STRENGTH_UNIT),
+    layout.USUAL_FIELD: round(3.6 * layout.STRENGTH_UNIT),
     # SD that hard iron starts with, as a share of the departure beyond that. Higher learns changed iron sooner.
-    layout.STRANGE_SHARE: round(2.0 * ONE / 4),
+    layout.STRANGE_SHARE: round(2.6 * ONE / 4),
+    # New iron mends the first heading if it leaves no more than this share of the field's change. Higher mends more.
+    layout.MEND_SHARE: round(0.25 * ONE),
     # Random walk of hard iron in motion, µT/√s. Higher follows changing iron sooner.
     layout.IRON_WALK: round((0.0046 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # Share of the recent misfit (half the squared innovation) that the field gains as variance at each reading.
     # Higher follows an uneven field sooner.
-    layout.FIELD_FOLLOW: round(0.004 * ONE),
+    layout.FIELD_FOLLOW: round(0.0032 * ONE),
     # The same share for hard iron. Higher puts a lasting misfit down to the vehicle.
-    layout.IRON_FOLLOW: round(0.0013 * ONE),
+    layout.IRON_FOLLOW: round(0.001 * ONE),
     # Share of a rejected reading's misfit that a new rival's field gains as variance. Higher blames the surroundings.
     layout.FIELD_BLAME: round(0.084 * ONE),
     # The same share for the rival's hard iron. Higher blames a magnet on the vehicle.
@@ -115,6 +117,8 @@ BLANK_GAINS = {
     layout.TURNED_RATIO: round(1.4 * ONE / 8),
     # and by this much more, µT. Higher takes more drift for a bend in the field.
     layout.LEAST_TURNED: round(0.2 * layout.STRENGTH_UNIT / 2),
+    # Those other changes must have stayed under this, µT. Higher follows the compass in a more uneven field.
+    layout.MOST_UNEVEN: round(1.0 * layout.STRENGTH_UNIT),
     # Share of such a drift that the heading then gains as SD in each cycle. Higher corrects it sooner.
     layout.TURNED_SHARE: round(0.32 * ONE),
     # Random walk of the field as the level frame sees it, for each radian of tilt SD, µT/√s. Higher blames tilt.

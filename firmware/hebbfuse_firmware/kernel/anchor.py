@@ -1,5 +1,7 @@
 """The field beside the learned one and the one at the start: wrong hard iron, a disturbance, or a drifted heading."""
 
+import math
+
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, triple, weigh, wrap
 from hebbfuse_firmware.viper import inline, ptr32
@@ -7,6 +9,8 @@ from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import NORTH_SD
 from hebbfuse_protocol.output import ANGLE_ONE
 
+TURNED = 2  # in MENDABLE: until the body has turned, any iron would explain the field
+TURNED_ALIKE = round((1 + 2 * math.cos(math.radians(15))) * (1 << 14))
 USUAL_CHANGE = round(0.1 * layout.ONE)  # of the field's strength, from one place to another
 LEAST_HORIZONTAL = 5 * layout.STRENGTH_UNIT
 WIDEST_CUE = round(0.5 * ANGLE_ONE)
@@ -16,6 +20,7 @@ WIDEST_CUE = round(0.5 * ANGLE_ONE)
 def drop(s: ptr32) -> None:
     """Note what the heading starts from."""
     s[at.MENDED_TURN] = 0
+    s[at.MENDABLE] = 1
     for i in range(9):
         s[at.ANCHOR_TURN + i] = s[at.READING_TURN + i]
     for i in range(3):
@@ -53,6 +58,8 @@ def mend(s: ptr32, offset: int) -> tuple[int, int]:
     Iron that was there all along explains how the field seems to have changed; a magnet that came later does not.
     Gives the offset that is left, and where the field of the start lies in the state.
     """
+    if not s[at.MENDABLE]:
+        return offset, at.MENDED_FIELD if s[at.MENDED_TURN] else at.ANCHOR_FIELD
     for i in range(3):
         s[at.NEW_IRON + i] = s[at.HOME + at.IRON + i] - s[at.ANCHOR_IRON + i]
     changed = unexplained = 0
@@ -60,7 +67,12 @@ def mend(s: ptr32, offset: int) -> tuple[int, int]:
         s[at.MENDED_FIELD + i] = limit(s[at.ANCHOR_FIELD + i] - weigh(s, at.NEW_IRON, at.ANCHOR_TURN + 3 * i, 1), 26)
         changed += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.ANCHOR_FIELD + i])
         unexplained += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.MENDED_FIELD + i])
-    start = at.MENDED_FIELD if 2 * unexplained < changed else at.ANCHOR_FIELD
+    alike = 0  # 1 + 2 cos(the rotation since the start)
+    for i in range(0, 9, 3):
+        alike += weigh(s, at.ANCHOR_TURN + i, at.READING_TURN + i, 1)
+    s[at.MENDABLE] |= TURNED if alike < TURNED_ALIKE else 0
+    explained = unexplained < scale(changed, t[layout.MEND_SHARE]) and s[at.MENDABLE] & TURNED
+    start = at.MENDED_FIELD if explained else at.ANCHOR_FIELD
     turn = arctan(s[start], s[start + 1]) - arctan(s[at.ANCHOR_FIELD], s[at.ANCHOR_FIELD + 1])
     turn = min(max(wrap(turn - s[at.MENDED_TURN]), min(offset, 0)), max(offset, 0))
     s[at.HOME + at.YAW] += turn << at.YAW_SHIFT
@@ -78,4 +90,5 @@ def only_turned(s: ptr32, t: ptr32, start: int, x: int, y: int, offset: int) -> 
     horizontal = root(x * x + y * y)
     otherwise = abs(horizontal - root(first_x * first_x + first_y * first_y))
     otherwise += abs(s[at.HOME + at.LOCAL_FIELD + 2] - s[start + 2]) >> at.FIELD_SHIFT
-    return scale(horizontal, abs(offset)) > scale(otherwise << 2, t[layout.TURNED_RATIO]) + t[layout.LEAST_TURNED]
+    otherwise = s[at.UNEVEN] = max(min(otherwise, 1 << 14), s[at.UNEVEN] - (s[at.UNEVEN] >> 4) - 1)
+    return otherwise < t[layout.MOST_UNEVEN] and scale(horizontal, abs(offset)) > scale(otherwise << 2, t[layout.TURNED_RATIO]) + t[layout.LEAST_TURNED]

@@ -18,6 +18,7 @@ PRUNED_WEIGHT = WEIGHT_ONE // 48
 PROBATION = 3  # consents in a row before an outvoted home hypothesis takes evidence again
 LEAVING_CYCLES = 15 * CYCLES_PER_S
 PROVEN_CYCLES = 10 * CYCLES_PER_S  # of consent, before the compass may correct the bias
+HARDLY_TURNING = round(0.2 * layout.ROTATION_UNIT)
 DRIFT_FADE = ONE // 64  # each second
 START_FIELD = (8 * layout.FIELD_SPREAD) ** 2
 DOUBTED_FIELD = round(0.045 * output.ANGLE_ONE)
@@ -167,6 +168,8 @@ def _found_rival(s: ptr32, t: ptr32) -> None:
     if s[at.WINNER] == at.HOME:
         copy(s, at.HOME, at.RIVAL)
     s[at.RIVAL + at.AGE] = 1
+    if s[at.MEAN + at.SPIN] < HARDLY_TURNING:  # so it is not iron that was there from the start
+        s[at.MENDABLE] = 0
     widen(s, at.RIVAL, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
     # A magnet seldom leaves the strength right.
     unlikely = 0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3

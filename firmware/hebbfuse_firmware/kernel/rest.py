@@ -97,10 +97,14 @@ def _watch_compass(s: ptr32) -> None:
     for i in unrolled(3):
         across += ((now[(i + 1) % 3] * then[(i + 2) % 3] - now[(i + 2) % 3] * then[(i + 1) % 3]) >> TURN_BITS) * up[i]
     shown = arctan(across >> 1, dot(now, then) >> 1)
-    if abs(shown) > SHOWN_TURN and 2 * abs(shown - (s[at.CLAIMED] >> at.ANGLE_SHIFT)) < abs(shown):
+    claimed = s[at.CLAIMED] >> at.ANGLE_SHIFT
+    only_turned = abs(dot(now, now) - dot(then, then)) < dot(then, then) >> 2
+    if abs(shown) > SHOWN_TURN and 2 * abs(shown - claimed) < abs(shown) and only_turned:
         s[at.TURNING] = 1
         if s[at.CALM]:
             _undo_rest(s, (bias - s[at.STILL_BIAS]) << at.BIAS_SHIFT)
+    elif abs(claimed) > 2 * SHOWN_TURN + 2 * abs(shown):  # refuted, so that a magnet cannot seem to bear it out later
+        s[at.WATCHED] = 0
 
 
 @inline

@@ -225,6 +225,8 @@ ANCHOR_IRON = STATE.take(3)  # the iron that this field allows for, FIELD_UNIT
 NEW_IRON = STATE.take(3)  # the winner's iron less that
 MENDED_FIELD = STATE.take(3)  # ANCHOR_FIELD, had the new iron been known
 MENDED_TURN = STATE.take()  # what that has added to the heading, angle units
+MENDABLE = STATE.take()  # 0 once the field has changed without the body turning
+UNEVEN = STATE.take()  # the recent peak of the field's change other than in bearing, STRENGTH_UNIT
 
 PAST = STATE.take(PAST_PLACES * MOMENT.size)  # a ring
 CLAIMS = STATE.take(3 * BLOCK.size)  # in the order of the output's MOTION_WEIGHT

@@ -91,7 +91,7 @@ def learn(
     if misfit_ut is not None:
         sockets.learn_heading(links, misfit_ut)
     sockets.learn_trust(power, misfit_ut)
-    sockets.tune_gains()
+    sockets.tune_gyro()
 
     learned = {
         "calibration": calibration.to_dict(),

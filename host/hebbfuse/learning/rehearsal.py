@@ -1,6 +1,6 @@
 """Replaying the learning logs through the board's own kernel, to judge an image against the smoother."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
-from hebbfuse.model.image import read_table, with_gains, with_tables
+from hebbfuse.model.image import read_table, with_tables
 from hebbfuse.model.quantiser import Quantiser
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol import layout
@@ -20,8 +20,7 @@ MOST_STEPS = 3
 NOISE = 1.02  # changes in the gap below this factor mean nothing
 TILT, HEADING = slice(0, 1), slice(1, 2)
 WORTHWHILE = 0.98  # each half of the log must fall below this share of its error, or a step is only luck
-
-Knob = Callable[[Words, float], Words]
+CLEARLY_WORTHWHILE = 0.93
 
 
 class Rehearsal:
@@ -61,38 +60,24 @@ class Rehearsal:
     def no_worse(self, image: Words, than: Words, part: slice, margin: float = NOISE) -> bool:
         return bool(self.halves_deg(image, part).sum() <= margin * self.halves_deg(than, part).sum())
 
-    def tuned(self, image: Words, knob: Knob) -> tuple[Words, float]:
-        """Turn a knob for as long as tilt gains in both halves. Gives the image and the factor.
+    def tuned(self, image: Words, socket: int) -> tuple[Words, float]:
+        """Scale a table's spread for as long as tilt gains in both halves. Gives the image and the factor.
 
-        A spread is at most halved, since the next flight may be rougher.
+        It is at most halved, and only for a clear gain, since the next flight may be rougher.
         """
         best, factor = self.halves_deg(image, TILT), 1.0
-        for step, most in ((STEP, MOST_STEPS), (1 / STEP, 1)):
+        for step, most, worthwhile in ((STEP, MOST_STEPS, WORTHWHILE), (1 / STEP, 1, CLEARLY_WORTHWHILE)):
             for _ in range(most):
-                errors = self.halves_deg(knob(image, factor * step), TILT)
-                if not (errors < WORTHWHILE * best).all():
+                errors = self.halves_deg(_scaled(image, socket, factor * step), TILT)
+                if not (errors < worthwhile * best).all():
                     break
                 best, factor = errors, factor * step
             if factor != 1:
                 break
-        return knob(image, factor), factor
+        return _scaled(image, socket, factor), factor
 
 
-def spread_knob(*sockets: int) -> Knob:
-    def turn(image: Words, factor: float) -> Words:
-        tables = {socket: read_table(image, socket) for socket in sockets}
-        return with_tables(
-            image,
-            {
-                socket: replace(
-                    table, spread=table.spread * factor, fallback=(table.fallback[0], table.fallback[1] * factor)
-                )
-                for socket, table in tables.items()
-            },
-        )
-
-    return turn
-
-
-def variance_knob(word: int) -> Knob:
-    return lambda image, factor: with_gains(image, {word: min(image[word] * factor**2, layout.VARIANCE_CAP)})
+def _scaled(image: Words, socket: int, factor: float) -> Words:
+    table = read_table(image, socket)
+    fallback = (table.fallback[0], table.fallback[1] * factor)
+    return with_tables(image, {socket: replace(table, spread=table.spread * factor, fallback=fallback)})

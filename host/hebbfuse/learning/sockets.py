@@ -13,7 +13,7 @@ from hebbfuse.learning.channels import DEGREE
 from hebbfuse.learning.cycles import SmoothedFlight, channel, pooled
 from hebbfuse.learning.fitting import CERTAIN_GAIN, CLEAR_GAIN, SOME_GAIN, WELL_SUPPORTED, Learned, fit
 from hebbfuse.learning.inference import CUES, follows_gyro
-from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal, spread_knob, variance_knob
+from hebbfuse.learning.rehearsal import HEADING, TILT, Rehearsal
 from hebbfuse.learning.velocity import VehicleModel
 from hebbfuse.model.image import with_gains, with_tables
 from hebbfuse.structure import ChannelLink
@@ -153,17 +153,8 @@ class Sockets:
             links = (f"{one.pairs.name} on {one.pairs.input_title[0].partition(' (')[0]}" for one in kept)
             self.findings.append(f"trust follows how these depend: {'; '.join(links)}")
 
-    def tune_gains(self) -> None:
-        """Widen or narrow the filter's spreads, where the replay then follows the smoother better."""
-        knobs = {
-            "gyro": spread_knob(layout.GYRO_TRUST),
-            "tilt cue": spread_knob(layout.NEAR_TRUST),
-            "speed": variance_knob(layout.NEAR_WALK),
-        }
-        changes = []
-        for name, knob in knobs.items():
-            self.image, factor = self.rehearsal.tuned(self.image, knob)
-            if factor != 1:
-                changes.append(f"{name} × {factor:g}")
-        if changes:
-            self.findings.append(f"the filter's spreads, against the blank model's: {', '.join(changes)}")
+    def tune_gyro(self) -> None:
+        """Widen or narrow the gyro's spread, where the replay then follows the smoother better."""
+        self.image, factor = self.rehearsal.tuned(self.image, layout.GYRO_TRUST)
+        if factor != 1:
+            self.findings.append(f"the gyro's errors are taken to be {factor:g} times the usual ones")

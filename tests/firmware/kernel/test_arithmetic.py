@@ -73,11 +73,11 @@ def load_block(rng):
     mean = rng.normal(0, 1e4, at.SIZE).round()
     s = array("i", bytes(4 * at.STATE_WORDS))
     for field, words in ((at.MEANS, 16 * mean), (at.COVARIANCE, covariance.ravel())):
-        s[at.TILT + field : at.TILT + field + len(words)] = array("i", words.astype(int))
+        s[at.TRAVEL + field : at.TRAVEL + field + len(words)] = array("i", words.astype(int))
     return s, mean, covariance
 
 
-def stored_block(s, block=at.TILT):
+def stored_block(s, block=at.TRAVEL):
     words = np.array(s[block:], float)
     return words[at.MEANS :][: at.SIZE] / 16, words[at.COVARIANCE :][: at.SIZE**2].reshape(at.SIZE, at.SIZE)
 
@@ -94,12 +94,12 @@ def test_gaussian_operations_equal_a_kalman_filters(seed, measuring):
         row[state] = share / layout.ONE
     if measuring:
         noise, value = round(rng.uniform(150, 5000) ** 2), round(row @ mean + rng.normal(0, 300))
-        innovation, _ = gaussian.measure(s, at.TILT, 16 * value, noise)
+        innovation, _ = gaussian.measure(s, at.TRAVEL, 16 * value, noise)
         assert innovation / 16 == pytest.approx(value - row @ mean, abs=0.1)
         gain = covariance @ row / (row @ covariance @ row + noise)
         expected = mean + gain * (value - row @ mean), covariance - np.outer(gain, row @ covariance)
     else:
-        gaussian.advance(s, at.TILT, 4)
+        gaussian.advance(s, at.TRAVEL, 4)
         step = np.eye(at.SIZE) + np.outer(np.eye(at.SIZE)[4], row)
         expected = step @ mean, step @ covariance @ step.T
     spreads = np.sqrt(np.diag(covariance))
@@ -114,7 +114,7 @@ def test_a_measurement_is_fused_only_inside_its_gate(gate, fused):
     noise = 1000**2
     value = round(16 * (mean[0] + 2 * math.sqrt(covariance[0, 0] + noise)))
     gaussian.term(s, 0, 0, layout.ONE)
-    _, distance = gaussian.measure(s, at.TILT, value, noise, round(gate * layout.DISTANCE_UNIT))
+    _, distance = gaussian.measure(s, at.TRAVEL, value, noise, round(gate * layout.DISTANCE_UNIT))
     assert distance / layout.DISTANCE_UNIT == pytest.approx(4, abs=0.02)
     assert (stored_block(s)[1] != covariance).any() == fused
 
