@@ -93,7 +93,7 @@ def test_every_missing_or_mistyped_key_is_named(tmp_path):
         (("learned", "calibration", "field_ut"), 10**400),
         (("learned", "calibration", "gyro", "offset", 0), float("nan")),
         (("learned", "calibration", "gyro", "matrix", 0), [0, 0, 0]),
-        (("learned", "calibration", "rotor", "axis"), 3),
+        (("learned", "calibration", "rotor", "thrust"), [0, 0, 3]),
         (("learned", "network", "links", 0, "a"), "nobody"),
         (("learned", "network", "links", 0, "distance"), 2),
         (("learned", "replay", "t_s"), []),
