@@ -133,8 +133,8 @@ def _calibration(old: dict[str, Any]) -> dict[str, Any]:
     """The thrust was along a gyro axis, and the bias had no doubt."""
     rotor = old["rotor"] and dict(old["rotor"])
     if rotor:
-        rotor["thrust"] = np.eye(3)[rotor.pop("axis")].tolist()
-    return old | {"rotor": rotor, "bias_doubt_rad_s": [0.0] * 3}
+        rotor["thrust"] = np.diag([1.0, 1.0, -1.0 if old["z_down"] else 1.0])[rotor.pop("axis")].tolist()
+    return old | {"rotor": rotor, "bias_doubt_rad_s": [0.001 if old["coverage"]["rest_s"] > 1 else 0.02] * 3}
 
 
 def _relation(old: dict[str, Any], sockets: dict[int, int]) -> dict[str, Any]:
