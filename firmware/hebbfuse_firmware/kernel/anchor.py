@@ -91,4 +91,7 @@ def only_turned(s: ptr32, t: ptr32, start: int, x: int, y: int, offset: int) -> 
     otherwise = abs(horizontal - root(first_x * first_x + first_y * first_y))
     otherwise += abs(s[at.HOME + at.LOCAL_FIELD + 2] - s[start + 2]) >> at.FIELD_SHIFT
     otherwise = s[at.UNEVEN] = max(min(otherwise, 1 << 14), s[at.UNEVEN] - (s[at.UNEVEN] >> 4) - 1)
-    return otherwise < t[layout.MOST_UNEVEN] and scale(horizontal, abs(offset)) > scale(otherwise << 2, t[layout.TURNED_RATIO]) + t[layout.LEAST_TURNED]
+    return (
+        otherwise < t[layout.MOST_UNEVEN]
+        and scale(horizontal, abs(offset)) > scale(otherwise << 2, t[layout.TURNED_RATIO]) + t[layout.LEAST_TURNED]
+    )

@@ -105,7 +105,7 @@ def bound(s: ptr32, t: ptr32, block: int) -> int:
     axis = s[at.CYCLE] & 3
     state, value, variance = at.LASTING + axis, 0, STOPPED_VARIANCE
     if axis == 3 or not (s[at.STATE_FLAGS] & output.AT_REST and s[at.CRUISE] < STOPPED):
-        if axis < 3 and s[variance_at(block, state)] > VARIANCE_CAP >> 2:  # before the cap spoils its correlations
+        if axis < 3 and s[variance_at(block, state)] > (VARIANCE_CAP >> 2):  # before the cap spoils its correlations
             value, variance = s[block + state], VARIANCE_CAP
         elif not axis & 1:
             return 0

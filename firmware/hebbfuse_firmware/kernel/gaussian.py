@@ -138,7 +138,7 @@ def _update(s: ptr32, block: int, innovation: int, noise: int, gate: int) -> int
     excess = bit_length(variance) - 15
     half = max(excess, 0) >> 1
     near = limit(innovation >> half, 15)
-    distance = near * near // (variance >> 2 * half)
+    distance = near * near // (variance >> (2 * half))
     if distance < gate:
         _multiply(s, block, innovation, variance, excess)
     return distance

@@ -123,8 +123,8 @@ def _vote_learned(s: ptr32, t: ptr32) -> None:
         return
     dissent = s[at.LEARNED_DISTANCE] > t[layout.LEARNED_GATE]
     for axis in range(3):
-        dissent |= abs(s[at.LEARNED + at.LASTING + axis]) >> 7 > s[at.SPREAD + layout.VELOCITY + axis]
-    outdone = s[at.NEAR + at.VOTE] > WEIGHT_ONE >> 1 and s[at.LEARNED + at.RECENT] > scale(
+        dissent |= (abs(s[at.LEARNED + at.LASTING + axis]) >> 7) > s[at.SPREAD + layout.VELOCITY + axis]
+    outdone = s[at.NEAR + at.VOTE] > (WEIGHT_ONE >> 1) and s[at.LEARNED + at.RECENT] > scale(
         (s[at.NEAR + at.RECENT] + FIRST_MISFIT // 8) << 3, t[layout.OUTDONE]
     )
     if dissent or outdone:

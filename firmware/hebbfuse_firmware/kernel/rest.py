@@ -98,7 +98,7 @@ def _watch_compass(s: ptr32) -> None:
         across += ((now[(i + 1) % 3] * then[(i + 2) % 3] - now[(i + 2) % 3] * then[(i + 1) % 3]) >> TURN_BITS) * up[i]
     shown = arctan(across >> 1, dot(now, then) >> 1)
     claimed = s[at.CLAIMED] >> at.ANGLE_SHIFT
-    only_turned = abs(dot(now, now) - dot(then, then)) < dot(then, then) >> 2
+    only_turned = abs(dot(now, now) - dot(then, then)) < (dot(then, then) >> 2)
     if abs(shown) > SHOWN_TURN and 2 * abs(shown - claimed) < abs(shown) and only_turned:
         s[at.TURNING] = 1
         if s[at.CALM]:

@@ -32,7 +32,7 @@ def check(s: ptr32, t: ptr32, events: int) -> None:
     if s[at.SPEED_DOUBTED] or abs(s[at.SPEED_GAIN]) >= STUCK_GAIN:
         value = UNKNOWN
     flag = output.NO_SPEED if value == UNKNOWN else 0
-    if flag != s[at.STATE_FLAGS] & output.NO_SPEED:
+    if flag != (s[at.STATE_FLAGS] & output.NO_SPEED):
         s[at.STATE_FLAGS] ^= output.NO_SPEED
         s[at.REOPEN] = 1
     s[at.CHANNEL + layout.SPEED_CHANNEL] = value

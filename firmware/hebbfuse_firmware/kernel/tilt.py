@@ -40,7 +40,7 @@ def follow_gravity(s: ptr32) -> None:
     """Keep the mean force as a rival to the filter's vertical. It takes over when the attitude has been lost."""
     dissent = abs(s[at.MEAN_GRAVITY]) + abs(s[at.MEAN_GRAVITY + 1]) > s[at.MEAN_GRAVITY + 2] + 8 * at.GRAVITY
     if s[at.STATE_FLAGS] & output.AT_REST:
-        dissent |= abs(s[at.MEAN + at.LEVEL_FORCE]) + abs(s[at.MEAN + at.LEVEL_FORCE + 1]) > at.GRAVITY >> 2
+        dissent |= abs(s[at.MEAN + at.LEVEL_FORCE]) + abs(s[at.MEAN + at.LEVEL_FORCE + 1]) > (at.GRAVITY >> 2)
     hopeless = HOPELESS_AT_SPEED if s[at.CRUISE] > at.AT_SPEED else HOPELESS
     if (dissent and not levelling(s)) or s[at.LOST] > hopeless or s[at.STATE_FLAGS] & output.GYRO_DEAD:
         s[at.LEVELLING] = 0

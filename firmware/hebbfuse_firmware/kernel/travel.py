@@ -21,13 +21,13 @@ def predict(s: ptr32, t: ptr32) -> None:
     s[at.CRUISE] = root(dot(cruise, cruise)) << 3
     if s[at.STATE_FLAGS] & output.AT_REST:
         return
-    if s[at.CYCLE] & 3 < 3:  # an axis in turn
+    if (s[at.CYCLE] & 3) < 3:  # an axis in turn
         fade(s, at.TRAVEL, s[at.CYCLE] & 3, 4 * t[layout.CRUISE_FADE])
     pushed = (abs(s[at.GAINED]) + abs(s[at.GAINED + 1]) + abs(s[at.GAINED + 2])) >> 3
     walk = min(t[layout.CRUISE_WALK] + scale(pushed, t[layout.CRUISE_PUSH]), 8000)
     share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)
     stretch(s, at.TRAVEL, at.LASTING, scale(share, cruise[0]), scale(share, cruise[1]), scale(share, cruise[2]))
-    falling = s[at.MEAN + at.LEVEL_FORCE + 2] < at.GRAVITY >> 1  # with nothing to hold it up, nothing steers it
+    falling = s[at.MEAN + at.LEVEL_FORCE + 2] < (at.GRAVITY >> 1)  # with nothing to hold it up, nothing steers it
     aimless = min(4 * walk, 8000) if falling else scale(share, AIMLESS)
     widen(s, at.TRAVEL, at.LASTING, 3, aimless * aimless)
 
