@@ -52,7 +52,7 @@ def doubt_strength(s: ptr32, t: ptr32) -> None:
 
 
 @inline
-def mend(s: ptr32, offset: int) -> tuple[int, int]:
+def mend(s: ptr32, t: ptr32, offset: int) -> tuple[int, int]:
     """Turn the heading toward the cue, `offset` away, as far as new iron explains.
 
     Iron that was there all along explains how the field seems to have changed; a magnet that came later does not.

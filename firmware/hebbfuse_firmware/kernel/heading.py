@@ -38,7 +38,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     offset = wrap(cue - (s[block + at.YAW] >> at.YAW_SHIFT))
     drifted = 0
     if block == at.HOME:
-        offset, start = anchor.mend(s, offset)
+        offset, start = anchor.mend(s, t, offset)
         drifted = anchor.only_turned(s, t, start, x, y, offset)
     spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
     trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
