@@ -38,6 +38,14 @@ def _times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("nij,nj->ni", matrices, vectors)
 
 
+def _blind_to_heading(vectors: Floats) -> Floats:
+    """The slope against the angle that cancels the turning of these vectors with the heading.
+
+    Without it a claim about their size would resist a change of heading, and so seem to measure the vertical bias.
+    """
+    return rotations.cross_matrix(vectors) * [0.0, 0.0, 1.0]
+
+
 def _matrix_slopes(owner: str, turns: Floats) -> dict[str, Floats]:
     entries = turns[..., :3].reshape(-1, 9)
     return {
@@ -91,6 +99,8 @@ def moving(
         travelled -= cruised
         first |= {"cruise": swept_s / 2, "angle": -rotations.cross_matrix(cruised) / 2}
         last |= {"cruise": swept_s / 2, "angle": first["angle"]}
+    wandered = np.diff(position, axis=0) - travelled
+    last["angle"] = last.get("angle", 0.0) + _blind_to_heading(wandered)
     return {
         "accel": Equation(
             np.diff(velocity, axis=0) - gained,
@@ -98,8 +108,12 @@ def moving(
             {"velocity": 1.0},
             _vector_slopes("accel", force, -np.ones(len(steps)), constants),
         ),
-        "travel": Equation(np.diff(position, axis=0) - travelled, first, last),
-        "reach": Equation(position[1:] - turn @ constants["body lever"], {}, {"position": 1.0}, {"body lever": -turn}),
+        "travel": Equation(wandered, first, last),
+        "reach": Equation(
+            position[1:] - turn @ constants["body lever"],
+            last={"position": 1.0, "angle": _blind_to_heading(position[1:])},
+            constants={"body lever": -turn},
+        ),
     }
 
 

@@ -27,6 +27,7 @@ FOLDS = 8
 SETTLING_ROUNDS = 3
 # A change of this size in one round costs as much as one equation off by its spread. It holds what nothing observes.
 FREE_CHANGE = {"angle": 30.0, "bias": 3.0, "velocity": 1e3, "position": 1e3, "cruise": 1e3, "field": 1e3, "iron": 3e3}
+CARRIED = ("velocity", "position")  # the tracks that turn with the attitude
 # How much motors may change the field at the compass in a second, and add to its noise, as shares of its strength.
 MOTOR_FIELD = 0.03
 MOTOR_FIELD_IN_WIDE_TURNS = 0.008  # these show the true share, so the least can be lower
@@ -121,12 +122,11 @@ class Fit:
             solution = chain.solve(change)
             del stacked, chain  # the largest arrays: free them before the next round makes its own
             constants.move(change)
-            carried = np.cross(solution.change[:, :3], self.tracks["velocity"])
+            for name in CARRIED:  # `_turn` puts this back, and not only to first order
+                self.tracks[name] -= np.cross(solution.change[:, :3], self.tracks[name])
             for index, (name, track) in enumerate(self.tracks.items()):
                 track += solution.change[:, 3 * index : 3 * index + 3]
                 self.variances[name] = solution.variance[:, 3 * index : 3 * index + 3]
-            if self.cruise:  # turn the velocity with the attitude, and not only to first order
-                self.tracks["velocity"] -= carried
             self._turn(rotations.from_rotvec(self.tracks["angle"]))
             self.tracks["angle"][:] = 0
             self._rounds += 1
@@ -257,8 +257,8 @@ class Fit:
 
     def _turn(self, turns: Floats) -> None:
         self.attitude = rotations.normalise(rotations.multiply(turns, self.attitude))
-        if self.cruise:  # the velocity is then mostly the cruise, which turns with the body
-            self.tracks["velocity"] = rotations.rotate(turns, self.tracks["velocity"])
+        for name in CARRIED:
+            self.tracks[name] = rotations.rotate(turns, self.tracks[name])
 
     def _recentre_field(self) -> None:
         """If the field is hardly ever the one assumed, as in another place, make the usual one the earth's."""

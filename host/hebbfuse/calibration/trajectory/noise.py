@@ -25,6 +25,7 @@ BIAS_START_RAD_S = 0.03
 UNCALIBRATED_BIAS_RAD_S = 0.06
 HELD_BIAS_RAD_S = 0.007
 CLEAR_SIGMAS = 2.0
+BIAS_MISFIT = 4.0  # the motion's word on the vertical bias is off by so many of its own standard deviations
 BIAS_WALK_RAD_S = 1e-4
 BIAS_WALK_AT_REST_RAD_S = 2e-5
 ACCEL_WALK_M_S = 0.01
@@ -116,6 +117,7 @@ class Noise:
         self._strength_ut = self._motor_ut = 0.0
         self._north = np.full(len(steps), IGNORED)
         self._powered = steps.powered
+        self._misfit = 1.0 if calibrating else BIAS_MISFIT  # an uncalibrated gyro has no better word to go by
         self._field_pace = steps.dt_s * np.where(steps.rest, FIELD_PACE_AT_REST, 1.0) / FIELD_LASTS_S
         self.field_kept = np.exp(-self._field_pace)
         self.variances = {
@@ -153,8 +155,9 @@ class Noise:
 
     def hold_vertical_bias(self, bias_rad_s: float, variance: float) -> None:
         """Draw the bias about the vertical towards zero, by as much as its estimate so far is unclear."""
-        clear = max(bias_rad_s**2 - CLEAR_SIGMAS**2 * variance, 0.0)
-        self.variances["vertical bias"] = self._at_start(np.sqrt(HELD_BIAS_RAD_S**2 + CLEAR_SIGMAS**2 * clear))
+        clear = max(bias_rad_s**2 - (CLEAR_SIGMAS * self._misfit) ** 2 * variance, 0.0)
+        spread_rad_s = np.sqrt(HELD_BIAS_RAD_S**2 + CLEAR_SIGMAS**2 * clear) / self._misfit
+        self.variances["vertical bias"] = self._at_start(spread_rad_s)
 
     def add_drag(self, flying: Flags, rotor: Rotor) -> None:
         """Let the drag equation hold in these steps."""
