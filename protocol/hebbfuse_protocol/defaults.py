@@ -123,6 +123,8 @@ BLANK_GAINS = {
     layout.TURNED_SHARE: round(0.32 * ONE),
     # Random walk of the field as the level frame sees it, for each radian of tilt SD, µT/√s. Higher blames tilt.
     layout.FIELD_TILT: round(19.0 * FIELD_SPREAD / CYCLES_PER_S**0.5),
+    # The tilt SD beyond which that counts, rad. Higher lets the compass correct a slow drift sooner.
+    layout.USUAL_TILT: round(0.01 * ANGLE_ONE),
     # Share of the tilt SD that is added to the reported heading SD at speed, where it bends the compass.
     layout.HEADING_TILT_SHARE: round(1.0 * ONE),
     # Share of the compass's disagreement that is added to the reported heading SD.

@@ -113,11 +113,12 @@ LEAST_TURNED = GAINS + 50
 MOST_UNEVEN = GAINS + 51
 TURNED_SHARE = GAINS + 52
 FIELD_TILT = GAINS + 53
-HEADING_TILT_SHARE = GAINS + 54
-HEADING_CUE_SHARE = GAINS + 55
-HEADING_SD_SHARE = GAINS + 56
-HEADING_SD_FLOOR = GAINS + 57
-GAIN_WORDS = 58
+USUAL_TILT = GAINS + 54
+HEADING_TILT_SHARE = GAINS + 55
+HEADING_CUE_SHARE = GAINS + 56
+HEADING_SD_SHARE = GAINS + 57
+HEADING_SD_FLOOR = GAINS + 58
+GAIN_WORDS = 59
 
 # Channels: what a table can take as its input. Each is a mean over one cycle.
 ROLL_CUE = 0  # angles of the ratio cues, in the output's angle units; the kernel reads roll and pitch as a pair

@@ -64,7 +64,7 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
         fade = ONE  # the drift so far was mostly the bias that this rest removes
     _slip(s, t, block)
     if not s[at.STATE_FLAGS] & output.AT_REST:
-        tilted = min((s[at.TILT_SD] * t[layout.FIELD_TILT]) >> 14, 8191)
+        tilted = min((max(s[at.TILT_SD] - t[layout.USUAL_TILT], 0) * t[layout.FIELD_TILT]) >> 14, 8191)
         field += tilted * tilted
         field += t[layout.FIELD_LEAVING] if s[at.SINCE_REST] < LEAVING_CYCLES else t[layout.FIELD_WALK]
         iron += t[layout.IRON_WALK]

@@ -15,12 +15,10 @@ from hebbfuse_protocol import layout
 
 SETTLING_CYCLES = 2 * layout.CYCLES_PER_S
 LEAST_GAP_DEG = 0.2  # added to every gap, since the smoother is no better
-STEP = 2.0  # of a spread, at each step of the search
-MOST_STEPS = 3
+FACTORS = ((2.0, 4.0, 8.0), (0.5, 0.25))  # of a spread, in the order in which they are tried
 NOISE = 1.02  # changes in the gap below this factor mean nothing
 TILT, HEADING = slice(0, 1), slice(1, 2)
-WORTHWHILE = 0.98  # each half of the log must fall below this share of its error, or a step is only luck
-CLEARLY_WORTHWHILE = 0.93
+WORTHWHILE = 0.93  # the gap must fall below this share, or a change is only luck
 
 
 class Rehearsal:
@@ -61,20 +59,20 @@ class Rehearsal:
         return bool(self.halves_deg(image, part).sum() <= margin * self.halves_deg(than, part).sum())
 
     def tuned(self, image: Words, socket: int) -> tuple[Words, float]:
-        """Scale a table's spread for as long as tilt gains in both halves. Gives the image and the factor.
+        """Scale a table's spread toward the factor that is best for tilt. Gives the image and the factor used.
 
-        It is at most halved, and only for a clear gain, since the next flight may be rougher.
+        It goes half way, since the next flight is another one, and only for a clear gain that costs no heading.
         """
-        best, factor = self.halves_deg(image, TILT), 1.0
-        for step, most, worthwhile in ((STEP, MOST_STEPS, WORTHWHILE), (1 / STEP, 1, CLEARLY_WORTHWHILE)):
-            for _ in range(most):
-                errors = self.halves_deg(_scaled(image, socket, factor * step), TILT)
-                if not (errors < worthwhile * best).all():
+        best, least, usual = 1.0, WORTHWHILE, self.halves_deg(image, TILT)
+        for factors in FACTORS:
+            for factor in factors:
+                shares = self.halves_deg(_scaled(image, socket, factor), TILT) / usual
+                if shares.max() > NOISE:
                     break
-                best, factor = errors, factor * step
-            if factor != 1:
-                break
-        return _scaled(image, socket, factor), factor
+                if shares.mean() < least:
+                    best, least = factor**0.5, shares.mean()
+        tuned = _scaled(image, socket, best)
+        return (tuned, best) if self.no_worse(tuned, image, HEADING) else (image, 1.0)
 
 
 def _scaled(image: Words, socket: int, factor: float) -> Words:

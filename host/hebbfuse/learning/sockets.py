@@ -157,4 +157,4 @@ class Sockets:
         """Widen or narrow the gyro's spread, where the replay then follows the smoother better."""
         self.image, factor = self.rehearsal.tuned(self.image, layout.GYRO_TRUST)
         if factor != 1:
-            self.findings.append(f"the gyro's errors are taken to be {factor:g} times the usual ones")
+            self.findings.append(f"the gyro's errors are taken to be {factor:.2g} times the usual ones")
