@@ -27,7 +27,7 @@ BLANK_GAINS = {
     layout.TREND_RISE: round(0.06 * ONE),
     # SD of the rotation missed in a filled-in dropout, over the rate times half its length squared, 1/s.
     # Higher forgets more.
-    layout.FILLED_SHARE: round(24 * ONE / 128),
+    layout.FILLED_SHARE: round(48 * ONE / 128),
     # Added to that rate, rad/s. Higher expects more to have happened unseen.
     layout.FILLED_RATE: round(1.0 * layout.ROTATION_UNIT),
     # Rest allows the mean rates to wander by this much, all axes together, rad/s. Higher finds rest sooner.
@@ -37,7 +37,7 @@ BLANK_GAINS = {
     # "Stays near": random walk of the velocity, m/s/√s. Higher corrects tilt more slowly.
     layout.NEAR_WALK: round((0.18 * SPEED_SPREAD) ** 2 / CYCLES_PER_S),
     # Variance of "position is zero" over that of "velocity is zero", s². Higher lets the vehicle go further.
-    layout.POSITION_SHARE: round(0.22 * ONE),
+    layout.POSITION_SHARE: round(0.15 * ONE),
     # Share by which the mean velocity that it finds follows each cycle's. Higher takes a swinging hand for travel.
     layout.NEAR_FOLLOW: round(0.12 * ONE),
     # The size of that mean at which that claim dissents, m/s. Higher holds on to it for longer.
@@ -77,32 +77,32 @@ BLANK_GAINS = {
     # Added to the reported tilt SD, rad.
     layout.TILT_SD_FLOOR: round(0.003 * ANGLE_ONE),
     # The gyro's SD in heading over that in tilt. Higher leans more on the compass.
-    layout.TURN_SHARE: round(1.4 * ONE),
+    layout.TURN_SHARE: round(1.8 * ONE),
     # SD of the heading's steady drift in motion, rad/s. Higher lets the compass correct a faster drift.
-    layout.DRIFT_VARIANCE: round((0.00038 * BIAS_SPREAD) ** 2),
+    layout.DRIFT_VARIANCE: round((0.00041 * BIAS_SPREAD) ** 2),
     # SD of the heading's error for each radian turned, rad/rad. Higher leans more on the compass in fast rotation.
     layout.SLIP_VARIANCE: round((0.00089 * layout.SLIP_SPREAD) ** 2),
     # Random walk of the surrounding field in motion, µT/√s. Higher puts a change down to the field, not the heading.
-    layout.FIELD_WALK: round((0.055 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_WALK: round((0.063 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # The same for 15 s after a rest, µT/√s. Higher lets go of the resting place's field sooner.
-    layout.FIELD_LEAVING: round((0.42 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.FIELD_LEAVING: round((0.35 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # SD of hard iron beyond the calibration's, at the start, µT. Higher learns it sooner, with a looser first heading.
-    layout.IRON_START: round((0.29 * FIELD_SPREAD) ** 2),
+    layout.IRON_START: round((0.22 * FIELD_SPREAD) ** 2),
     # A first field within this of the learned one is usual, µT. Higher suspects changed iron less often.
     layout.USUAL_FIELD: round(3.6 * layout.STRENGTH_UNIT),
     # SD that hard iron starts with, as a share of the departure beyond that. Higher learns changed iron sooner.
     layout.STRANGE_SHARE: round(2.6 * ONE / 4),
     # New iron mends the first heading if it leaves no more than this share of the field's change. Higher mends more.
-    layout.MEND_SHARE: round(0.25 * ONE),
+    layout.MEND_SHARE: round(0.33 * ONE),
     # Random walk of hard iron in motion, µT/√s. Higher follows changing iron sooner.
     layout.IRON_WALK: round((0.0046 * FIELD_SPREAD) ** 2 / CYCLES_PER_S),
     # Share of the recent misfit (half the squared innovation) that the field gains as variance at each reading.
     # Higher follows an uneven field sooner.
-    layout.FIELD_FOLLOW: round(0.0032 * ONE),
+    layout.FIELD_FOLLOW: round(0.0016 * ONE),
     # The same share for hard iron. Higher puts a lasting misfit down to the vehicle.
     layout.IRON_FOLLOW: round(0.001 * ONE),
     # Share of a rejected reading's misfit that a new rival's field gains as variance. Higher blames the surroundings.
-    layout.FIELD_BLAME: round(0.084 * ONE),
+    layout.FIELD_BLAME: round(0.11 * ONE),
     # The same share for the rival's hard iron. Higher blames a magnet on the vehicle.
     layout.IRON_BLAME: round(0.33 * ONE),
     # The gate on a compass reading, as a squared Mahalanobis distance. Higher fuses more, and founds fewer rivals.
@@ -110,23 +110,23 @@ BLANK_GAINS = {
     # The most agreement that the home hypothesis can save up, s. Higher outlasts a longer disturbance.
     layout.MEMORY: 60 * CYCLES_PER_S,
     # SD of "the field points north" in motion, taken once a second, rad. Higher pulls to north more slowly.
-    layout.NORTH_SPREAD: round(2.0 * ANGLE_ONE),
+    layout.NORTH_SPREAD: round(2.6 * ANGLE_ONE),
     # The same at speed, away from buildings, rad.
     layout.NORTH_SPREAD_AT_SPEED: round(0.62 * ANGLE_ONE),
     # The heading has drifted when the field has moved sideways by this many times its other changes,
-    layout.TURNED_RATIO: round(1.4 * ONE / 8),
+    layout.TURNED_RATIO: round(1.0 * ONE / 8),
     # and by this much more, µT. Higher takes more drift for a bend in the field.
-    layout.LEAST_TURNED: round(0.2 * layout.STRENGTH_UNIT / 2),
+    layout.LEAST_TURNED: round(0.12 * layout.STRENGTH_UNIT / 2),
     # Those other changes must have stayed under this, µT. Higher follows the compass in a more uneven field.
-    layout.MOST_UNEVEN: round(1.0 * layout.STRENGTH_UNIT),
+    layout.MOST_UNEVEN: round(0.8 * layout.STRENGTH_UNIT),
     # Share of such a drift that the heading then gains as SD in each cycle. Higher corrects it sooner.
-    layout.TURNED_SHARE: round(0.32 * ONE),
+    layout.TURNED_SHARE: round(0.42 * ONE),
     # Random walk of the field as the level frame sees it, for each radian of tilt SD, µT/√s. Higher blames tilt.
     layout.FIELD_TILT: round(19.0 * FIELD_SPREAD / CYCLES_PER_S**0.5),
     # The tilt SD beyond which that counts, rad. Higher lets the compass correct a slow drift sooner.
-    layout.USUAL_TILT: round(0.01 * ANGLE_ONE),
+    layout.USUAL_TILT: round(0.006 * ANGLE_ONE),
     # Share of the tilt SD that is added to the reported heading SD at speed, where it bends the compass.
-    layout.HEADING_TILT_SHARE: round(1.0 * ONE),
+    layout.HEADING_TILT_SHARE: round(0.6 * ONE),
     # Share of the compass's disagreement that is added to the reported heading SD.
     layout.HEADING_CUE_SHARE: round(0.15 * ONE),
     # The reported heading SD, as a share of twice the filter's. Higher reports more; the attitude does not change.
@@ -144,7 +144,7 @@ FULL_STRENGTH = 128 * layout.STRENGTH_UNIT  # µT
 NO_SPEED_SD = round(1.6 * layout.VELOCITY_UNIT)
 # SD of the gyro's angle over one cycle, when still and at FULL_ROTATION, rad. Higher leans more on the other sensors.
 GYRO_STILL_SD = round(2e-4 * layout.TILT_SPREAD)
-GYRO_FAST_SD = round(0.05 * layout.TILT_SPREAD)
+GYRO_FAST_SD = round(0.065 * layout.TILT_SPREAD)
 # SD of a compass reading on each axis, likewise, µT. Higher leans more on the gyro, and passes more through the gate.
 MAG_STILL_SD = round(1.6 * FIELD_SPREAD)
 MAG_FAST_SD = round(11.0 * FIELD_SPREAD)

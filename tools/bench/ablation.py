@@ -1,7 +1,7 @@
-"""What each table and the Causal Update Filter are worth: python tools/bench/ablation.py [--shared DIR]
+"""What each table and the Causal Update Filter are worth: python tools/bench/ablation.py [SUITE ...] [--shared DIR]
 
-Each figure is a suite's mean error in degrees. A baseline's free choices are made with the truth, suite by suite, so
-that it is as good as it can be; the learned model gets no such help.
+Each figure is a suite's mean error in degrees, by its first measure. A baseline's free choices are made with the truth,
+suite by suite, so that it is as good as it can be; the learned model gets no such help.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,55 +21,80 @@ from hebbfuse.core.log import Log
 from hebbfuse.learning import corrections
 from hebbfuse.learning.cycles import SmoothedFlight
 from hebbfuse.learning.fitting import FOLDS, fit
+from hebbfuse.learning.velocity import learn_velocity
 from hebbfuse.model.image import blank_image, calibrated_image, read_table, with_gains, with_tables
 from hebbfuse_protocol import layout
 
-SUITES = ("quadrotor", "broad", "crazyflie", "phone")
-SOCKETS = {
-    "roll, pitch": range(layout.ROLL, layout.HEADING),
+VELOCITY = range(layout.VELOCITY, layout.VELOCITY + 3)
+CORRECTIONS = {
+    "roll, pitch": [layout.ROLL, layout.PITCH],
     "heading": [layout.HEADING],
-    "compass offset": range(layout.COMPASS_OFFSET, layout.GYRO_THERMAL),
-    "thermal": range(layout.GYRO_THERMAL, layout.DRAG),
-    "gyro curve": range(layout.GYRO_CURVE, layout.SOCKETS),
-    "drag": range(layout.DRAG, layout.FLYING),
-    "tilt trust": [layout.TILT_TRUST],
+    "compass offset": range(layout.COMPASS_OFFSET, layout.COMPASS_OFFSET + 3),
+    "thermal": [first + axis for first in (layout.GYRO_THERMAL, layout.ACCEL_THERMAL) for axis in range(3)],
+    "gyro curve": range(layout.GYRO_CURVE, layout.GYRO_CURVE + 3),
+}
+TRUSTS = {
+    "near trust": [layout.NEAR_TRUST],
     "gyro trust": [layout.GYRO_TRUST],
     "compass trust": [layout.MAG_TRUST],
     "field trust": [layout.FIELD_TRUST],
 }
-Variant = Callable[[Model], Words]
+NO_VELOCITY = {layout.HAS_VELOCITY: 0}
+ONLY_NEAR = {layout.NEAR_FALL: 0, layout.NEAR_RISE: layout.ONE, layout.NEAR_GATE: 1 << 15}
+ONLY_TRAVEL = {layout.NEAR_FALL: layout.ONE, layout.NEAR_RISE: 0, layout.NEAR_GATE: 1}
+
+
+class Vehicle:
+    """A model, and the log that it was learned from."""
+
+    def __init__(self, log: Log, hemisphere: str | None = None) -> None:
+        self.log, self.model = log, learn(log, hemisphere)
+
+    def flights(self) -> list[SmoothedFlight]:
+        model = self.model
+        return [SmoothedFlight.of(self.log, model.calibration, model.image, model.quantiser.records(self.log))]
 
 
 class Case(NamedTuple):
-    name: str
-    model: Model
+    vehicle: Vehicle
     log: Log
     error_deg: Callable[[Floats], float]
 
 
-def cases(shared: Path, suite: str) -> Iterator[Case]:
-    score = runpy.run_path(str(shared / "score.py"))
-    root = shared / "data" / "scored"
-    metric = json.loads((root / "suites.json").read_text())[suite]["metric"]
+Variant = Callable[[Vehicle], Words]
+
+
+def suites(shared: Path) -> dict[str, Any]:
+    listed = json.loads((shared / "data" / "scored" / "suites.json").read_text(encoding="utf-8"))
+    return {name: suite for name, suite in listed.items() if not suite.get("scramble")}
+
+
+def cases(shared: Path, name: str) -> Iterator[Case]:
+    score, suite = runpy.run_path(str(shared / "score.py")), suites(shared)[name]
 
     def as_log(table: Any) -> Log:
-        gyro, accel = (table[score[names]].to_numpy() for names in ("GYRO", "ACCEL"))
-        mag = table[score["MAG"]].to_numpy() if "mx" in table else None
-        extras = {name: table[name].to_numpy() for name in table if name.startswith("motor")}
-        return from_arrays(gyro, accel, mag, t_s=table["t"].to_numpy(), extras=extras, units=SI)
+        columns = {
+            name: column.to_numpy() for name, column in score["sensors_only"](table, suite.get("given", [])).items()
+        }
+        gyro, accel, mag = (
+            np.column_stack([columns.pop(name) for name in names]) if names[0] in columns else None
+            for names in (score["GYRO"], score["ACCEL"], score["MAG"])
+        )
+        assert gyro is not None and accel is not None
+        return from_arrays(gyro, accel, mag, t_s=columns.pop("t"), extras=columns, units=SI)
 
-    for folder in sorted((root / suite).iterdir()):
+    for folder in sorted((shared / "data" / "scored" / suite.get("folder", name)).glob(suite.get("vehicles", "*"))):
         (learning,) = folder.glob("learn_*")
-        model = learn(as_log(score["load"](learning)))
-        for path in sorted(set(folder.iterdir()) - {learning}):
-            table = score["load"](path)
-            yield Case(path.name, model, as_log(table), lambda q, table=table: score["rmse_deg"](q, table, metric))  # type: ignore[misc]
+        vehicle = Vehicle(as_log(score["load"](learning)), suite.get("hemisphere"))
+        for table in map(score["load"], sorted(set(folder.iterdir()) - {learning})):
+            yield Case(vehicle, as_log(table), partial(score["rmse_deg"], log=table, metric=suite["metric"]))
 
 
-def simplified(sockets: Any, degree: int, factor: float, anchored: bool) -> Variant:
+def simplified(sockets: Any, degree: int, factor: float = 1.0, anchored: bool = False) -> Variant:
     """Tables replaced by their best polynomial where the log had samples; if anchored, it is right at input 0."""
 
-    def variant(model: Model) -> Words:
+    def variant(vehicle: Vehicle) -> Words:
+        model = vehicle.model
         support = {one["socket"]: one["support"] for one in model.learned["relations"] if one["kept"]}
         tables = {}
         for socket in sockets:
@@ -86,58 +112,66 @@ def simplified(sockets: Any, degree: int, factor: float, anchored: bool) -> Vari
     return variant
 
 
-def all_blank(model: Model) -> Words:
-    return with_tables(model.image, {socket: read_table(blank_image(), socket) for socket in range(layout.SOCKETS)})
+@cache
+def least_squares_velocity(vehicle: Vehicle) -> Words:
+    """Each velocity table's mean replaced by the least-squares line through the samples that it is learned from."""
+    image, rotor = vehicle.model.image, vehicle.model.calibration.rotor
+    if not (
+        image[layout.HAS_VELOCITY] and (found := learn_velocity(vehicle.flights(), rotor.thrust if rotor else None))
+    ):
+        return image
+    tables = {}
+    for one in found.relations:
+        known = np.isfinite(one.pairs.inputs + one.pairs.outputs)
+        line = np.polynomial.Polynomial.fit(one.pairs.inputs[known], one.pairs.outputs[known], 1)
+        tables[one.pairs.socket] = replace(one.table, mean=line(one.table.inputs))
+    return with_tables(with_gains(image, found.words), tables)
 
 
-def gains(changes: dict[int, float]) -> Variant:
-    return lambda model: with_gains(model.image, changes)
+def all_blank(vehicle: Vehicle) -> Words:
+    blank = {socket: read_table(blank_image(), socket) for socket in range(layout.SOCKETS)}
+    return with_tables(gains(NO_VELOCITY)(vehicle), blank)
+
+
+def gains(changes: dict[int, int]) -> Variant:
+    return lambda vehicle: with_gains(vehicle.model.image, changes)
 
 
 def variants() -> dict[str, list[Variant]]:
     gates = [layout.DISTANCE_UNIT * distance for distance in (3, 5, 9, 16)]
     rows: dict[str, list[Variant]] = {
-        "the learned model": [lambda model: model.image],
+        "the learned model": [gains({})],
+        "blank model": [lambda one: calibrated_image(one.model.calibration, one.model.quantiser, nominal=True)],
         "all tables blank": [all_blank],
-        "blank model (units and axis orders only)": [
-            lambda model: calibrated_image(model.calibration, model.quantiser, nominal=True)
-        ],
+        "velocity: line": [least_squares_velocity, simplified(VELOCITY, 1)],
+        "velocity blank": [gains(NO_VELOCITY)],
+        "velocity blank, only stays near": [gains(NO_VELOCITY | ONLY_NEAR)],
+        "velocity blank, only travels": [gains(NO_VELOCITY | ONLY_TRAVEL)],
         "one hypothesis: dissent is dropped": [
             gains({layout.CONSENT: gate, layout.FIELD_BLAME: 0, layout.IRON_BLAME: 0}) for gate in gates
         ],
         "one hypothesis: dissent replaces it": [gains({layout.CONSENT: gate, layout.MEMORY: 0}) for gate in gates],
         "one hypothesis: every reading is fused": [gains({layout.CONSENT: 1 << 29})],
     }
-    for name, sockets in SOCKETS.items():
-        for degree, shape in enumerate(("constant", "line")):
-            factors = (0.5, 1, 2) if sockets[0] in range(layout.DRAG, layout.GYRO_CURVE) else (1,)
-            rows[f"{name}: {shape}"] = [
-                simplified(sockets, degree, x, anchored) for x in factors for anchored in (False, True)
-            ]
+    for degree, shape in enumerate(("constant", "line")):
+        for name, sockets in CORRECTIONS.items():
+            rows[f"{name}: {shape}"] = [simplified(sockets, degree, anchored=anchored) for anchored in (False, True)]
+        for name, sockets in TRUSTS.items():
+            rows[f"{name}: {shape}"] = [simplified(sockets, degree, factor) for factor in (0.5, 1, 2)]
     return rows
 
 
-def mean_error_deg(suite: list[Case], variant: Variant) -> float:
-    runs = (replay(replace(case.model, image=variant(case.model)), case.log, "enu") for case in suite)
-    return float(np.mean([case.error_deg(run.quaternion) for case, run in zip(suite, runs, strict=True)]))
+def least_error_deg(suite: list[Case], choices: list[Variant]) -> float:
+    def error_deg(case: Case, variant: Variant) -> float:
+        model = replace(case.vehicle.model, image=variant(case.vehicle))
+        return case.error_deg(replay(model, case.log, "enu").quaternion)
 
-
-def print_uncertainty(suites: dict[str, list[Case]]) -> None:
-    print("\nReal error over reported uncertainty (RMS), least / median / most of the recordings")
-    for name, suite in suites.items():
-        ratios = []
-        for case in suite:
-            run = replay(case.model, case.log, "enu")
-            moving = run.status & 3 == 0
-            reported = np.hypot(run.tilt_sd_deg, run.heading_sd_deg * (case.log.mag is not None))[moving]
-            ratios.append(case.error_deg(run.quaternion) / np.sqrt(np.mean(reported**2)))
-        print(f"  {name}: " + " / ".join(f"{ratio:.2f}" for ratio in np.percentile(ratios, [0, 50, 100])))
+    return min(float(np.mean([error_deg(case, choice) for case in suite])) for choice in choices)
 
 
 def print_motor_residual(path: Path) -> None:
-    log = read_log(path)
-    model = learn(log)
-    flights = [SmoothedFlight.of(log, model.calibration, model.image, model.quantiser.records(log))]
+    vehicle = Vehicle(read_log(path))
+    model, flights = vehicle.model, vehicle.flights()
     misfit_ut = corrections.compass_misfit_ut(flights, model.calibration)
     squares = np.zeros(3)
     for pairs in corrections.offset_pairs(flights, misfit_ut, "current", model.quantiser.throttle.gain):
@@ -160,13 +194,13 @@ def print_motor_residual(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[3] / "shared")
-    shared = parser.parse_args().shared
-    suites = {name: list(cases(shared, name)) for name in SUITES}
-    print(f"| | {' | '.join(SUITES)} |\n|---|{'---|' * len(SUITES)}")
+    parser.add_argument("suites", nargs="*", metavar="SUITE")
+    args = parser.parse_args()
+    shared, loaded = args.shared, {name: list(cases(args.shared, name)) for name in args.suites or suites(args.shared)}
+    print(f"| | {' | '.join(loaded)} |\n|---|{'---|' * len(loaded)}")
     for name, choices in variants().items():
-        errors = (min(mean_error_deg(suite, choice) for choice in choices) for suite in suites.values())
+        errors = (least_error_deg(suite, choices) for suite in loaded.values())
         print(f"| {name} | {' | '.join(f'{error:.2f}' for error in errors)} |", flush=True)
-    print_uncertainty(suites)
     print_motor_residual(shared / "data" / "logs" / "ardupilot" / "copter4.5_112A.BIN")
 
 

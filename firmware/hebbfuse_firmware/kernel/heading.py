@@ -101,7 +101,8 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
         if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED]:
             spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
-        spread += scale(abs(s[at.CUE_OFFSET]), s[at.CUE_WEIGHT] + t[layout.HEADING_CUE_SHARE])
+        apart = abs(s[at.CUE_OFFSET])  # beyond ADRIFT it is a disturbance, and counts only by its weight
+        spread += scale(apart, s[at.CUE_WEIGHT]) + scale(min(apart, ADRIFT), t[layout.HEADING_CUE_SHARE])
         o[output.HEADING_SD] = min(spread, ANY_HEADING)
         if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):
             flags |= output.MAG_DISTURBED

@@ -28,7 +28,7 @@ def predict(s: ptr32, t: ptr32) -> None:
     share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)
     stretch(s, at.TRAVEL, at.LASTING, scale(share, cruise[0]), scale(share, cruise[1]), scale(share, cruise[2]))
     falling = s[at.MEAN + at.LEVEL_FORCE + 2] < (at.GRAVITY >> 1)  # with nothing to hold it up, nothing steers it
-    aimless = min(4 * walk, 8000) if falling else scale(share, AIMLESS)
+    aimless = min(8 * walk, 8000) if falling else scale(share, AIMLESS)
     widen(s, at.TRAVEL, at.LASTING, 3, aimless * aimless)
 
 

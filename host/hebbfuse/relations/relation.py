@@ -129,7 +129,7 @@ class Relation:
         """Mean and spread of the output while the input is unknown."""
         mean = self.target.decode(self.target_activity)
         between = self.source_activity @ difference(self.values, mean, self.target.period) ** 2
-        return mean, math.sqrt(max(between + self.source_activity @ self.variances, 0.0))
+        return mean, math.sqrt(max(float(between + self.source_activity @ self.variances), 0.0))
 
     def decode(self, inputs: ArrayLike) -> Decoded:
         """Mean, spread and support at inputs of any shape. An input that is not finite gives NaN and no support."""
