@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hebbfuse import SI, Model, from_arrays, learn, read_log, replay
+from hebbfuse import SI, from_arrays, learn, read_log, replay
 from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.core.log import Log
 from hebbfuse.learning import corrections

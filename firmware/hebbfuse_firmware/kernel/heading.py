@@ -101,8 +101,10 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
         if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED]:
             spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
-        apart = abs(s[at.CUE_OFFSET])  # beyond ADRIFT it is a disturbance, and counts only by its weight
+        apart = abs(s[at.CUE_OFFSET])
         spread += scale(apart, s[at.CUE_WEIGHT]) + scale(min(apart, ADRIFT), t[layout.HEADING_CUE_SHARE])
+        if s[at.MENDABLE]:  # a wide gap may then lie in the first heading, and not in a disturbance
+            spread += max(apart - ADRIFT, 0) >> 1
         o[output.HEADING_SD] = min(spread, ANY_HEADING)
         if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):
             flags |= output.MAG_DISTURBED

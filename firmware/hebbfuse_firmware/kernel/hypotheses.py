@@ -167,9 +167,9 @@ def _found_rival(s: ptr32, t: ptr32) -> None:
     """One reading cannot tell a magnet on the vehicle from one nearby, so both stay open until the vehicle turns."""
     if s[at.WINNER] == at.HOME:
         copy(s, at.HOME, at.RIVAL)
+    if not s[at.MENDABLE] & anchor.TURNED or (s[at.MEAN + at.SPIN] < HARDLY_TURNING and not s[at.RIVAL + at.AGE]):
+        s[at.MENDABLE] = 0  # iron that was there from the start would show only in a turn
     s[at.RIVAL + at.AGE] = 1
-    if s[at.MEAN + at.SPIN] < HARDLY_TURNING:  # so it is not iron that was there from the start
-        s[at.MENDABLE] = 0
     widen(s, at.RIVAL, at.LOCAL_FIELD, 3, scale(s[at.MISFIT], t[layout.FIELD_BLAME]))
     # A magnet seldom leaves the strength right.
     unlikely = 0 if s[at.SPREAD + layout.FIELD_TRUST] > DOUBTED_FIELD else 3

@@ -25,6 +25,7 @@ FASTEST_M_S = 60.0  # and one that reads a speed at least to this
 # The smoother's velocity leans on the very claim that is being learned, so its scatter understates the claim's.
 DOUBT = 1.5
 LEAST_SPREAD_M_S = 0.1
+FREE_SPREAD_M_S = 6.0  # of a forward speed that no input gives: one log's pace says little of the next one's
 SLOPE_SPREAD = 0.03  # of the curve's change, from one outing to the next
 LEAST_SCATTER_M_S = 0.07
 SCATTER_SHARE = 1.3  # of the error's change in a second
@@ -85,8 +86,9 @@ def _choose_input(own_force: Pairs, channels: Floats, axis: int) -> Learned | No
     """The relation that does best on unseen stretches: of the input that structure inference names, or of the force.
 
     A log holds few independent samples, so only the force along the axis and the rates across it are candidates.
+    Rates move a sensor on a lever, which is nothing beside the forward speed: there they would only learn the route.
     """
-    sources = [own_force.source, *(layout.RATE_CHANNEL + other for other in range(3) if other != axis)]
+    sources = [own_force.source, *(layout.RATE_CHANNEL + other for other in range(3) if axis and other != axis)]
     by_name = {CHANNEL_NAMES[source][0]: source for source in sources}
     link = driver(own_force.outputs, {name: channels[:, source] for name, source in by_name.items()})
     tried = dict.fromkeys([own_force.source, by_name[link.a]] if link else [own_force.source])
@@ -119,7 +121,8 @@ def _as_table(learned: Learned) -> Learned:
     """Decode the relation out to well beyond the log; or with no input, if the input did not prove itself."""
     relation, pairs = learned.relation, learned.pairs
     usual_m_s, scatter_m_s = relation.marginal
-    fallback = (usual_m_s * VELOCITY_UNIT, np.hypot(DOUBT * scatter_m_s, LEAST_SPREAD_M_S) * VELOCITY_UNIT)
+    least_m_s = FREE_SPREAD_M_S if pairs.socket == layout.VELOCITY else LEAST_SPREAD_M_S
+    fallback = (usual_m_s * VELOCITY_UNIT, np.hypot(DOUBT * scatter_m_s, least_m_s) * VELOCITY_UNIT)
     per_input = pairs.input_title[1]
     least, most = np.multiply(relation.span, per_input)
     high = round(REACH * max(-least, most))
