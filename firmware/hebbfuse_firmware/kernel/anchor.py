@@ -10,7 +10,7 @@ from hebbfuse_protocol.defaults import NORTH_SD
 from hebbfuse_protocol.output import ANGLE_ONE
 
 TURNED = 2  # in MENDABLE: until the body has turned, any iron would explain the field
-TURNED_ALIKE = round((1 + 2 * math.cos(math.radians(15))) * (1 << 14))
+TURNED_ALIKE = round((1 + 2 * math.cos(math.radians(35))) * (1 << 14))
 USUAL_CHANGE = round(0.1 * layout.ONE)  # of the field's strength, from one place to another
 LEAST_HORIZONTAL = 5 * layout.STRENGTH_UNIT
 WIDEST_CUE = round(0.5 * ANGLE_ONE)
