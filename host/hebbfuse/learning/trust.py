@@ -28,7 +28,7 @@ def learn_trust(
     moving = pooled(flights, lambda flight: flight.mean(flight.smoothed.rest)) < 0.5
     speed = pooled(flights, lambda flight: flight.mean(np.hypot(*flight.smoothed.velocity_m_s[:, :2].T)))
     errors = [
-        (layout.NEAR_TRUST, "speed", "m/s", layout.VELOCITY_UNIT, np.where(flying(flights), np.nan, speed)),
+        (layout.NEAR_TRUST, "stray speed", "m/s", layout.VELOCITY_UNIT, np.where(flying(flights), np.nan, speed)),
         (layout.GYRO_TRUST, "gyro error", "°", np.radians(layout.TILT_SPREAD), pooled(flights, _gyro_error_deg)),
     ]
     if calibration.mag:

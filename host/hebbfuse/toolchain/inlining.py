@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from hebbfuse.toolchain.folding import fold, is_number, literal
 from hebbfuse.toolchain.sources import BuildError, Function, Module, Origin, Place, assigned_names
-from hebbfuse.toolchain.syntax import Block, always_returns, contains, load, local_names
+from hebbfuse.toolchain.syntax import Suite, always_returns, contains, load, local_names
 
 Node = TypeVar("Node", bound=ast.AST)
 MOST_UNROLLED = 256
@@ -31,7 +31,7 @@ class _Frame:
     result: str | None = None  # the local that takes a helper's value
 
 
-def expand(module: Module, function: ast.FunctionDef, viper: bool, flattening: bool = False) -> Block:
+def expand(module: Module, function: ast.FunctionDef, viper: bool, flattening: bool = False) -> Suite:
     """The rewritten body of a function. With `flattening`, helpers may call viper functions of other modules."""
     frame = _Frame(module, function.name, ())
     frame.names = {name: load(name) for name in local_names(function)}
@@ -58,8 +58,8 @@ class _Expander:
 
     # Statements
 
-    def block(self, statements: Block) -> Block:
-        out: Block = []
+    def block(self, statements: Suite) -> Suite:
+        out: Suite = []
         for position, node in enumerate(statements):
             self.line = node.lineno
             if self.frame.result and isinstance(node, ast.If) and contains([node], ast.Return):
@@ -70,12 +70,12 @@ class _Expander:
                 break
         return out
 
-    def returning_if(self, node: ast.If, rest: Block, out: Block) -> None:
+    def returning_if(self, node: ast.If, rest: Suite, out: Suite) -> None:
         """An early return from a helper: what follows moves into the branch that carries on."""
         branches = [branch if always_returns(branch) else branch + rest for branch in (node.body, node.orelse)]
         self.statement(ast.If(node.test, *branches), out)
 
-    def statement(self, node: ast.stmt, out: Block) -> None:
+    def statement(self, node: ast.stmt, out: Suite) -> None:
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
                 pass
@@ -109,7 +109,7 @@ class _Expander:
             case _:
                 out.append(self.other(node, out))
 
-    def other(self, node: Node, out: Block) -> Node:
+    def other(self, node: Node, out: Suite) -> Node:
         """Rewrite the expressions and blocks of any other statement."""
         node = self.mark(copy.copy(node))
         if self.frame.result and contains([node], ast.Return):
@@ -126,8 +126,8 @@ class _Expander:
                 setattr(node, name, parts)
         return node
 
-    def loop(self, node: ast.While, out: Block) -> None:
-        before: Block = []
+    def loop(self, node: ast.While, out: Suite) -> None:
+        before: Suite = []
         test, loop = self.condition(node.test, before), self.mark(copy.copy(node))
         if before:  # the test needs statements, which must run at every turn
             if node.orelse:
@@ -137,7 +137,7 @@ class _Expander:
         loop.test, loop.body, loop.orelse = test, before + self.block(node.body), self.block(node.orelse)
         out.append(loop)
 
-    def unroll(self, node: ast.For, bounds: list[ast.expr], out: Block) -> None:
+    def unroll(self, node: ast.For, bounds: list[ast.expr], out: Suite) -> None:
         values = [getattr(bound, "value", None) for bound in self.values(bounds, out)]
         if not all(isinstance(value, int) for value in values) or len(turns := range(*values)) > MOST_UNROLLED:  # type: ignore[arg-type]
             raise BuildError(self.origin, f"unrolled() needs constant bounds and at most {MOST_UNROLLED} turns")
@@ -155,7 +155,7 @@ class _Expander:
         if turns:
             self.store(variable, ast.Constant(turns[-1]), out)
 
-    def assign(self, target: ast.expr, value: ast.expr, out: Block) -> None:
+    def assign(self, target: ast.expr, value: ast.expr, out: Suite) -> None:
         """Assign a rewritten value to a target that is not yet rewritten."""
         if isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple):
             if len(target.elts) != len(value.elts):
@@ -165,12 +165,12 @@ class _Expander:
         elif isinstance(target, ast.Name):
             self.store(self.frame.names[target.id], value, out)
         else:
-            before: Block = []
+            before: Suite = []
             place = self.value(target, before)
             value = self.keep(value, out) if before else value
             out += [*before, self.mark(ast.Assign([place], value))]
 
-    def store(self, local: ast.expr, value: ast.expr, out: Block) -> None:
+    def store(self, local: ast.expr, value: ast.expr, out: Suite) -> None:
         assert isinstance(local, ast.Name)
         if self.viper and isinstance(value, ast.Tuple):
             self.tuples[local.id] = len(value.elts)
@@ -180,9 +180,9 @@ class _Expander:
             self.tuples.pop(local.id, None)
             out.append(self.mark(ast.Assign([ast.Name(local.id, ast.Store())], value)))
 
-    def augment(self, node: ast.AugAssign, out: Block) -> None:
+    def augment(self, node: ast.AugAssign, out: Suite) -> None:
         target = self.value(node.target, out)
-        before: Block = []
+        before: Suite = []
         value = self.value(node.value, before)
         if not (before or self.flattening):
             out.append(self.mark(ast.AugAssign(target, node.op, value)))  # type: ignore[arg-type]
@@ -196,7 +196,7 @@ class _Expander:
 
     # Expressions
 
-    def keep(self, value: ast.expr, out: Block, even_names: bool = False) -> ast.expr:
+    def keep(self, value: ast.expr, out: Suite, even_names: bool = False) -> ast.expr:
         """Work a value out now, so that later statements cannot change it."""
         if isinstance(value, ast.Tuple):
             return ast.Tuple([self.keep(item, out, even_names) for item in value.elts], ast.Load())
@@ -207,11 +207,11 @@ class _Expander:
         self.store(name := load(self.fresh()), value, out)
         return name
 
-    def values(self, nodes: Sequence[ast.expr], out: Block) -> list[ast.expr]:
+    def values(self, nodes: Sequence[ast.expr], out: Suite) -> list[ast.expr]:
         """Rewrite expressions that run from left to right."""
         done: list[ast.expr] = []
         for node in nodes:
-            before: Block = []
+            before: Suite = []
             value = self.value(node, before)
             if before:
                 done = [self.keep(earlier, out) for earlier in done]
@@ -220,7 +220,7 @@ class _Expander:
             done += value.value.elts if spread else [value]  # type: ignore[attr-defined]
         return done
 
-    def value(self, node: ast.expr, out: Block) -> ast.expr:
+    def value(self, node: ast.expr, out: Suite) -> ast.expr:
         known = self.known(node)
         match node:
             case ast.Name(name) if name in self.frame.names:
@@ -251,7 +251,7 @@ class _Expander:
                 return node
         return self.mark(fold(self.operands(node, out)))
 
-    def operands(self, node: ast.expr, out: Block) -> ast.expr:
+    def operands(self, node: ast.expr, out: Suite) -> ast.expr:
         """Rewrite the operands of any other expression."""
         node = copy.copy(node)
         if isinstance(node, ast.Tuple | ast.List):
@@ -278,18 +278,18 @@ class _Expander:
         vars(value := copy.copy(value))["is_local"] = True
         return self.mark(value)
 
-    def condition(self, node: ast.expr, out: Block) -> ast.expr:
+    def condition(self, node: ast.expr, out: Suite) -> ast.expr:
         """Rewrite an expression of which only the truth matters."""
         return self.short_circuit(node, out, tested=True) if isinstance(node, ast.BoolOp) else self.value(node, out)
 
-    def short_circuit(self, node: ast.BoolOp, out: Block, tested: bool) -> ast.expr:
+    def short_circuit(self, node: ast.BoolOp, out: Suite, tested: bool) -> ast.expr:
         rewrite = self.condition if tested else self.value
         head, *tail = node.values
         rest = tail[0] if len(tail) == 1 else ast.BoolOp(node.op, tail)
         left = rewrite(head, out)
         if isinstance(left, ast.Constant):
             return rewrite(rest, out) if bool(left.value) == isinstance(node.op, ast.And) else left
-        before: Block = []
+        before: Suite = []
         right = rewrite(rest, before)
         if not before and (tested or not self.viper):
             return self.mark(ast.BoolOp(node.op, [left, right]))
@@ -303,12 +303,12 @@ class _Expander:
         """Viper gives a comparison a type of its own, which a local cannot share with integers."""
         return ast.Call(load("int"), [value], []) if self.viper and isinstance(value, ast.Compare) else value
 
-    def choice(self, node: ast.IfExp, out: Block) -> ast.expr:
+    def choice(self, node: ast.IfExp, out: Suite) -> ast.expr:
         test = self.condition(node.test, out)
         if isinstance(test, ast.Constant):
             return self.value(node.body if test.value else node.orelse, out)
-        first: Block = []
-        second: Block = []
+        first: Suite = []
+        second: Suite = []
         yes, no = self.value(node.body, first), self.value(node.orelse, second)
         if not (first or second or self.viper):
             return ast.IfExp(test, yes, no)
@@ -317,7 +317,7 @@ class _Expander:
         out.append(self.mark(ast.If(test, first, second)))
         return self.local(result)
 
-    def call(self, node: ast.Call, out: Block) -> ast.expr:
+    def call(self, node: ast.Call, out: Suite) -> ast.expr:
         callee = self.known(node.func)
         inlined = isinstance(callee, Function) and callee.kind == "inline"
         function = node.func if inlined else self.value(node.func, out)
@@ -342,7 +342,7 @@ class _Expander:
             return self.mark(ast.BinOp(sign, ast.Mult(), value))
         return fold(call)
 
-    def extreme(self, beats: ast.cmpop, values: list[ast.expr], out: Block) -> ast.expr:
+    def extreme(self, beats: ast.cmpop, values: list[ast.expr], out: Suite) -> ast.expr:
         first, *rivals = sorted(values, key=lambda value: isinstance(value, ast.Constant | ast.Name) + is_number(value))
         self.store(best := load(self.fresh()), first, out)
         for rival in [self.keep(rival, out) for rival in rivals]:
@@ -350,7 +350,7 @@ class _Expander:
             out.append(self.mark(ast.If(ast.Compare(rival, [beats], [best]), replacing, [])))
         return best
 
-    def helper(self, callee: Function, call: ast.Call, out: Block) -> ast.expr:
+    def helper(self, callee: Function, call: ast.Call, out: Suite) -> ast.expr:
         tree, caller, line = callee.tree, self.frame, self.line
         if any((place.module, place.function) == (callee.module.name, tree.name) for place in self.origin):
             raise BuildError(self.origin, f"the inline helper {tree.name} calls itself")

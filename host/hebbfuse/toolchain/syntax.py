@@ -6,7 +6,7 @@ from typing import Any
 
 from hebbfuse.toolchain.sources import Function, Origin, assigned_names
 
-Block = list[ast.stmt]
+Suite = list[ast.stmt]
 
 
 def is_local(node: ast.AST) -> bool:
@@ -46,7 +46,7 @@ def contains(block: Sequence[ast.AST], kinds: Any, past_loops: bool = True) -> b
     )
 
 
-def always_returns(block: Block) -> bool:
+def always_returns(block: Suite) -> bool:
     """Whether every path through a block ends in a return."""
     last = block[-1] if block else None
     return isinstance(last, ast.Return) or (
