@@ -68,12 +68,14 @@ BLANK_GAINS = {
     layout.LEARNED_GATE: round(8.4 * layout.DISTANCE_UNIT),
     # It also gives way while its misfit is this many times that of "stays near". Higher holds on to it in the hand.
     layout.OUTDONE: round(2.5 * ONE / 8),
-    # The reported tilt SD, as a share of the filter's under "stays near". It does not change the attitude.
+    # The reported tilt SD, as a share of the filter's under "stays near". Higher also raises FIELD_TILT's effect.
     layout.NEAR_SD_SHARE: round(0.5 * ONE),
     # The same under "travels".
     layout.TRAVEL_SD_SHARE: round(1.0 * ONE),
     # The same under the learned claim.
     layout.LEARNED_SD_SHARE: round(1.0 * ONE),
+    # The least share of the disagreement of "travels" that is added to it. Higher shows a wrong leader sooner.
+    layout.LEAST_HEARING: round(0.33 * ONE),
     # Added to the reported tilt SD, rad.
     layout.TILT_SD_FLOOR: round(0.003 * ANGLE_ONE),
     # The gyro's SD in heading over that in tilt. Higher leans more on the compass.

@@ -39,10 +39,13 @@ def filled_in(s: ptr32, t: ptr32) -> int:
     """
     usual = s[at.USUALLY_STRAIGHT]
     s[at.USUALLY_STRAIGHT] += ((s[at.MEAN + at.STRAIGHT] << 8) - usual) >> 6
-    if usual > OFTEN_STRAIGHT or s[at.STILL] or s[at.LEVELLING] < at.LEVELLING_CYCLES:
+    starting, least = s[at.LEVELLING] < at.LEVELLING_CYCLES, s[at.LEAST_STRAIGHT]
+    s[at.LEAST_STRAIGHT] = min(s[at.MEAN + at.STRAIGHT], at.CYCLE_TICKS if starting else least + (least >> 4) + 1)
+    if usual > OFTEN_STRAIGHT or s[at.STILL] or starting:
         return 0
     rate = min(s[at.MEAN + at.SPIN] + t[layout.FILLED_RATE], 4096)
-    return min(scale((s[at.MEAN + at.STRAIGHT] * rate) >> 3, t[layout.FILLED_SHARE]), MOST_FILLED)
+    unusual = max(s[at.MEAN + at.STRAIGHT] - 2 * least, 0)  # a loop that outruns its sensor repeats every sample
+    return min(scale((unusual * rate) >> 3, t[layout.FILLED_SHARE]), MOST_FILLED)
 
 
 @viper

@@ -161,9 +161,11 @@ def _report(s: ptr32, t: ptr32) -> None:
         fallen = up + ((at.GRAVITY * s[at.PERIOD]) >> 10)  # a cycle's mean has yet to show half of the old tilt's leak
         s[at_x], s[at_x + 1] = limit(east + scale(fallen, y), 26), limit(north - scale(fallen, x), 26)
         s[at_x + 2] = limit(up + scale(north, x) - scale(east, y), 26)
-        if s[block + at.WEIGHT]:
-            apart = (abs(s[block + at.ANGLE]) + abs(s[block + at.ANGLE + 1])) >> at.ANGLE_SHIFT
-            spread += scale(scale(tilt_spread(s, block), t[share]) + apart, s[block + at.WEIGHT] << 1)
+        weight = s[block + at.WEIGHT] << 1
+        if weight:
+            spread += scale(scale(tilt_spread(s, block), t[share]), weight)
+        apart = (abs(s[block + at.ANGLE]) + abs(s[block + at.ANGLE + 1])) >> at.ANGLE_SHIFT
+        spread += scale(apart, max(weight, t[layout.LEAST_HEARING]) if block == at.TRAVEL else weight)
         if s[block + at.WEIGHT] > s[leader + at.WEIGHT]:
             leader = block
         share += 1

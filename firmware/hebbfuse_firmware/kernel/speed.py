@@ -8,6 +8,7 @@ from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, UNKNOWN
 
 LARGEST_JUMP = 1200  # cm/s, from one cycle to the next
+CRAWLING = 250  # cm/s
 STUCK_GAIN = round(2.0 * 16 * layout.SPEED_SPREAD)  # the speed gained, in m/s, that a live input would have shown
 DOUBTED_CYCLES = 2 * CYCLES_PER_S
 
@@ -22,12 +23,13 @@ def check(s: ptr32, t: ptr32, events: int) -> None:
     s[at.LAST_SPEED] = value
     s[at.SPEED_DOUBTED] = max(s[at.SPEED_DOUBTED] - 1, 0)
     if abs(value - before) > 1 or s[at.STATE_FLAGS] & output.AT_REST:  # a mean of equal values may be one off
-        s[at.SPEED_GAIN] = 0
+        s[at.SPEED_GAIN] = STUCK_GAIN if before == UNKNOWN and abs(value) <= 1 else 0  # a first zero may be a cut wire
     elif abs(s[at.SPEED_GAIN]) < STUCK_GAIN:
         learned.find_axis(s, t, 0)
         s[at.SPEED_GAIN] += weigh(s, at.GAINED, at.AXIS, 1) - (s[at.SPEED_GAIN] >> 4)
     outside = not t[learned.FIRST_TABLE + layout.LOW] <= value <= t[learned.FIRST_TABLE + layout.HIGH]
-    if value != UNKNOWN and (outside or (before != UNKNOWN and abs(value - before) > LARGEST_JUMP)):
+    blocked = abs(value) < CRAWLING and s[at.CRUISE] > 2 * at.AT_SPEED
+    if value != UNKNOWN and (outside or blocked or (before != UNKNOWN and abs(value - before) > LARGEST_JUMP)):
         s[at.SPEED_DOUBTED] = max(s[at.SPEED_DOUBTED], DOUBTED_CYCLES)
     if s[at.SPEED_DOUBTED] or abs(s[at.SPEED_GAIN]) >= STUCK_GAIN:
         value = UNKNOWN

@@ -149,6 +149,7 @@ CHANNEL = STATE.take(CHANNELS)  # the tables' inputs, in the units that `layout`
 DECODED = STATE.take(CYCLE_SOCKETS)  # each table's mean, likewise
 SPREAD = STATE.take(CYCLE_SOCKETS)  # each table's standard deviation, likewise
 USUALLY_STRAIGHT = STATE.take()  # a running mean of STRAIGHT, times 256
+LEAST_STRAIGHT = STATE.take()  # its recent least
 
 # Rest.
 SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q20 rad/s

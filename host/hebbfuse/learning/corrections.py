@@ -50,6 +50,7 @@ def tilt_pairs(flights: Sequence[SmoothedFlight], index: int) -> Pairs:
     departure = _wrapped(angle - cue / DEGREE)
     size = across**2 + along**2
     weights = _quietness(flights) * size * (size > 0.3) * (np.abs(departure) < 10)
+    weights *= pooled(flights, lambda flight: flight.mean(flight.smoothed.travelling)) < 0.5  # travel is no gravity
     name = ("roll", "pitch")[index] + " correction"
     source = layout.ROLL_CUE + index
     return Pairs(

@@ -15,7 +15,7 @@ from hebbfuse.core.frames import AXES
 from hebbfuse.core.log import Log
 from hebbfuse.core.series import means_between
 from hebbfuse.learning import inference
-from hebbfuse.learning.channels import extra_channels
+from hebbfuse.learning.channels import SPEED_NAMES, extra_channels
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.quantising import choose_scales, clip_levels, power_channel
@@ -28,7 +28,7 @@ from hebbfuse.model.matching import check_match, require_type
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.image import sensors_id
 
-BIAS_REPEATS_RAD_S = 0.006  # how far a calibrated gyro's bias is expected to be off at the next power-up
+BIAS_REPEATS_RAD_S = 0.007  # how far a calibrated gyro's bias is expected to be off at the next power-up
 TRACE_POINTS = 400
 
 
@@ -87,6 +87,8 @@ def learn(
         quantiser = replace(quantiser, speed=vehicle.speed)
         sockets.rehearsal.requantise(quantiser)
         sockets.use_vehicle(vehicle)
+    if not (sockets.image[layout.HAS_VELOCITY] and quantiser.speed.columns) and any(name in log.extras for log in logs for name in SPEED_NAMES):
+        sockets.findings.append("the speed column is not used, because it does not predict the forward velocity")
     sockets.learn_tilt(links)
     if misfit_ut is not None:
         sockets.learn_heading(links, misfit_ut)

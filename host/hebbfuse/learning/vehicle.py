@@ -8,7 +8,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.rotations import normalise
 from hebbfuse_protocol import layout
 
-DELAYS_S = np.arange(0, 1.9, 0.05)
+DELAYS_S = np.arange(0, layout.LONGEST_SPEED_DELAY / layout.DELAY_UNIT, 0.05)
 CHANGE_CYCLES = layout.CYCLES_PER_S
 
 
@@ -46,6 +46,6 @@ def speed_delay_s(speeds: Sequence[Floats], forward_m_s: Floats) -> float:
             return 0.0
         reach = np.percentile(np.abs(changes), 95, axis=0)  # a glitch must not outweigh the log
         given, found = changes.clip(-reach, reach).T
-        return float(given @ found / (np.linalg.norm(given) * np.linalg.norm(found) + 1e-12))
+        return float(abs(given @ found) / (np.linalg.norm(given) * np.linalg.norm(found) + 1e-12))
 
     return float(max(DELAYS_S, key=agreement))

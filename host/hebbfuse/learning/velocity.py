@@ -73,10 +73,13 @@ def learn_velocity(flights: Sequence[SmoothedFlight], thrust: Floats | None) -> 
         learned = _choose_input(blank, channels, axis)
         if learned is None:
             return None
-        if not axis and (measured := _from_speed(flights, blank)) and measured[0].held_out > learned.held_out:
-            learned, speed, delay_s = measured
-            words[layout.SPEED_DELAY] = delay_s * layout.DELAY_UNIT
-        relations.append(learned := _as_table(learned))
+        proven = learned.held_out >= CLEAR_GAIN
+        if not axis and thrust is None:  # a multirotor flies any way round, which a speed does not tell
+            proven = False  # and another vehicle's forward force follows its speed only by the pilot's habit
+            if measured := _from_speed(flights, blank):
+                (learned, speed, delay_s), proven = measured, True
+                words[layout.SPEED_DELAY] = delay_s * layout.DELAY_UNIT
+        relations.append(learned := _as_table(learned, proven))
         words[layout.FADE + axis], words[layout.SCATTER + axis] = _error_in_time(learned)
     words[layout.HAS_VELOCITY] = 1
     return VehicleModel(relations, words, speed, _describe(relations, axes, words.get(layout.SPEED_DELAY, 0)))
@@ -117,8 +120,8 @@ def _from_speed(flights: Sequence[SmoothedFlight], forward: Pairs) -> tuple[Lear
     return max(found, key=lambda one: one[0].held_out, default=None)
 
 
-def _as_table(learned: Learned) -> Learned:
-    """Decode the relation out to well beyond the log; or with no input, if the input did not prove itself."""
+def _as_table(learned: Learned, proven: bool) -> Learned:
+    """Decode the relation out to well beyond the log; or with no input, unless that is `proven`."""
     relation, pairs = learned.relation, learned.pairs
     usual_m_s, scatter_m_s = relation.marginal
     least_m_s = FREE_SPREAD_M_S if pairs.socket == layout.VELOCITY else LEAST_SPREAD_M_S
@@ -131,7 +134,7 @@ def _as_table(learned: Learned) -> Learned:
         high = max(high, round(FASTEST_M_S * record.SPEED_UNIT))
         low = -high // 7
     inputs = np.linspace(low, high, layout.CELLS + 1)
-    if learned.held_out < CLEAR_GAIN:
+    if not proven:
         flat = Table(pairs.source, low, high, 0 * inputs + fallback[0], 0 * inputs + fallback[1], fallback)
         return replace(learned.regridded(flat), use="used without its input")
     # A cell is wider than the log's detail, so each knot takes the trend of the decode, and its mean departure nearby.
