@@ -184,11 +184,11 @@ def _machine_code_bytes(arch: str) -> int:
 
 @cache
 def _model() -> Model:
-    """Learned from a simulated flight, with drag tables. Slight gyro curves are added, since they cost the most."""
+    """Learned from a simulated flight, with velocity tables. Slight gyro curves are added, since they cost the most."""
     flaws = Flaws(units=COUNTS, counts=True, motor_field_ut=(6, -4, 8), vibration_m_s2=1, warm_up_c=15)
     flaws = replace(flaws, gyro_bias_per_c=(2e-4, 2e-4, 2e-4), accel_delay_s=0.002, mag_delay_s=0.01)
     model = learn(simulate(flaws=flaws, seconds=100, tumble_s=40).log, "north")
-    assert read_table(model.image, layout.DRAG).mean.any()
+    assert read_table(model.image, layout.VELOCITY).mean.any()
     bend = np.linspace(-1, 1, layout.CELLS + 1) ** 3
     curve = Table(0, -4 * layout.CURVE_RATE_UNIT, 4 * layout.CURVE_RATE_UNIT, 50 * bend, 0 * bend)
     words = with_tables(model.image, {layout.GYRO_CURVE + axis: curve for axis in range(3)})

@@ -54,11 +54,11 @@ def test_kernel_decodes_a_table_to_within_rounding(seed):
     table = Table(
         3, low, low + int(rng.integers(16, 90000)), rng.uniform(-3000, 3000, knots), rng.uniform(0, 3000, knots), (7, 9)
     )
-    image, s = with_tables(blank_image(), {layout.ROLL: table}), [0] * at.STATE_WORDS
+    image, s = with_tables(blank_image(), {layout.ROLL: table}), array("i", bytes(4 * at.STATE_WORDS))
     stored = read_table(image, layout.ROLL)
     for value in [*rng.integers(table.low - 100, table.high + 100, 20).tolist(), layout.UNKNOWN]:
         s[at.CHANNEL + 3] = value
-        tables.decode_all(s, image.tolist())
+        tables.decode(s, array("i", image), 0, layout.CYCLE_SOCKETS)
         mean, spread = stored.decode(np.array(np.nan if value == layout.UNKNOWN else value))
         assert (s[at.DECODED], s[at.SPREAD]) == pytest.approx(
             (float(mean), float(spread)), abs=6000 * 16 * (table.high - low) / 2**28 + 2.5
@@ -121,7 +121,7 @@ def test_a_measurement_is_fused_only_inside_its_gate(gate, fused):
 
 def test_fixed_point_filter_follows_the_floating_point_one():
     """A still body with no iron leaves the field alone as the state, which both filters then measure directly."""
-    image, s = blank_image().tolist(), array("i", bytes(4 * at.STATE_WORDS))
+    image, s = array("i", blank_image()), array("i", bytes(4 * at.STATE_WORDS))
     image[layout.IRON_START] = image[layout.IRON_BLAME] = 0
     image[layout.FIELD_BLAME] = layout.ONE
     s[at.READING_TURN] = s[at.READING_TURN + 4] = s[at.READING_TURN + 8] = 1 << 14

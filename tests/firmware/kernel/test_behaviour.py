@@ -120,4 +120,4 @@ def test_cues_and_inferred_field_agree_with_sound_sensors():
     assert last[output.FIELD : output.FIELD + 3] / output.FIELD_ONE == pytest.approx(
         np.nanmean(flight.log.mag, 0), abs=0.3
     )
-    assert list(last[output.RIVAL_WEIGHT :]) == [output.WEIGHT_ONE, 0, 0]
+    assert list(last[output.RIVAL_WEIGHT : output.MOTION_WEIGHT]) == [output.WEIGHT_ONE, 0, 0]

@@ -14,11 +14,12 @@ from support.kernel_runs import Subject
 
 # The order of a filter's states is left alone, since it decides how the covariance is rounded.
 FIELD = re.compile(r"^(?!MEANS)\w+ = (STATE|SUMS|HEALTH|MOMENT|BLOCK)\.take.*\n", re.MULTILINE)
+ALIAS = re.compile(r"^\w+ = (AGE|ENERGY|AGREED|CLAIMS)\b.*\n", re.MULTILINE)
 
 
 def with_fields_reversed(source):
-    """Each record's fields in the opposite order, declared where its last one was."""
-    records = {}
+    """Each record's fields in the opposite order, declared where its last one was. Other names for them come last."""
+    records, source = {}, ALIAS.sub("", source) + "".join(alias[0] for alias in ALIAS.finditer(source))
     for field in FIELD.finditer(source):
         records.setdefault(field[1], []).append(field[0])
     return FIELD.sub(lambda field: "".join(lines[::-1]) if field[0] == (lines := records[field[1]])[-1] else "", source)

@@ -58,7 +58,7 @@ def test_driver_is_found_whatever_its_name():
 def test_drag_gives_speed(quadrotor):
     flight, model = quadrotor
     force = np.array([-0.5, 0.5]) * layout.FORCE_UNIT
-    speeds = means(model, layout.DRAG, force)[:, :2] / layout.DRAG_UNIT
+    speeds = means(model, layout.VELOCITY, force)[:, :2] / layout.VELOCITY_UNIT
     assert speeds[0] - speeds[1] == pytest.approx([1 / flight.flaws.drag_per_s] * 2, rel=0.1)
 
 
@@ -154,7 +154,7 @@ def test_trust_follows_what_disturbs_the_compass():
 @pytest.mark.parametrize("motion", ["tumble", "robot", "hover"])
 def test_sound_sensors_get_no_corrections_and_lose_nothing(motion):
     model = learn(simulate(motion, Flaws(unrelated_columns=2), seconds=90).log)
-    assert not kept(model) - {*range(layout.DRAG, layout.GYRO_CURVE)}
+    assert not kept(model) - {*range(layout.VELOCITY, layout.HEADING), layout.FIELD_TRUST}
     flight = simulate("tumble", seed=1)
     assert errors(flight, track(flight, model)).total_deg < errors(flight, track(flight)).total_deg + 0.3
 

@@ -55,9 +55,6 @@ def test_the_sensor_tables_of_0_1_0_replay_nearly_as_they_did():
     assert worst_gap_deg(Model.blank()) > 30
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the learned claim leads at the start, even while the vehicle tumbles in the hand"
-)
 def test_a_whole_model_of_0_1_0_replays_nearly_as_it_did():
     assert worst_gap_deg(Model.load(V1 / "quad.model")) < 3
 
