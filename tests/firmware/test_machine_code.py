@@ -32,6 +32,7 @@ from support.cores.firmware import Firmware, files_with_machine_code, is_within
 from support.cores.unicorn_cores import ARM_MODELS
 from support.hostile import extreme_image, hostile_records
 from support.kernel_runs import Subject
+from support.vehicles import speed_model
 
 FRAMING, PORT, SENSORS = (f"hebbfuse_firmware.{name}" for name in ("framing", "port", "sensors"))
 
@@ -77,7 +78,8 @@ def assert_kernel_agrees(firmware, image, records):
 @every_architecture
 def test_the_kernel_agrees_on_the_self_test_and_on_hostile_input(arch):
     firmware, rng = Firmware(arch), np.random.default_rng(0)
-    assert_kernel_agrees(firmware, blank_image(), np.array(list(vectors()), np.int32))
+    for image in (blank_image(), speed_model().image):
+        assert_kernel_agrees(firmware, image, np.array(list(vectors()), np.int32))
     for image in (blank_image(), extreme_image(rng), extreme_image(rng)):
         stretches = [hostile_records(rng, 1)[:20] for _ in range(12)]
         assert_kernel_agrees(firmware, image, np.concatenate(stretches))

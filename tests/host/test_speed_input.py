@@ -15,23 +15,15 @@ from hebbfuse import HebbfuseError, Model, Tracker, read_log, replay, write_log
 from hebbfuse.board.watching import as_json, as_line
 from hebbfuse.commands.cli import main
 from hebbfuse.core.claims import ClaimTally
-from hebbfuse.model.image import Table, with_gains, with_tables
-from hebbfuse.model.quantiser import Channel, Quantiser
 from hebbfuse.sim.scene import Playback
 from hebbfuse_firmware.estimator import Estimator
-from hebbfuse_protocol import layout, output
+from hebbfuse_protocol import output
 from hebbfuse_protocol.record import ABSENT, SPEED
 from support.boards import connected, flight
+from support.vehicles import speed_model
 
 LOG = flight(seconds=6).log
 SPEED_M_S = np.where(LOG.t_s < 1, np.nan, np.round(0.3 * LOG.t_s, 2))
-
-
-def speed_model(column="speed"):
-    knots = np.linspace(0, 32, layout.CELLS + 1) * layout.VELOCITY_UNIT
-    table = Table(layout.SPEED_CHANNEL, 0, 3200, knots, 0 * knots + 256, (0, 2560))
-    words = with_gains(with_tables(Model.blank().image, {layout.VELOCITY: table}), {layout.HAS_VELOCITY: 1})
-    return Model(words, Quantiser(speed=Channel((column,), 100.0)))
 
 
 @pytest.mark.parametrize("column", ["speed", "airspeed"])

@@ -9,10 +9,10 @@ from hebbfuse.core import rotations
 from hebbfuse.core.log import SI, Log
 from hebbfuse.model import Model
 from hebbfuse.sim.flight import simulate
-from hebbfuse.sim.flight_flaws import Flaws
+from hebbfuse.sim.flight_flaws import ChangedRoom, Flaws, NearbyMagnet, StuckMagnet
 from hebbfuse.tracking import replay, run_records
 from hebbfuse_protocol import output
-from support.estimates import during, errors, flagged, track, worst_deg
+from support.estimates import during, errors, flagged, overconfident, part, track, worst_deg
 
 FIELD_UT = np.array([0.0, 20.0, -42.0])
 GRAVITY = np.array([0.0, 0.0, 9.81])
@@ -61,14 +61,16 @@ def test_follows_simulated_motion(motion):
     assert errors(flight, track(flight), 2).total_deg < 1.5
 
 
-def test_compass_never_moves_roll_or_pitch():
-    flight = simulate("tumble")
-    wild = np.random.default_rng(0).normal(0, 40, flight.log.gyro.shape)
+@pytest.mark.parametrize("fault", [NearbyMagnet(20, 35), StuckMagnet(20), ChangedRoom(20, turn_deg=40), None])
+def test_a_compass_disturbance_does_not_tilt_the_horizon(fault):
+    """The compass reaches tilt only through the gyro's bias. None stands for a compass that gives only noise."""
+    log = simulate("tumble", faults=[fault] if fault else []).log
+    disturbed = log.mag if fault else np.random.default_rng(0).normal(0, 40, log.gyro.shape)
     ups = [
-        rotations.unrotate(replay(Model.blank(), replace(flight.log, mag=mag)).quaternion, (0, 0, 1.0))
-        for mag in (flight.log.mag, wild, None)
+        rotations.unrotate(replay(Model.blank(), replace(log, mag=mag)).quaternion, (0, 0, 1.0))
+        for mag in (disturbed, None)
     ]
-    assert np.abs(np.diff(ups, axis=0)).max() < 2e-4  # the output's rounding
+    assert np.abs(np.subtract(*ups)).max() < 2e-3
 
 
 def test_six_axes_start_at_zero_yaw_and_say_so():
@@ -87,15 +89,22 @@ def test_large_bias_is_found_at_rest():
 
 
 def test_start_while_moving_finds_attitude_and_bias():
-    whole = simulate("tumble", Flaws(gyro_bias_rad_s=(0.02, -0.03, 0.015)), seconds=90)
-    rows = slice(2000, -1000)
-    flight = replace(whole, log=whole.log.rows(rows), attitude=whole.attitude[rows])
+    flight = part(simulate("tumble", Flaws(gyro_bias_rad_s=(0.02, -0.03, 0.015)), seconds=90), 10, 85)
     attitude = track(flight, motion=True)
     assert flagged(flight, attitude, output.AT_REST) == 0
     assert errors(flight, attitude, 20).inclination_deg < 1.0
     assert errors(flight, attitude, 40).total_deg < 3.0
     found = (flight.log.gyro - attitude.rate_rad_s)[during(flight, 70)].mean(axis=0)
-    assert found == pytest.approx(whole.flaws.gyro_bias_rad_s, abs=3e-3)
+    assert found == pytest.approx(flight.flaws.gyro_bias_rad_s, abs=3e-3)
+
+
+@pytest.mark.parametrize("motion", ["tumble", "quadrotor", "aeroplane"])
+def test_the_first_rows_admit_their_doubt(motion):
+    flight = part(simulate(motion, seconds=30), 15, 20)
+    attitude = track(flight)
+    assert errors(flight, attitude, 15, 15.5).inclination_deg > 2
+    assert min(attitude.tilt_sd_deg[:100].min(), attitude.heading_sd_deg[:100].min()) > 10
+    assert max(overconfident(flight, attitude)) < 0.05
 
 
 def test_slow_turn_after_rest_is_not_taken_for_bias():

@@ -1,5 +1,7 @@
 """What goes wrong in flight, and how the estimator gets through it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,8 @@ from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
 from hebbfuse.tracking import run_records
 from hebbfuse_protocol import output
-from support.estimates import during, errors, flagged, track
+from support.estimates import during, errors, flagged, overconfident, track
+from support.vehicles import learned, trip
 
 BIASED = Flaws(gyro_bias_rad_s=(0.01, -0.01, 0.015))
 MOTIONS = ["tumble", "robot"]
@@ -37,6 +40,21 @@ def test_magnet_stuck_on_is_learned(motion):
     flight, attitude = run(motion, faults.StuckMagnet(20), seconds=200)
     assert errors(flight, attitude, 20).heading_deg < 3
     assert flagged(flight, attitude, output.MAG_DISTURBED, 100) == 0
+
+
+@pytest.mark.parametrize("motion", ["tumble", "car"])
+def test_hard_iron_that_changed_since_learning_is_learned_again(motion):
+    flight = trip(motion, seconds=180, hard_iron_ut=(15, -12, 8))
+    attitude = track(flight, learned("tumble"))
+    assert errors(flight, attitude, 0, 2).heading_deg > 20
+    assert errors(flight, attitude, 90).heading_deg < 2
+    assert flagged(flight, attitude, output.MAG_DISTURBED, 90) == 0
+
+
+@pytest.mark.parametrize("motion", ["tumble", "car"])
+def test_heading_is_in_doubt_until_changed_hard_iron_is_learned(motion):
+    flight = trip(motion, seconds=180, hard_iron_ut=(15, -12, 8))
+    assert overconfident(flight, track(flight, learned("tumble")), 0, 20)[1] < 0.05
 
 
 @pytest.mark.parametrize("motion", MOTIONS)
@@ -76,6 +94,49 @@ def test_recovers_from_lost_motion(motion, fault, flag):
     assert flagged(flight, attitude, flag, 18, 21) > 0 == flagged(flight, attitude, flag, 22)
     assert errors(flight, attitude, 26).inclination_deg < 1.5
     assert errors(flight, attitude, 45).total_deg < 3
+
+
+def held(t_s, values, lost):
+    return np.where(lost[:, None], values[lost.argmax()], values)
+
+
+def interpolated(t_s, values, lost):
+    return np.column_stack([np.interp(t_s, t_s[~lost], column[~lost]) for column in values.T])
+
+
+def filled_in(fill):
+    """A tumble of which a logger lost 0.4 s, and made the samples up."""
+    flight = simulate("tumble", BIASED, seed=1)
+    log, lost = flight.log, during(flight, 20, 20.4)
+    log = replace(log, gyro=fill(log.t_s, log.gyro, lost), accel=fill(log.t_s, log.accel, lost))
+    flight = replace(flight, log=log)
+    return flight, track(flight)
+
+
+@pytest.mark.parametrize("fill", [held, interpolated])
+def test_a_filled_in_dropout_widens_the_doubt_in_tilt(fill):
+    flight, attitude = filled_in(fill)
+    before, after, late = (attitude.tilt_sd_deg[during(flight, at_s, at_s + 1)].mean() for at_s in (19, 20.8, 50))
+    assert after > 2.5 * max(before, late)
+    assert overconfident(flight, attitude, 20.8, 40)[0] < 0.05
+    assert errors(flight, attitude, 35).inclination_deg < 1
+
+
+@pytest.mark.parametrize("fill", [held, interpolated])
+def test_a_filled_in_dropout_widens_the_doubt_in_heading(fill):
+    flight, attitude = filled_in(fill)
+    assert overconfident(flight, attitude, 20.8, 40)[1] < 0.05
+    assert errors(flight, attitude, 45).heading_deg < 3
+
+
+@pytest.mark.parametrize("noise_rad_s", [0.001, 0.0015, 0.002])
+def test_a_coarse_gyro_at_rest_is_not_dead(noise_rad_s):
+    """Printed with two decimals, it falls silent once the motion stops."""
+    flight = simulate("still", Flaws(gyro_noise_rad_s=noise_rad_s), rate_hz=100, tumble_s=10)
+    flight = replace(flight, log=replace(flight.log, gyro=flight.log.gyro.round(2)))
+    attitude = track(flight)
+    assert flagged(flight, attitude, output.GYRO_DEAD) == 0
+    assert flagged(flight, attitude, output.AT_REST, 20) > 0.95
 
 
 @pytest.mark.parametrize("kind", [faults.Dead, faults.Stuck])

@@ -41,7 +41,11 @@ def test_unsuitable_models_are_refused_with_the_reason_by_host_and_board(monkeyp
     cases = [
         (model(1), "another system's log.*hebbfuse record", "other sensors"),
         (model(1, SENSORS.replace("16 g", "8 g")), "8 g.*The board has.*16 g", "other sensors"),
-        (replace(model(1, SENSORS), image=newer), "format 2.*format 1", "another format"),
+        (
+            replace(model(1, SENSORS), image=newer),
+            f"format {newer[image.VERSION]}.*format {image.FORMAT_VERSION}",
+            "another format",
+        ),
     ]
     with connected(Chips(flight())) as (_, board):
         board.flash(model(2, SENSORS), "good")
