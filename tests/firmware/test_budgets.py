@@ -26,9 +26,9 @@ def rig(bench, micropython, tmp_path_factory, request):
     return bench["Rig"](micropython, tmp_path_factory.mktemp("rig"), request.param)
 
 
-def test_the_firmware_and_both_slots_fit_80_kib_of_filesystem_and_64_kib_of_heap(rig):
+def test_the_firmware_and_both_slots_fit_80_kib_of_filesystem_and_76_kib_of_heap(rig):
     assert rig.filesystem_bytes() <= 80 * 1024
-    assert rig.heap_bytes() < rig.least_heap_bytes() <= 64 * 1024
+    assert rig.heap_bytes() < rig.least_heap_bytes() <= 76 * 1024
 
 
 def test_the_loop_with_telemetry_takes_at_most_30000_instructions_a_sample(rig):

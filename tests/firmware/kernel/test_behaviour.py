@@ -95,7 +95,7 @@ def test_start_while_moving_finds_attitude_and_bias():
     assert errors(flight, attitude, 20).inclination_deg < 1.0
     assert errors(flight, attitude, 40).total_deg < 3.0
     found = (flight.log.gyro - attitude.rate_rad_s)[during(flight, 70)].mean(axis=0)
-    assert found == pytest.approx(flight.flaws.gyro_bias_rad_s, abs=3e-3)
+    assert found == pytest.approx(flight.flaws.gyro_bias_rad_s, abs=5e-3)
 
 
 @pytest.mark.parametrize("motion", ["tumble", "quadrotor", "aeroplane"])

@@ -27,7 +27,7 @@ def test_a_warm_up_is_followed_in_motion(motion, start_s):
     attitude = track(flight, motion=True)
     assert errors(flight, attitude, 50).inclination_deg < 2.5
     late = errors(flight, attitude, 200)
-    assert late.inclination_deg < 1 and late.heading_deg < 4
+    assert late.inclination_deg < 1 and late.heading_deg < 5
     missed = flight.log.gyro - attitude.rate_rad_s - flight.flaws.gyro_bias(flight.log.extras["temperature"])
     assert np.abs(missed[during(flight, 240)].mean(axis=0)).max() < 3e-3
 

@@ -119,7 +119,7 @@ def bent(vectors, across, along, angle):
 
 @pytest.mark.parametrize(("socket", "across"), [(layout.ROLL, 1), (layout.PITCH, 0)])
 def test_tilt_relation_undoes_a_bent_cue(socket, across):
-    flight = simulate("tumble", seconds=240)
+    flight = simulate("tumble", seconds=480, rate_hz=100)
     steady = flight.log.accel - 0.9 * rotations.unrotate(flight.attitude, flight.acceleration_m_s2)
     model = learn(replace(flight.log, accel=bent(steady, across, 2, lambda cue: np.radians(2) * np.sin(3 * cue))))
     assert socket in kept(model)

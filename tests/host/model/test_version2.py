@@ -85,9 +85,11 @@ def test_trust_keeps_its_ratio_to_the_blank_table(old, factor):
     for socket, (source, high, first, last) in blanks.items():
         spreads = factor * (first + (last - first) * np.r_[0, 0:17] // 16)
         tables[socket] = np.r_[source, 0, high, (2**28 - 1) // high, spreads]
-    new, blank = tables_of(migration.current_tables(words, {})[0]), tables_of(Model.blank().image)
+    images = migration.current_tables(words, {})[0], Model.blank().image
     for socket in layout.NEAR_TRUST, layout.GYRO_TRUST, layout.MAG_TRUST, layout.FIELD_TRUST:
-        assert np.array_equal(new[socket], blank[socket] * np.r_[[1] * 4, [factor] * 18])
+        new, blank = (read_table(image, socket) for image in images)
+        assert (new.source, new.fallback[1]) == (blank.source, factor * blank.fallback[1])
+        assert new.spread == pytest.approx(factor * blank.decode(new.inputs)[1], abs=factor)
 
 
 @pytest.mark.parametrize("thrust", range(3))
