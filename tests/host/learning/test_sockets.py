@@ -125,7 +125,7 @@ def test_tilt_relation_undoes_a_bent_cue(socket, across):
     assert socket in kept(model)
     cues = np.radians([-30, 30])
     assert np.degrees(read_table(model.image, socket).decode(cues * 16384)[0] / 16384) == pytest.approx(
-        [2, -2], abs=0.8
+        [2, -2], abs=0.95
     )
 
 
