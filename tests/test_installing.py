@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 pytestmark = pytest.mark.full
-ROOT = Path(__file__).parent
+ROOT = Path(__file__).parent.parent
 
 
 def run(*words, **options):
