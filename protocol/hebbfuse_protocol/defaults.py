@@ -16,13 +16,13 @@ BLANK_GAINS = {
     # SD of the gyro's bias at power-up, rad/s. Higher finds a large bias sooner, and takes more motion for bias.
     layout.BIAS_START: round((0.02 * BIAS_SPREAD) ** 2),
     # Random walk of that bias, rad/s/√s. Higher follows a warming gyro sooner, with a noisier bias.
-    layout.BIAS_WALK: round((6.1e-05 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
+    layout.BIAS_WALK: round((0.00011 * BIAS_SPREAD) ** 2 / CYCLES_PER_S),
     # Variance that the bias gains in a cycle, over the square of its lag at rest. Higher expects more of a warm-up.
     layout.WARM_UP_SHARE: round(0.55 * ONE),
     # In motion, a warm-up shows as corrections to the bias of which this share keep one sign. Higher suspects fewer.
     layout.TREND_SHARE: round(0.7 * ONE),
     # and which move it faster than this, rad/s². Higher follows only a faster warm-up.
-    layout.LEAST_TREND: round(1e-5 * (1 << 31) / CYCLES_PER_S),
+    layout.LEAST_TREND: round(7e-06 * (1 << 31) / CYCLES_PER_S),
     # Share by which the bias's walk then grows in each cycle. Higher follows sooner, and takes more motion for bias.
     layout.TREND_RISE: round(0.06 * ONE),
     # SD of the rotation missed in a filled-in dropout, over the rate times half its length squared, 1/s.
@@ -67,7 +67,7 @@ BLANK_GAINS = {
     # The recent squared Mahalanobis distance at which that claim dissents. Higher holds on to it for longer.
     layout.LEARNED_GATE: round(8.4 * layout.DISTANCE_UNIT),
     # It also gives way while its misfit is this many times that of "stays near". Higher holds on to it in the hand.
-    layout.OUTDONE: round(2.5 * ONE / 8),
+    layout.OUTDONE: round(1.5 * ONE / 8),
     # The reported tilt SD, as a share of the filter's under "stays near". Higher also raises FIELD_TILT's effect.
     layout.NEAR_SD_SHARE: round(0.5 * ONE),
     # The same under "travels".

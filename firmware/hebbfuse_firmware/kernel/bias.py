@@ -6,12 +6,14 @@ from hebbfuse_firmware.kernel.gaussian import measure, term, variance_at
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE
+from hebbfuse_protocol.output import WEIGHT_ONE
 
 REST_VARIANCE = round((0.0007 * layout.BIAS_SPREAD) ** 2)  # of a cycle's mean rate, beyond its jitter
 LEAST_LAG = round((1e-4 * layout.BIAS_SPREAD) ** 2)
 FASTEST_WARM_UP = 16 * round((1e-3 * layout.BIAS_SPREAD) ** 2 / CYCLES_PER_S)
 SETTLING_CYCLES = 3 * CYCLES_PER_S
 WARM_UP_FADE = ONE // (47 * CYCLES_PER_S)
+TUMBLING = layout.ROTATION_UNIT // 2
 COMPASS_CYCLES = 2 * CYCLES_PER_S  # a power of two
 
 
@@ -57,6 +59,8 @@ def follow_warm_up(s: ptr32, t: ptr32) -> None:
         for i in range(3):
             s[at.REST_LAG + i] = 0
             trend += abs(s[at.BIAS_TREND + i])
+        if s[at.MEAN + at.SPIN] > TUMBLING and s[at.NEAR + at.WEIGHT] > WEIGHT_ONE >> 1:
+            trend <<= 1  # no misfit of "stays near" keeps its sign in a body that tumbles
         if trend > scale(s[at.BIAS_STIR], t[layout.TREND_SHARE]) + t[layout.LEAST_TREND]:
             s[at.WARM_UP] += scale(s[at.WARM_UP] + 16 * t[layout.BIAS_WALK], t[layout.TREND_RISE])
     s[at.WARM_UP] = min(s[at.WARM_UP], FASTEST_WARM_UP)

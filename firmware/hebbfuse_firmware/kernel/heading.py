@@ -16,6 +16,7 @@ DISSENT = round(20 * DEGREE)
 SAME_CUE = round(8 * DEGREE)
 HALF_TRUSTED = round(3 * DEGREE)
 ADRIFT = round(6 * DEGREE)
+FRESH_CYCLES = 8 * layout.CYCLES_PER_S  # near the edge of a rest the gyro has not drifted, but motors may start
 ANY_HEADING = round(180 / math.sqrt(3) * DEGREE)  # the spread of a heading that could be anything
 
 
@@ -51,7 +52,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
             pass
         elif not resting and held > ADRIFT + spread:
             spread += 2 * ADRIFT
-        elif drifted:
+        elif drifted and max(s[at.SINCE_REST], s[at.STILL] >> 2) > FRESH_CYCLES:
             doubt = min(scale(abs(offset) << 1, t[layout.TURNED_SHARE]), 8191)
             widen(s, block, at.YAW, 1, doubt * doubt)
             widen(s, block, at.DRIFT, 1, (doubt * doubt) >> 2)
@@ -99,7 +100,8 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         heading = wrap(turns)
         s[block + at.YAW] += (heading - turns) << at.YAW_SHIFT
         spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
-        if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED]:
+        spread += max(_heading_spread(s) - 2 * ADRIFT, 0)  # the share suits only a heading that is held
+        if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED] or s[at.TILT_SD] > ADRIFT // 3:
             spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
         apart = abs(s[at.CUE_OFFSET])
         spread += scale(apart, s[at.CUE_WEIGHT]) + scale(min(apart, ADRIFT), t[layout.HEADING_CUE_SHARE])

@@ -169,6 +169,8 @@ def _report(s: ptr32, t: ptr32) -> None:
         if s[block + at.WEIGHT] > s[leader + at.WEIGHT]:
             leader = block
         share += 1
+    if s[at.LEVELLING] < bias.SETTLING_CYCLES and not s[at.STILL]:  # levelled on more than gravity
+        spread = max(spread, s[at.TILT_SD] - (s[at.TILT_SD] >> 4))
     s[at.TILT_SD] = min(spread, 2 * output.ANGLE_ONE - 1)
     flags = s[at.STATE_FLAGS] & ~(output.TRAVELLING | output.LEARNED_MOTION)
     if leader != at.NEAR and not flags & output.AT_REST:

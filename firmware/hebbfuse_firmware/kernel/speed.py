@@ -21,9 +21,9 @@ def check(s: ptr32, t: ptr32, events: int) -> None:
     value = UNKNOWN if events & at.SPEED_ABSENT else s[at.MEAN + at.SPEED]
     before = s[at.LAST_SPEED]
     s[at.LAST_SPEED] = value
-    s[at.SPEED_DOUBTED] = max(s[at.SPEED_DOUBTED] - 1, 0)
     if abs(value - before) > 1 or s[at.STATE_FLAGS] & output.AT_REST:  # a mean of equal values may be one off
         s[at.SPEED_GAIN] = STUCK_GAIN if before == UNKNOWN and abs(value) <= 1 else 0  # a first zero may be a cut wire
+        s[at.SPEED_DOUBTED] = max(s[at.SPEED_DOUBTED] - 1, 0)  # a doubted value that stays the same stays doubted
     elif abs(s[at.SPEED_GAIN]) < STUCK_GAIN:
         learned.find_axis(s, t, 0)
         s[at.SPEED_GAIN] += weigh(s, at.GAINED, at.AXIS, 1) - (s[at.SPEED_GAIN] >> 4)

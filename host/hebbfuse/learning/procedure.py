@@ -87,7 +87,9 @@ def learn(
         quantiser = replace(quantiser, speed=vehicle.speed)
         sockets.rehearsal.requantise(quantiser)
         sockets.use_vehicle(vehicle)
-    if not (sockets.image[layout.HAS_VELOCITY] and quantiser.speed.columns) and any(name in log.extras for log in logs for name in SPEED_NAMES):
+    if not (sockets.image[layout.HAS_VELOCITY] and quantiser.speed.columns) and any(
+        name in log.extras for log in logs for name in SPEED_NAMES
+    ):
         sockets.findings.append("the speed column is not used, because it does not predict the forward velocity")
     sockets.learn_tilt(links)
     if misfit_ut is not None:

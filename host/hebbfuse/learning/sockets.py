@@ -78,7 +78,8 @@ class Sockets:
             return
         one = fit(corrections.heading_pairs(self.flights, self.calibration, misfit_ut))
         covered = one is not None and (one.support >= WELL_SUPPORTED / 2).mean() >= LEAST_COMPASS_COVER
-        for kept in self.offer([one], CLEAR_GAIN if covered else np.inf, HEADING):
+        certain = one is not None and one.held_out >= CERTAIN_GAIN  # then the smoother's heading is the one in doubt
+        for kept in self.offer([one], CLEAR_GAIN if covered else np.inf, None if certain else HEADING):
             self.findings.append(f"the compass deviates by up to {np.abs(kept.table.mean).max() / DEGREE:.1f}°")
 
     def learn_compass_offset(self, misfit_ut: Floats, name: str, gain: float) -> Floats:
