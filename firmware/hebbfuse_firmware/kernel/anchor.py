@@ -4,7 +4,7 @@ import math
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, triple, weigh, wrap
-from hebbfuse_firmware.viper import inline, ptr32
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import NORTH_SD
 from hebbfuse_protocol.output import ANGLE_ONE
@@ -17,8 +17,9 @@ WIDEST_CUE = round(0.5 * ANGLE_ONE)
 
 
 @inline
-def drop(s: ptr32) -> None:
-    """Note what the heading starts from."""
+def drop(s: ptr32, t: ptr32, strange: int) -> None:
+    """Note what the heading starts from, and how far a field of that `strangeness` may have turned it."""
+    s[at.FIRST_DOUBT] = min((strange << 11) // max(t[layout.HOME_FIELD], LEAST_HORIZONTAL), WIDEST_CUE)
     s[at.MENDED_TURN] = 0
     s[at.MENDABLE] = 1
     for i in range(9):
@@ -51,6 +52,15 @@ def doubt_strength(s: ptr32, t: ptr32) -> None:
         s[at.SPREAD + layout.FIELD_TRUST] = max(s[at.SPREAD + layout.FIELD_TRUST], spread)
 
 
+@viper
+def has_turned(s: ptr32) -> int:
+    """Whether the body now lies at a wide angle to where the heading started."""
+    alike = 0  # 1 + 2 cos(that angle)
+    for i in range(0, 9, 3):
+        alike += weigh(s, at.ANCHOR_TURN + i, at.READING_TURN + i, 1)
+    return alike < TURNED_ALIKE
+
+
 @inline
 def mend(s: ptr32, t: ptr32, offset: int) -> tuple[int, int]:
     """Turn the heading toward the cue, `offset` away, as far as new iron explains.
@@ -67,10 +77,7 @@ def mend(s: ptr32, t: ptr32, offset: int) -> tuple[int, int]:
         s[at.MENDED_FIELD + i] = limit(s[at.ANCHOR_FIELD + i] - weigh(s, at.NEW_IRON, at.ANCHOR_TURN + 3 * i, 1), 26)
         changed += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.ANCHOR_FIELD + i])
         unexplained += abs(s[at.HOME + at.LOCAL_FIELD + i] - s[at.MENDED_FIELD + i])
-    alike = 0  # 1 + 2 cos(the rotation since the start)
-    for i in range(0, 9, 3):
-        alike += weigh(s, at.ANCHOR_TURN + i, at.READING_TURN + i, 1)
-    s[at.MENDABLE] |= TURNED if alike < TURNED_ALIKE else 0
+    s[at.MENDABLE] |= TURNED if has_turned(s) else 0
     explained = unexplained < scale(changed, t[layout.MEND_SHARE]) and s[at.MENDABLE] & TURNED
     start = at.MENDED_FIELD if explained else at.ANCHOR_FIELD
     turn = arctan(s[start], s[start + 1]) - arctan(s[at.ANCHOR_FIELD], s[at.ANCHOR_FIELD + 1])

@@ -59,7 +59,7 @@ def follow_warm_up(s: ptr32, t: ptr32) -> None:
         for i in range(3):
             s[at.REST_LAG + i] = 0
             trend += abs(s[at.BIAS_TREND + i])
-        if s[at.MEAN + at.SPIN] > TUMBLING and s[at.NEAR + at.WEIGHT] > WEIGHT_ONE >> 1:
+        if s[at.MEAN + at.SPIN] > TUMBLING and s[at.NEAR + at.WEIGHT] > (WEIGHT_ONE >> 1):
             trend <<= 1  # no misfit of "stays near" keeps its sign in a body that tumbles
         if trend > scale(s[at.BIAS_STIR], t[layout.TREND_SHARE]) + t[layout.LEAST_TREND]:
             s[at.WARM_UP] += scale(s[at.WARM_UP] + 16 * t[layout.BIAS_WALK], t[layout.TREND_RISE])

@@ -48,6 +48,8 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     if abs(offset) < DISSENT + 2 * held:
         s[at.HELD_WEIGHT] += (trust - s[at.HELD_WEIGHT]) >> 3
         s[at.CUE_WEIGHT] = (s[at.CUE_WEIGHT] * 7) >> 3
+        if s[at.FIRST_DOUBT] and abs(offset) < DISSENT and anchor.has_turned(s):
+            s[at.FIRST_DOUBT] = (s[at.FIRST_DOUBT] * 15) >> 4
         if resting and held > 3 * spread:
             pass
         elif not resting and held > ADRIFT + spread:
@@ -105,7 +107,8 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
             spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
         apart = abs(s[at.CUE_OFFSET])
         spread += scale(apart, s[at.CUE_WEIGHT]) + scale(min(apart, ADRIFT), t[layout.HEADING_CUE_SHARE])
-        if s[at.MENDABLE]:  # a wide gap may then lie in the first heading, and not in a disturbance
+        spread += s[at.FIRST_DOUBT]
+        if s[at.MENDABLE] | s[at.FIRST_DOUBT]:  # a wide gap may then lie in the first heading, and not in a disturbance
             spread += max(apart - ADRIFT, 0) >> 1
         o[output.HEADING_SD] = min(spread, ANY_HEADING)
         if s[at.SHARE] or s[at.CUE_WEIGHT] > (WEIGHT_ONE >> 6):

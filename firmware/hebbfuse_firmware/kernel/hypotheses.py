@@ -40,7 +40,7 @@ def start(s: ptr32, t: ptr32) -> None:
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
-    anchor.drop(s)
+    anchor.drop(s, t, strange)
     s[at.HAS_READING] = 0
     s[at.HOME + at.AGE] = 1
     s[at.HOME + at.AGREED] = 0

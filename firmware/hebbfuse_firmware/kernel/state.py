@@ -220,6 +220,7 @@ HELD_WEIGHT = STATE.take()  # of the heading that the gyro has carried, over WEI
 HEADING_NOW = STATE.take()  # from level to east-north-up, angle units
 HEADING_OFFSET = STATE.take()  # the user's declination or zero, angle units
 SETTLED = STATE.take()  # 1 once a reading has started the heading; 0 again when the attitude is lost
+FIRST_DOUBT = STATE.take()  # of a heading that began in a strange field, until a turn bears it out; angle units
 ANCHOR_TURN = STATE.take(9)  # READING_TURN when the heading started
 ANCHOR_FIELD = STATE.take(3)  # the field that it started from, FIELD_UNIT
 ANCHOR_IRON = STATE.take(3)  # the iron that this field allows for, FIELD_UNIT

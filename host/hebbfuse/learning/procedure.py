@@ -90,7 +90,9 @@ def learn(
     if not (sockets.image[layout.HAS_VELOCITY] and quantiser.speed.columns) and any(
         name in log.extras for log in logs for name in SPEED_NAMES
     ):
-        sockets.findings.append("the speed column is not used, because it does not predict the forward velocity")
+        sockets.findings.append(
+            "the speed column is not used, because it does not give this vehicle's forward velocity"
+        )
     sockets.learn_tilt(links)
     if misfit_ut is not None:
         sockets.learn_heading(links, misfit_ut)

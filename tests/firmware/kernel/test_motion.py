@@ -15,7 +15,7 @@ def assert_flies_well(flight, attitude, start_s=3, tilt_deg=1.0):
     found = errors(flight, attitude, start_s)
     assert found.inclination_deg < tilt_deg and found.heading_deg < 2 * tilt_deg
     assert max(overconfident(flight, attitude)) < 0.02
-    assert np.median(attitude.tilt_sd_deg[during(flight, start_s)]) < 2
+    assert np.median(attitude.tilt_sd_deg[during(flight, start_s)]) < 1 + tilt_deg
 
 
 @pytest.mark.parametrize("motion", VEHICLES)
