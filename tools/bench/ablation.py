@@ -39,9 +39,9 @@ TRUSTS = {
     "compass trust": [layout.MAG_TRUST],
     "field trust": [layout.FIELD_TRUST],
 }
-NO_VELOCITY = {layout.HAS_VELOCITY: 0}
-ONLY_NEAR = {layout.NEAR_FALL: 0, layout.NEAR_RISE: layout.ONE, layout.NEAR_GATE: 1 << 15}
-ONLY_TRAVEL = {layout.NEAR_FALL: layout.ONE, layout.NEAR_RISE: 0, layout.NEAR_GATE: 1}
+NO_VELOCITY: dict[int, float] = {layout.HAS_VELOCITY: 0}
+ONLY_NEAR: dict[int, float] = {layout.NEAR_FALL: 0, layout.NEAR_RISE: layout.ONE, layout.NEAR_GATE: 1 << 15}
+ONLY_TRAVEL: dict[int, float] = {layout.NEAR_FALL: layout.ONE, layout.NEAR_RISE: 0, layout.NEAR_GATE: 1}
 
 
 class Vehicle:
@@ -133,7 +133,7 @@ def all_blank(vehicle: Vehicle) -> Words:
     return with_tables(gains(NO_VELOCITY)(vehicle), blank)
 
 
-def gains(changes: dict[int, int]) -> Variant:
+def gains(changes: dict[int, float]) -> Variant:
     return lambda vehicle: with_gains(vehicle.model.image, changes)
 
 
