@@ -84,6 +84,8 @@ def _as_spread(learned: Learned, flights: Sequence[SmoothedFlight]) -> Learned:
     usual = blank.decode(channel(flights, blank.source)[used])[1].mean()
     shape = np.maximum.accumulate(np.maximum(table.mean, 1e-9))  # more of a disturbance never earns more trust
     shape *= usual / np.interp(learned.pairs.inputs[used], table.inputs, shape).mean()
+    if learned.pairs.socket == layout.NEAR_TRUST:  # where the blank spread is too tight, "travels" takes over
+        shape = np.minimum(shape, blank.spread.max())
     if table.source != blank.source:
         spread = np.maximum(shape, FLOOR * blank.spread.min())
         return learned.changed(mean=np.zeros_like(spread), spread=spread, fallback=(0.0, spread.max()))
