@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hebbfuse import learn, read_log
+from hebbfuse import Model, learn, read_log, simulate
 from hebbfuse.board.messages import encode
 from hebbfuse.board.selftest import vectors
 from hebbfuse.model.image import blank_image
@@ -80,6 +80,8 @@ def test_the_kernel_agrees_on_the_self_test_and_on_hostile_input(arch):
     firmware, rng = Firmware(arch), np.random.default_rng(0)
     for image in (blank_image(), speed_model().image):
         assert_kernel_agrees(firmware, image, np.array(list(vectors()), np.int32))
+    tumble = simulate("tumble", seconds=12, rate_hz=25).log  # long enough for the heading to settle
+    assert_kernel_agrees(firmware, blank_image(), Model.blank().quantiser.records(tumble))
     for image in (blank_image(), extreme_image(rng), extreme_image(rng)):
         stretches = [hostile_records(rng, 1)[:20] for _ in range(12)]
         assert_kernel_agrees(firmware, image, np.concatenate(stretches))

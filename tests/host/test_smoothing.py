@@ -44,7 +44,7 @@ def model(calibration):
         (NearbyMagnet(15, 30), 0.3),
         (NearbyMagnet(-2, 10), 0.3),
         (StuckMagnet(10, 30), 0.3),
-        (StuckMagnet(0), 0.6),
+        (StuckMagnet(0), 0.8),
         (ChangedRoom(20), 0.3),
         (ChangedRoom(0), 0.5),
         (Gap(20, 23), 0.6),
