@@ -67,10 +67,10 @@ def test_no_module_has_machine_code_without_a_test(arch):
     assert [name for name in files_with_machine_code(arch) if not any(is_within(name, one) for one in tested)] == []
 
 
-def assert_kernel_agrees(firmware, image, records):
+def assert_kernel_agrees(kernel, image, records):
     subject = Subject(KERNEL, kernel_sizes())
     there, here = subject.fresh_state(), subject.fresh_state()
-    outputs = subject.stepped(firmware.load(KERNEL), image, records, there)
+    outputs = subject.stepped(kernel, image, records, there)
     np.testing.assert_array_equal(outputs, subject.on_host(image, records, here))
     np.testing.assert_array_equal(there, here)
 
@@ -78,13 +78,14 @@ def assert_kernel_agrees(firmware, image, records):
 @every_architecture
 def test_the_kernel_agrees_on_the_self_test_and_on_hostile_input(arch):
     firmware, rng = Firmware(arch), np.random.default_rng(0)
+    kernel = firmware.load(KERNEL)
     for image in (blank_image(), speed_model().image):
-        assert_kernel_agrees(firmware, image, np.array(list(vectors()), np.int32))
+        assert_kernel_agrees(kernel, image, np.array(list(vectors()), np.int32))
     tumble = simulate("tumble", seconds=12, rate_hz=25).log  # long enough for the heading to settle
-    assert_kernel_agrees(firmware, blank_image(), Model.blank().quantiser.records(tumble))
+    assert_kernel_agrees(kernel, blank_image(), Model.blank().quantiser.records(tumble))
     for image in (blank_image(), extreme_image(rng), extreme_image(rng)):
         stretches = [hostile_records(rng, 1)[:20] for _ in range(12)]
-        assert_kernel_agrees(firmware, image, np.concatenate(stretches))
+        assert_kernel_agrees(kernel, image, np.concatenate(stretches))
     assert firmware.never_called(KERNEL) == []
 
 
@@ -94,7 +95,7 @@ def test_the_kernel_agrees_on_a_real_flight(shared):
     model = learn(read_log(folder / "learn_flight1.csv.gz"))
     records = model.quantiser.records(read_log(folder / "flight2.csv.gz"))
     for arch in ("rv32imc", "xtensawin"):
-        assert_kernel_agrees(Firmware(arch, watched=False), model.image, records)
+        assert_kernel_agrees(Firmware(arch, watched=False).load(KERNEL), model.image, records)
 
 
 @every_architecture
