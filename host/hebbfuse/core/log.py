@@ -15,6 +15,7 @@ class Units:
 
 
 SI = Units(1.0, 1.0, 1.0)
+SPEEDS = ("speed", "airspeed")  # the extras that are speeds, in m/s
 
 
 @dataclass(frozen=True)

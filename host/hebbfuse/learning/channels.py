@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from hebbfuse.core.log import Log
+from hebbfuse.core.log import SPEEDS, Log
 from hebbfuse.model.quantiser import Channel
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.output import ANGLE_ONE
@@ -29,8 +29,7 @@ CHANNEL_NAMES: dict[int, tuple[str, float]] = {
     layout.STRENGTH: ("field strength (µT)", layout.STRENGTH_UNIT),
 }
 POWER_NAMES = ("current", "throttle", "motors")  # the likeliest drivers of a compass offset, best first
-SPEED_NAMES = ("speed", "airspeed")
-NOT_DRIVERS = ("temperature", *SPEED_NAMES)  # these have inputs of their own
+NOT_DRIVERS = ("temperature", *SPEEDS)  # these have inputs of their own
 
 
 def extra_channels(logs: Sequence[Log]) -> dict[str, Channel]:

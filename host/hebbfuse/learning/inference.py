@@ -8,7 +8,7 @@ from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.series import block_starts, means_between
 from hebbfuse.learning.channels import CHANNEL_NAMES, POWER_NAMES
-from hebbfuse.learning.cycles import SmoothedFlight, channel
+from hebbfuse.learning.cycles import SmoothedFlight
 from hebbfuse.model.quantiser import Channel
 from hebbfuse.structure import ChannelLink, find_driver, find_links
 
@@ -68,10 +68,10 @@ def driver(target: Floats, candidates: Mapping[str, Floats]) -> ChannelLink | No
     return find_driver(target[rows], varying, 2) if varying and _varies(target[rows]) else None
 
 
-def driving_channel(target: Floats, flights: Sequence[SmoothedFlight], indices: Sequence[int]) -> int | None:
-    """The same, among the kernel's channels."""
+def driving_channel(target: Floats, channels: Floats, indices: Sequence[int]) -> int | None:
+    """The same, among some columns of the kernel's channels (cycles, CHANNELS)."""
     by_name = {CHANNEL_NAMES[index][0]: index for index in indices}
-    link = driver(target, {name: channel(flights, index) for name, index in by_name.items()})
+    link = driver(target, {name: channels[:, index] for name, index in by_name.items()})
     return by_name[link.a] if link else None
 
 

@@ -12,10 +12,10 @@ from hebbfuse.core.arrays import Words
 from hebbfuse.core.checks import check_learnable
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import AXES
-from hebbfuse.core.log import Log
+from hebbfuse.core.log import SPEEDS, Log
 from hebbfuse.core.series import means_between
 from hebbfuse.learning import inference
-from hebbfuse.learning.channels import SPEED_NAMES, extra_channels
+from hebbfuse.learning.channels import extra_channels
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.learning.power import choose_power
 from hebbfuse.learning.quantising import choose_scales, clip_levels, power_channel
@@ -88,7 +88,7 @@ def learn(
         sockets.rehearsal.requantise(quantiser)
         sockets.use_vehicle(vehicle)
     if not (sockets.image[layout.HAS_VELOCITY] and quantiser.speed.columns) and any(
-        name in log.extras for log in logs for name in SPEED_NAMES
+        name in log.extras for log in logs for name in SPEEDS
     ):
         sockets.findings.append(
             "the speed column is not used, because it does not give this vehicle's forward velocity"

@@ -35,14 +35,14 @@ def learn_trust(
         delay_s = calibration.mag.delay_s
         misfit = pooled(flights, lambda flight: _compass_error_ut(flight, delay_s))
         errors.append((layout.MAG_TRUST, "compass error", "µT", layout.FIELD_SPREAD, misfit))
-    found = []
+    found, channels = [], pooled(flights, lambda flight: flight.channels)
     for socket, name, unit, per_unit, error in errors:
         error = np.where(moving, error, np.nan) * per_unit
-        source = driving_channel(error, flights, DRIVERS)
+        source = driving_channel(error, channels, DRIVERS)
         if source is None:
             continue
         named = power if source == layout.THROTTLE_CHANNEL else None
-        inputs = channel(flights, source)
+        inputs = channels[:, source]
         learned = fit(
             Pairs(
                 socket,

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hebbfuse.core.arrays import Floats
-from hebbfuse.learning.channels import AXIS_NAMES, CHANNEL_NAMES, SPEED_NAMES
+from hebbfuse.core.log import SPEEDS
+from hebbfuse.learning.channels import AXIS_NAMES
 from hebbfuse.learning.corrections import stretches
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.learning.fitting import CLEAR_GAIN, LEAST_SAMPLES, Learned, Pairs, fit
-from hebbfuse.learning.inference import driver
+from hebbfuse.learning.inference import driving_channel
 from hebbfuse.learning.vehicle import advanced, speed_delay_s, vehicle_axes
 from hebbfuse.model.image import Table
 from hebbfuse.model.quantiser import Channel
@@ -92,9 +93,8 @@ def _choose_input(own_force: Pairs, channels: Floats, axis: int) -> Learned | No
     Rates move a sensor on a lever, which is nothing beside the forward speed: there they would only learn the route.
     """
     sources = [own_force.source, *(layout.RATE_CHANNEL + other for other in range(3) if axis and other != axis)]
-    by_name = {CHANNEL_NAMES[source][0]: source for source in sources}
-    link = driver(own_force.outputs, {name: channels[:, source] for name, source in by_name.items()})
-    tried = dict.fromkeys([own_force.source, by_name[link.a]] if link else [own_force.source])
+    named = driving_channel(own_force.outputs, channels, sources)
+    tried = [source for source in sources if source in (own_force.source, named)]
     fitted = (fit(replace(own_force, source=source, inputs=channels[:, source])) for source in tried)
     return max(filter(None, fitted), key=lambda one: one.held_out, default=None)
 
@@ -102,7 +102,7 @@ def _choose_input(own_force: Pairs, channels: Floats, axis: int) -> Learned | No
 def _from_speed(flights: Sequence[SmoothedFlight], forward: Pairs) -> tuple[Learned, Channel, float] | None:
     """The relation from the better of the speed columns that holds up, with that column and its delay."""
     found = []
-    for name in SPEED_NAMES:
+    for name in SPEEDS:
         column = Channel((name,), record.SPEED_UNIT)
         speeds = [flight.mean(column.values(flight.log)) * column.gain for flight in flights]
         delay_s = speed_delay_s(speeds, forward.outputs)

@@ -11,12 +11,12 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.checks import MIN_RATE_HZ
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
-from hebbfuse.core.log import Log, Units
+from hebbfuse.core.log import SPEEDS, Log, Units
 from hebbfuse.io.tabular.reader import MAX_ROWS
 from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs.options import Options, choose, choose_compass
 from hebbfuse.logs.rows import Mask, Rows, nonzero, sound
-from hebbfuse.logs.speeds import SPEEDS, while_fresh
+from hebbfuse.logs.speeds import while_fresh
 from hebbfuse.logs.times import BACKWARDS, JITTER_S
 from hebbfuse.logs.titles import SENSORS
 

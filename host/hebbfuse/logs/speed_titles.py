@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hebbfuse.core.arrays import Floats
+from hebbfuse.core.log import SPEEDS
 from hebbfuse.io.tabular.table import listed
 from hebbfuse.logs import units
-from hebbfuse.logs.speeds import INVALID, SPEEDS
+from hebbfuse.logs.speeds import INVALID
 from hebbfuse.logs.titles import Title
 
 GPS = "gps|gnss|location"

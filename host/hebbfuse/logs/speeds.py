@@ -5,7 +5,6 @@ import numpy as np
 from hebbfuse.core.arrays import Floats
 from hebbfuse.logs.rows import Mask, sound
 
-SPEEDS = ("speed", "airspeed")
 FRESH_S = 2.0
 INVALID = np.inf  # a sample that says "unknown", where NaN is a row with no sample
 

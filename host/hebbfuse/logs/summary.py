@@ -7,9 +7,8 @@ import numpy as np
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.checks import GAP_STEPS, check_learnable, usual_step_s
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.core.log import Log
+from hebbfuse.core.log import SPEEDS, Log
 from hebbfuse.logs import units
-from hebbfuse.logs.speeds import SPEEDS
 from hebbfuse.logs.titles import SENSORS
 
 _BASE_UNITS = {"gyro": "rad/s", "accel": "m/s^2", "mag": "uT", "current": "A", "temperature": "degC"}

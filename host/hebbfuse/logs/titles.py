@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.log import SPEEDS
 from hebbfuse.logs import units
-from hebbfuse.logs.speeds import SPEEDS
 
 SENSORS = {"gyro": "gyro", "accel": "accelerometer", "mag": "compass"}
 
