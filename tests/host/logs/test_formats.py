@@ -19,14 +19,7 @@ from support.log_files import G, assert_reads_as
 TRUTH = files.motion(200)
 T_US = np.array(TRUTH.t_us)
 
-
-@pytest.fixture(autouse=True)
-def libraries(missing):
-    for name in ("pyulog", "pymavlink", "betaflight_chirp_core", "rosbags"):
-        try:
-            __import__(name)
-        except ImportError:
-            missing(f'needs {name}; install the "all" extra')
+pytestmark = pytest.mark.usefixtures("libraries")
 
 
 @pytest.fixture

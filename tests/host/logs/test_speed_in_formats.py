@@ -13,14 +13,7 @@ VALID = PITOT["airspeed_source"]
 PLAIN_PITOT = {name: PITOT[name] for name in ("timestamp", "true_airspeed_m_s")}
 NEW_GPS = {"ground_speed": GPS["vel_m_s"], "fix_type": GPS["fix_type"]}
 
-
-@pytest.fixture(autouse=True)
-def libraries(missing):
-    for name in ("pyulog", "pymavlink", "betaflight_chirp_core", "rosbags"):
-        try:
-            __import__(name)
-        except ImportError:
-            missing(f'needs {name}; install the "all" extra')
+pytestmark = pytest.mark.usefixtures("libraries")
 
 
 @pytest.fixture

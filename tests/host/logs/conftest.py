@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture
+def libraries(missing):
+    for name in ("pyulog", "pymavlink", "betaflight_chirp_core", "rosbags"):
+        try:
+            __import__(name)
+        except ImportError:
+            missing(f'needs {name}; install the "all" extra')
