@@ -20,20 +20,26 @@ POLL_DELAY_US = 2500
 UNKNOWN_RATE_HZ = 1000  # how often to look, for a driver that states no rate
 
 
+def _settings() -> dict[str, Any]:
+    """What `hebbfuse install` wrote, or nothing if that is not usable."""
+    try:
+        with open(SETTINGS_FILE) as file:
+            settings = json.load(file)
+        if settings["version"] == SETTINGS_VERSION and settings["rate_hz"] and isinstance(settings["wiring"], dict):
+            return settings
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return {}
+
+
 def installed_sensors(rate_hz: float | None = None) -> Any:
     """The chips on the bus and pins that `hebbfuse install` was given, by default at its rate."""
     from hebbfuse_firmware.sensors import open_sensors
 
-    try:
-        with open(SETTINGS_FILE) as file:
-            settings = json.load(file)
-        wiring = settings["wiring"] if settings["version"] == SETTINGS_VERSION else None
-        installed_hz = settings["rate_hz"]
-    except (OSError, ValueError, KeyError, TypeError):
-        wiring = None
-    if not isinstance(wiring, dict):
+    settings = _settings()
+    if not settings:
         raise OSError(SETTINGS_FILE + " is missing, damaged or of another version; run hebbfuse install")
-    sensors = open_sensors(wiring, installed_hz if rate_hz is None else rate_hz)
+    sensors = open_sensors(settings["wiring"], settings["rate_hz"] if rate_hz is None else rate_hz)
     gc.collect()
     return sensors
 
@@ -92,8 +98,14 @@ class Fusion:
             from hebbfuse_firmware.link import Link
 
             self.link = Link(self.estimator, store, sensors)
+            self.link.fusion = self
         self.schedule = self.link.schedule if link else zeros(framing.SCHEDULE_WORDS)
         self.schedule[framing.SEEN] = -2  # no sample's number, so that the first look starts the clocks
+        uart = _settings().get("uart")
+        if uart:
+            from hebbfuse_firmware.uart import attach
+
+            attach(self, uart)
 
     def wait(self) -> bool:
         """Sleep until there is a new sample, and fuse it. False once the IMU has fallen silent."""
@@ -140,7 +152,7 @@ class Fusion:
         habitual = self.schedule[INDEX] == self.schedule[framing.CAUGHT_UP]
         while True:
             self.estimator.step()
-            later |= advance(self.schedule, self.estimator.record)
+            later |= self.advance(self.schedule, self.estimator.record)
             if later & streams:  # which only a link asks for
                 self.link.attend(SAMPLES)
             later &= ~SAMPLES

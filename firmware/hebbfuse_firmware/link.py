@@ -35,12 +35,13 @@ class Link:
     """
 
     playback = False
+    fusion: Any = None  # whose recorder a host may use
 
-    def __init__(self, estimator: Estimator, store: Store, sensors: Any = None) -> None:
+    def __init__(self, estimator: Estimator, store: Store, sensors: Any = None, port: Any = None) -> None:
         self.estimator = estimator
         self.store = store
         self.sensors = sensors
-        self.port = Port()
+        self.port = port or Port()
         self.schedule = zeros(framing.SCHEDULE_WORDS)
         self.schedule[wire.INDEX] = self.schedule[framing.LOAD] = -1
         self.schedule[wire.SECONDS], self.schedule[wire.MICROS] = divmod(ticks_us(), framing.SECOND_US)
@@ -170,28 +171,29 @@ class Link:
 
     def _step(self, index: int) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
-        if not index:
-            self._start_trial()
         if not self.trial_state:
-            self.port.send(self.port.done(wire.BAD_REQUEST if index else wire.NO_MEMORY))
+            self._make_trial_state(index)
             return
+        if not index:
+            _clear(self.trial_state, at.STATE_WORDS)
+            _clear(self.trial_output, OUTPUT_WORDS)
+            self.trial_state[4 * at.REPORTING], self.trial_index = 1, 0
         if index == self.trial_index:
             self.trial_index += 1
             self._try(self.trial_state, self.trial_record, self.trial_output)
         self.port.reply(wire.STEPPED, self.trial_output)
 
-    def _start_trial(self) -> None:
-        """The state is kept for the next self-test, so that none leaves garbage to be collected."""
-        self.staged, self.store.room, self.trial_index = None, None, 0
-        if self.trial_state:
-            _clear(self.trial_state, at.STATE_WORDS)
-        else:
+    def _make_trial_state(self, index: int) -> None:
+        """This takes a turn of its own. The state is kept, so that no self-test leaves garbage to be collected."""
+        code = wire.BAD_REQUEST
+        if not index:
+            self.staged = self.store.room = None
             try:
-                self.trial_state = bytearray(4 * at.STATE_WORDS)
-            except MemoryError:
+                self.trial_state, self.request = bytearray(4 * at.STATE_WORDS), wire.STEP
                 return
-        self.trial_state[4 * at.REPORTING] = 1
-        _clear(self.trial_output, OUTPUT_WORDS)
+            except MemoryError:
+                code = wire.NO_MEMORY
+        self.port.send(self.port.done(code))
 
     def _try(self, state: Any, record: Any, output: array) -> None:
         record[DT_US] = min(record[DT_US], LONGEST_TRIAL_STEP_US)

@@ -24,7 +24,6 @@ from support.boards import SENSORS, flight, model, sim
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("pico_port", "patience")]
 ROOT = Path(__file__).parents[2]
 LONGEST_STALL_US = 2000
-SELFTEST_STALL_US = 2500  # the first one, which allocates its state, misses the aim of the others
 
 
 @pytest.fixture
@@ -114,8 +113,7 @@ def test_a_controller_at_1_khz_keeps_its_budgets_whatever_the_host_does(bench):
 
             for name, job in (bench["commands"](board) | {"flood": flood, "refusal": stop_taking_packets}).items():
                 counts = bench["during"](pico, job)
-                most_us = SELFTEST_STALL_US if name == "selftest" else LONGEST_STALL_US
-                assert counts.longest_busy_us - alone.longest_busy_us <= most_us, name
+                assert counts.longest_busy_us - alone.longest_busy_us <= LONGEST_STALL_US, name
                 assert counts.allocations <= 2 * (name == "selftest") and not counts.collections, name
                 assert_sound(counts)
             pico.set_imu_connected(False)

@@ -33,10 +33,10 @@ class Board:
             print(attitude.euler_deg)
     """
 
-    def __init__(self, port: str | None = None) -> None:
-        self._asked_port = port
+    def __init__(self, port: str | None = None, baud: int | None = None) -> None:
+        self._asked_port, self._baud = port, baud
         self.port = find_port(port)
-        self.connection = Connection(open_port(self.port))
+        self.connection = Connection(open_port(self.port, baud))
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +49,7 @@ class Board:
         self.connection.close()
 
     @classmethod
-    def after_restart(cls, port: str | None, timeout_s: float) -> Self:
+    def after_restart(cls, port: str | None, timeout_s: float, baud: int | None = None) -> Self:
         """Wait for a board to answer. If no port is named, it may come back under any name."""
         deadline = time.monotonic() + timeout_s
         while True:
@@ -58,7 +58,7 @@ class Board:
                 if port and is_terminal_window(port):
                     raise LinkLost(f"{port} is no longer the board's port")
                 with ExitStack() as cleanup:
-                    board = cls(port)
+                    board = cls(port, baud)
                     cleanup.callback(board.close)
                     board.connection.request(wire.ASK)
                     cleanup.pop_all()
@@ -70,7 +70,7 @@ class Board:
     def reconnect(self, timeout_s: float = float("inf")) -> None:
         """Wait until the board answers again."""
         self.close()
-        board = self.after_restart(self._asked_port, timeout_s)
+        board = self.after_restart(self._asked_port, timeout_s, self._baud)
         self.port, self.connection = board.port, board.connection
 
     def info(self) -> Info:

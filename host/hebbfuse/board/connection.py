@@ -29,7 +29,6 @@ PATIENCE_S = 4.0  # covers a flash erase, and a board that restarts when its por
 CREDIT_BYTES = 3072  # less than the host's serial driver holds, so the board never blocks on a host that has stopped
 RENEW_S = 0.4
 TAGS = 1 << 20
-_REPLIES = (wire.DONE, wire.ABOUT, wire.STEPPED)
 
 
 class LinkLost(HebbfuseError):
@@ -60,10 +59,10 @@ def is_terminal_window(name: str) -> bool:
     return False
 
 
-def open_port(name: str) -> serial.SerialBase:
+def open_port(name: str, baud: int | None = None) -> serial.SerialBase:
     """Open a port for this program alone. Reads do not wait."""
     try:
-        return serial.serial_for_url(name, BAUD, timeout=0, write_timeout=PATIENCE_S, exclusive=True)
+        return serial.serial_for_url(name, baud or BAUD, timeout=0, write_timeout=PATIENCE_S, exclusive=True)
     except (*PORT_ERRORS, ValueError) as error:
         raise LinkLost(f"cannot open {name}: {_hindrance(error)}") from error
 
@@ -116,7 +115,7 @@ class Connection:
                 received = self._read(0.0005)
                 echoes += received.count(data[:4])
                 for message in self._decoder.feed(received):
-                    if message.kind in _REPLIES and message.tag == tag:
+                    if wire.DONE <= message.kind < wire.SAMPLE and message.tag == tag:
                         return message
         if echoes:
             raise LinkLost(
@@ -138,7 +137,7 @@ class Connection:
             while True:
                 data = self._read(0.002)
                 messages = self._decoder.feed(data)
-                batch = [message for message in messages if message.kind in (wire.SAMPLE, wire.ATTITUDE)]
+                batch = [message for message in messages if message.kind >= wire.SAMPLE and message.kind != wire.END]
                 used_bytes, flowing = used_bytes + len(data), flowing or bool(batch)
                 if used_bytes > CREDIT_BYTES // 3 or time.monotonic() - renewed >= RENEW_S:
                     self._write(bytes([wire.RENEW]) if flowing else listen)
