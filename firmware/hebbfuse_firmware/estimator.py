@@ -50,7 +50,7 @@ class Estimator:
         for i in range(output.OUTPUT_WORDS):
             self.output[i] = 0
         state[at.HEADING_OFFSET], state[at.REPORTING] = offset, 1
-        flags = state[at.BOARD_FLAGS] & (output.ALIGNED | output.SAVED_DAMAGED)
+        flags = state[at.BOARD_FLAGS] & (output.ALIGNED | output.SAVED_DAMAGED | output.RECORDING)
         if not image[layout.GYRO_TRIAD + layout.COUNTS_PER_VALUE]:  # every model from the host has this
             flags |= output.BLANK_MODEL
         if image[layout.SENSORS] < 0:

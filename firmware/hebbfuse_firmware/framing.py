@@ -137,17 +137,23 @@ def pack(body: ptr8, kind: int, head: ptr32, words: ptr32, count: int) -> int:
     at = HEADER_BYTES
     for i in range(heads + count):
         if i < heads:
-            rest = head[i]
+            value = head[i]
         else:
-            rest = words[i - heads]
-        rest = (rest << 1) ^ (rest >> 31)
-        while rest >> 7:
-            body[at] = rest | 0x80
-            at += 1
-            rest = (rest >> 7) & 0x1FFFFFF
-        body[at] = rest
-        at += 1
+            value = words[i - heads]
+        at = put_varint(body, at, value)
     return at
+
+
+@inline
+def put_varint(body: ptr8, at: int, value: int) -> int:
+    """Write a zigzag varint, and give where it ends."""
+    rest = (value << 1) ^ (value >> 31)
+    while rest >> 7:
+        body[at] = rest | 0x80
+        at += 1
+        rest = (rest >> 7) & 0x1FFFFFF
+    body[at] = rest
+    return at + 1
 
 
 @viper
@@ -155,7 +161,7 @@ def unpack(body: ptr8, end: int, words: ptr32, count: int) -> int:
     """Read `count` words of magnitude below 2^30, and return where they end, or 0 if the body is damaged or short."""
     crc = CRC_START
     for i in range(end + 2):
-        crc = _crc16(crc, body[i])
+        crc = crc16(crc, body[i])
     if crc:  # over a body and its own CRC, that is 0
         return 0
     at = HEADER_BYTES
@@ -175,7 +181,7 @@ def unpack(body: ptr8, end: int, words: ptr32, count: int) -> int:
 
 
 @inline
-def _crc16(crc: int, byte: int) -> int:
+def crc16(crc: int, byte: int) -> int:
     """One byte's step of CRC-16/CCITT, with no table."""
     top = (crc >> 8) ^ byte
     top ^= top >> 4
@@ -194,7 +200,7 @@ def wrap(frame: ptr8, at: int, body: ptr8, end: int) -> int:
             byte = body[i]
         else:
             byte = crc >> 8  # feeding a CRC its own high byte brings the low one up
-        crc = _crc16(crc, byte)
+        crc = crc16(crc, byte)
         if byte == FLAG or byte == ESCAPE or (byte < 16 and (RESERVED >> byte) & 1):  # noqa: SIM109
             frame[at] = ESCAPE
             at += 1

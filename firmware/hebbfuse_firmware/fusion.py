@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from utime import sleep_us, ticks_us
 from hebbfuse_firmware import framing, unload
 from hebbfuse_firmware.framing import SECOND_US, TICKS_MASK, advance, pause
 from hebbfuse_firmware.kernel import step  # needs one large block, so it loads before probing breaks up the heap
-from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, Store
+from hebbfuse_firmware.store import ARMED_FILE, SETTINGS_FILE, SETTINGS_VERSION, Store
 from hebbfuse_firmware.viper import inline
 from hebbfuse_protocol.output import GAP, NO_IMU, STATUS
 from hebbfuse_protocol.wire import INDEX, SAMPLES
@@ -105,7 +106,10 @@ class Fusion:
         if uart:
             from hebbfuse_firmware.uart import attach
 
-            attach(self, uart)
+            attach(self, store, uart)
+        self._recorder: Any = None
+        if ARMED_FILE in os.listdir():
+            self.recorder.power_up()
 
     def wait(self) -> bool:
         """Sleep until there is a new sample, and fuse it. False once the IMU has fallen silent."""
@@ -144,6 +148,15 @@ class Fusion:
     def load_percent(self) -> int:
         """The share of the last quarter second that went into `update`, or that `wait` did not sleep."""
         return self.schedule[framing.LOAD] // 10
+
+    @property
+    def recorder(self) -> Any:
+        """Records on the board: `start(seconds)`, `stop()` and `running`. The first use loads it."""
+        if not self._recorder:
+            from hebbfuse_firmware.recording.recorder import Recorder
+
+            self._recorder = Recorder(self)
+        return self._recorder
 
     def _catch_up(self) -> None:
         """Fuse all that waits in the FIFO. The host's requests wait, and its samples stop if they keep it full."""

@@ -30,7 +30,7 @@ LIVE_WORDS = MOUNTING_WORD + 4
 class Link:
     """Call `publish` after each step of the estimator, and `poll` when there is no sample.
 
-    Only a flash, a rollback and the first self-test allocate, and nothing waits for the host.
+    Only the first self-test and requests about files allocate, and nothing waits for the host.
     `sensors` is the driver, if its remarks and error count are to be shown.
     """
 
@@ -124,8 +124,8 @@ class Link:
             self.port.send(self._read(self.port.done(wire.OK), words[1], words[2]))
         elif kind == wire.STEP:
             self._step(words[1])
-        elif kind in (wire.WRITE, wire.COMMIT, wire.ROLLBACK):
-            self._flash(kind, words)
+        elif wire.WRITE <= kind <= wire.REMOVE:
+            self._use_files(kind, words)
 
     def listen(self, words: array) -> None:
         """Take a host's wishes. Credit is set and not added, so a host that stops reading is soon sent nothing."""
@@ -159,8 +159,12 @@ class Link:
         offset = max(offset, 0)
         return copy(self.port.body, end, source, offset, size)
 
-    def _flash(self, kind: int, words: array) -> None:
+    def _use_files(self, kind: int, words: array) -> None:
         try:
+            if kind >= wire.START:
+                from hebbfuse_firmware.recording.serving import serve
+
+                return serve(self, kind, words)
             from hebbfuse_firmware.uploading import activate, write
 
             code = write(self, words[1], words[2]) if kind == wire.WRITE else activate(self, kind, words[1], words[2])

@@ -10,16 +10,17 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.link import Link
 from hebbfuse_firmware.main import start
 from hebbfuse_firmware.store import Store
+from hebbfuse_protocol.output import RECORDING, STATUS
 from hebbfuse_protocol.wire import END, INDEX, MICROS, SECONDS, STAMP_WORDS
 
 IDLE_MS = 100
 
 
 def lockstep() -> None:
-    """The firmware's own loop on a simulated clock, with each sample waiting for a listener."""
+    """The firmware's own loop on a simulated clock, with each sample waiting for a listener or a recorder."""
     fusion = start()
     while True:
-        if fusion.link.heard():
+        if fusion.link.heard() or fusion.estimator.output[STATUS] & RECORDING:
             fusion.wait()
         else:
             fusion.link.poll(IDLE_MS)

@@ -16,6 +16,7 @@ from hebbfuse_protocol.words import FORMAT_VERSION, checksum, fault, sensors_id,
 SETTINGS_FILE = "hebbfuse.json"  # {"version": SETTINGS_VERSION, and the "wiring" and "rate_hz" of `open_sensors`}
 SETTINGS_VERSION = 2
 SAVED_FILE = "hebbfuse.saved"
+ARMED_FILE = "hebbfuse.record"  # asks for a recording at the next power-up
 SLOTS = ("hebbfuse.a", "hebbfuse.b")
 SLOT_VERSION = 1
 SLOT_HEADER_BYTES = 16  # version, generation, body bytes, and a checksum of body and generation

@@ -14,6 +14,11 @@ FIELDS = {
     wire.COMMIT: {"tag": 1, "generation": 1, "crc": 1},
     wire.ROLLBACK: {"tag": 1, "generation": 1},
     wire.STEP: {"tag": 1, "index": 1, "record": RECORD_WORDS},
+    wire.START: {"tag": 1, "duration_ms": 1, "at_power_up": 1},
+    wire.STOP: {"tag": 1, "disarm": 1},
+    wire.LIST: {"tag": 1, "after": 1},
+    wire.FETCH: {"tag": 1, "number": 1, "size_bytes": 1, "start": 1, "end": 1},
+    wire.REMOVE: {"tag": 1, "number": 1, "size_bytes": 1},
     wire.DONE: {"tag": 1, "code": 1},
     wire.ABOUT: {"tag": 1}
     | _STAMP
@@ -35,7 +40,11 @@ FIELDS = {
         "scales": 3,
     },
     wire.STEPPED: {"tag": 1, "output": OUTPUT_WORDS, "elapsed_us": 1},
+    wire.RECORDER: dict.fromkeys(
+        ("tag", "running", "armed", "row_us", "on_card", "room_bytes", "number", "size_bytes"), 1
+    ),
     wire.SAMPLE: _STAMP | {"record": RECORD_WORDS},
     wire.ATTITUDE: _STAMP | {"output": OUTPUT_WORDS},
     wire.END: _STAMP,
+    wire.PIECE: _STAMP | {"offset": 1},
 }

@@ -58,6 +58,7 @@ NO_THROTTLE = 1 << 16  # the model reads a throttle, and there is none
 NO_TEMPERATURE = 1 << 17
 SAVED_DAMAGED = 1 << 18  # the saved alignment could not be read
 ALIGNED = 1 << 19
+RECORDING = 1 << 20
 
 # A board is ready while it has none of these flags, and TILT_SD is under READY_SD, which is 5°.
 _FAULTS = GYRO_CLIPPED | ACCEL_CLIPPED | GAP | GYRO_DEAD | ACCEL_DEAD | MAG_DEAD | NO_IMU | PASSED_OVER | SAVED_DAMAGED
@@ -85,6 +86,7 @@ STATUS_NAMES = (
     "no_temperature",
     "saved_damaged",
     "aligned",
+    "recording",
 )
 
 

@@ -33,16 +33,23 @@ WRITE = 0x43
 COMMIT = 0x44
 ROLLBACK = 0x45
 STEP = 0x46
+START = 0x47  # this and those that follow are about recordings
+STOP = 0x48
+LIST = 0x49
+FETCH = 0x4A
+REMOVE = 0x4B
 
 # Replies, which repeat the request's tag.
 DONE = 0x60
 ABOUT = 0x61
 STEPPED = 0x62
+RECORDER = 0x63
 
 # Streams.
 SAMPLE = 0x70
 ATTITUDE = 0x71
 END = 0x72
+PIECE = 0x73
 
 # Words of the stamp that opens a streamed message.
 SEQUENCE = 0
@@ -54,6 +61,7 @@ COUNT_MASK = 0x3FFFFFFF  # counters and checksums stay small integers on the boa
 # Bits of LISTEN's streams.
 SAMPLES = 1
 ATTITUDES = 2
+PIECES = 8  # of the stretch of a recording that the last FETCH named
 
 # Sources of READ.
 TABLES = 0  # the active slot's image and label, as they were read from flash
@@ -67,3 +75,4 @@ OTHER_FORMAT = 3
 OTHER_SENSORS = 4
 STORAGE_FAILED = 5
 NO_MEMORY = 6
+REFUSED = 7  # the tail says why

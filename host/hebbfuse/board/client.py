@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
-from hebbfuse.board import flashing, telemetry
+from hebbfuse.board import flashing, recorder, telemetry
 from hebbfuse.board.connection import Connection, LinkLost, find_port, is_terminal_window, open_port
 from hebbfuse.board.info import Info, read_info, time_s
 from hebbfuse.board.telemetry import SampleBatch, Telemetry
@@ -15,6 +15,7 @@ from hebbfuse.model import Model
 from hebbfuse_protocol import wire
 
 if TYPE_CHECKING:
+    from hebbfuse.board.pulling import Pulled
     from hebbfuse.board.recording import RecordingProgress
     from hebbfuse.board.selftest import SelfTest
 
@@ -124,6 +125,27 @@ class Board:
         from hebbfuse.board.recording import record
 
         return record(self.samples(), path, seconds, watch)
+
+    def start_recording(self, seconds: float = float("inf"), at_power_up: bool = False) -> recorder.RecorderState:
+        """Have the board record into its own store, from now on or from its next power-up."""
+        self._check_sampling(self.info())
+        return recorder.start(self.connection, seconds, at_power_up)
+
+    def stop_recording(self) -> recorder.RecorderState:
+        """End the board's own recording, and cancel one that waits for a power-up."""
+        return recorder.stop(self.connection, disarm=True)
+
+    def recorder_state(self) -> recorder.RecorderState:
+        """What the board is recording, and what it holds."""
+        return recorder.read_state(self.connection)
+
+    def pull(
+        self, path: PathLike, number: int | None = None, keep: bool = False, progress: flashing.Progress | None = None
+    ) -> "Pulled":
+        """Write the board's newest recording, or that of a number, as a log, and then remove it from the board."""
+        from hebbfuse.board.pulling import pull
+
+        return pull(self, path, number, keep, progress)
 
     def selftest(self) -> "SelfTest":
         """Compare the board's arithmetic with this computer's, and time it."""

@@ -129,7 +129,7 @@ def _joined(blocks: list[SampleBatch]) -> SampleBatch:
     arrays = {name: np.concatenate([getattr(log, name) for log in logs]) for name in ("t_s", "gyro", "accel", "mag")}
     extras = {name: np.concatenate([log.extras[name] for log in logs]) for name in logs[0].extras}
     log = replace(logs[0], extras=extras, **arrays)  # type: ignore[arg-type]
-    return SampleBatch(log, sum(block.lost for block in blocks), sum(block.clipped for block in blocks))
+    return SampleBatch(log, sum(block.lost for block in blocks))
 
 
 @contextmanager

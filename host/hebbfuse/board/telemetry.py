@@ -14,18 +14,11 @@ from hebbfuse.core.alignment import HALF_ROLL
 from hebbfuse.core.arrays import Floats, Vector, Words
 from hebbfuse.core.claims import leading_claim
 from hebbfuse.core.log import Log, Units
-from hebbfuse.model.quantiser import FULL_SCALE
-from hebbfuse_protocol import output, record, wire
+from hebbfuse.core.records import log_of_records, units_of_scales
+from hebbfuse_protocol import output, wire
 
 MOST_REPEATED = 3
 CLIPPED_COUNTS = 32700  # some chips stop just short of 16 bits
-# Each extra column's word in a record, and the counts in one of its units. A log's columns are fixed by its first
-# rows, and a speed may come only later, so every recording has them all.
-EXTRAS = {
-    "throttle": (record.THROTTLE, FULL_SCALE),
-    "temperature": (record.TEMPERATURE, 100),
-    "speed": (record.SPEED, 100),
-}
 
 
 @dataclass(frozen=True)
@@ -76,11 +69,15 @@ class Telemetry:
 
 @dataclass(frozen=True)
 class SampleBatch:
-    """Consecutive raw samples, with how many were `lost` on the way since the last, and how many are `clipped`."""
+    """Consecutive raw samples, with how many were `lost` on the way since the last."""
 
     log: Log
     lost: int
-    clipped: int
+
+    @property
+    def clipped(self) -> int:
+        """How many have the gyro or the accelerometer at full scale."""
+        return int((np.abs(np.c_[self.log.gyro, self.log.accel]).max(axis=1) >= CLIPPED_COUNTS).sum())
 
 
 def attitudes(connection: Connection, period_us: int, frame: str, model_frame: str) -> Generator[Telemetry, None, None]:
@@ -160,31 +157,17 @@ def samples(connection: Connection, info: Info) -> Generator[SampleBatch, None, 
 
 
 def _samples(messages: list[Message], lost: int, info: Info) -> SampleBatch:
-    words = np.array([message.record for message in messages], float)
-    gyro, accel, mag = (words[:, start : start + 3] for start in (record.GYRO, record.ACCEL, record.MAG))
-    extras = {
-        name: np.where(words[:, word] == record.ABSENT, np.nan, words[:, word] / one)
-        for name, (word, one) in EXTRAS.items()
-    }
-    log = Log(
-        t_s=np.array([time_s(message) for message in messages]),
-        gyro=gyro,
-        accel=accel,
-        mag=np.where(words[:, [record.FRESH]] != 0, mag, np.nan),
-        extras=extras,
-        units=_units(info),
-        sensors=info.sensors,
-        mag_sign_known=info.mag_sign_known,
+    t_s, words = [time_s(message) for message in messages], [message.record for message in messages]
+    return SampleBatch(
+        log_of_records(np.array(t_s), np.array(words), _units(info), info.sensors, info.mag_sign_known), lost
     )
-    return SampleBatch(log, lost, int((np.abs(np.c_[gyro, accel]).max(axis=1) >= CLIPPED_COUNTS).sum()))
 
 
 def _units(info: Info) -> Units:
     """Samples that no driver read are in the counts of the active model."""
     if not info.sensors and "quantiser" in info.label:
         return Units(*info.label["quantiser"]["count_si"])
-    gyro_nrad_s, accel_um_s2, mag_pt = info.scales
-    return Units(gyro_nrad_s / 1e9, accel_um_s2 / 1e6, mag_pt / 1e6 or None)
+    return units_of_scales(*info.scales)
 
 
 def _step(previous: int | None, counter: int) -> int:

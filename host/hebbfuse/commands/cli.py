@@ -20,6 +20,7 @@ COMMANDS = {
     "convert": "write any supported log as hebbfuse's CSV",
     "install": "put the firmware on a MicroPython board",
     "record": "record raw samples from a board",
+    "pull": "fetch a recording that the board made by itself",
     "flash": "upload a model's tables to a board",
     "monitor": "watch a board's attitude live",
     "info": "show a board's firmware, sensors and model",

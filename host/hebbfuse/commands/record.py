@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from hebbfuse.commands import board_options
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
+from hebbfuse.io.files import check_table_output
 
 if TYPE_CHECKING:
     from hebbfuse.board.recording import RecordingProgress
@@ -19,25 +19,72 @@ LINE_EVERY_S = 10.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="LOG", help="the CSV file to write")
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long (default: at Ctrl-C)")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("-o", "--output", type=Path, metavar="LOG", help="record over the cable into this CSV file")
+    what.add_argument("--on-board", action="store_true", help="record into the board's flash or SD card, and return")
+    what.add_argument("--stop", action="store_true", help="end or cancel a recording on the board")
+    parser.add_argument("--at-power-up", action="store_true", help="start on the board at its next power-up, not now")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long (default: no limit)")
     parser.add_argument("--overwrite", action="store_true", help="replace LOG if it exists")
     board_options.add(parser)
+    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.board import Board
+    if args.at_power_up and (args.output or args.stop):
+        args.refuse("--at-power-up goes with --on-board; `hebbfuse pull -o LOG` fetches the log afterwards")
+    if args.stop:
+        _stop(args)
+    elif args.on_board or args.at_power_up:
+        _start(args)
+    elif args.output:
+        _record(args)
+    else:
+        args.refuse("give -o LOG to record over the cable, or --on-board")
 
-    check_output(args.output)
+
+def check_log_output(args: argparse.Namespace) -> None:
+    check_table_output(args.output)
     if args.output.is_file() and args.output.stat().st_size and not args.overwrite:
         raise HebbfuseError(f"{args.output} exists, and a recording cannot be made again; rename it or add --overwrite")
+
+
+def say_recorded(path: Path, recording: "RecordingProgress") -> None:
+    say(f"{path}: {recording}")
+    say(str(recording.coverage()))
+
+
+def _record(args: argparse.Namespace) -> None:
+    from hebbfuse.board import Board
+
+    check_log_output(args)
     with Board(args.port) as board, _display() as watch:
         recording = board.record(args.output, args.seconds, watch)
-    say(f"{args.output}: {recording}")
-    say(str(recording.coverage()))
+    say_recorded(args.output, recording)
     if recording.broken_by:
         raise HebbfuseError(f"{recording.broken_by}. Everything received is kept in {args.output}")
     note(f"Next: hebbfuse learn {args.output} -o MODEL")
+
+
+def _start(args: argparse.Namespace) -> None:
+    from hebbfuse.board import Board
+
+    with Board(args.port) as board:
+        state = board.start_recording(args.seconds, args.at_power_up)
+    where = f"to the board's {'SD card' if state.on_card else 'flash'} at {state.rate_hz:.0f} Hz"
+    say(f"a recording {where} starts at the next power-up" if args.at_power_up else f"recording {where}")
+    say(f"there is room for at least {state.room_s / 60:,.1f} minutes")
+    if not args.at_power_up:
+        note("It ends when the power goes. If the cable is the only supply, use --at-power-up.")
+    note("Afterwards: hebbfuse pull -o flight.csv")
+
+
+def _stop(args: argparse.Namespace) -> None:
+    from hebbfuse.board import Board
+
+    with Board(args.port) as board:
+        state = board.stop_recording()
+    say(f"the board is not recording, and holds {len(state.recordings) or 'none'} to pull")
 
 
 @contextmanager

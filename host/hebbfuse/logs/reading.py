@@ -22,6 +22,7 @@ from hebbfuse.logs.text import stream_table
 _HEAD_BYTES = 4096
 # The module under formats/, by how a file starts.
 _FORMATS = {
+    "recording": rb"hebbfuse recording \d",
     "px4": rb"ULog\x01\x12\x35",
     "ardupilot": rb"\xa3\x95\x80|FMT, ?128,",
     "ros": rb"#ROSBAG V|\x89MCAP|SQLite format 3\0",

@@ -1,5 +1,6 @@
 """The whole job on a virtual board: record, learn, flash, and fly again."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ TUMBLE_S = 25.0
 TRIAL_S = 40.0
 TELEMETRY_HZ = 25.0
 SPARE_S = 0.5  # the board starts a little way into a flight, which then repeats
+LOOK_S = 0.2
 COLOURS = {"before learning": "#d55e00", "after learning": "#0072b2"}
 
 
@@ -73,12 +75,14 @@ def run_demo(folder: PathLike, seed: int = 0, tell: Callable[[str], object] = la
     second = simulate(flaws=BADLY_BUILT, seconds=TRIAL_S, seed=2 * seed + 1, rate_hz=FLIGHT_RATE_HZ)
     tell("A simulated quadrotor: its compass is mounted askew, beside iron and the motors' wires.")
     with TemporaryDirectory() as flash:
-        with _board(first, flash) as board, atomic_path(folder / "flight.csv") as scratch:
-            tell(f"1. Recording {LEARNING_S:.0f} s from {board.info().sensors}: turned by hand, then flown")
-            recording = board.record(scratch, LEARNING_S - SPARE_S)
-            if recording.seconds < LEARNING_S - SPARE_S:
-                raise HebbfuseError(f"the recording stopped early: {recording.broken_by or 'interrupted'}")
-            tell(f"   {recording}")
+        with _board(first, flash) as board:
+            tell(
+                f"1. Recording {LEARNING_S:.0f} s on the board from {board.info().sensors}: turned by hand, then flown"
+            )
+            board.start_recording(LEARNING_S - SPARE_S)
+            while "recording" in board.info().flags:
+                time.sleep(LOOK_S)
+            tell(f"   Pulled {board.pull(folder / 'flight.csv').samples}")
         tell("2. Learning from that recording, with no truth and no settings")
         model = learn([read_log(folder / "flight.csv")])
         model.save(folder / "quadrotor.model")

@@ -1,0 +1,1 @@
+"""Recording on the board. None of this is loaded until it is used."""
