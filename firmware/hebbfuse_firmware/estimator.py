@@ -99,7 +99,7 @@ class Estimator:
         self.record[record.THROTTLE] = throttle_word(throttle)
 
     def refresh(self) -> None:
-        """Bring the diagnostic words of `output` up to date: those from CUE to MOTION_WEIGHT."""
+        """Bring the diagnostic words of `output` up to date: those from CUE to MOTION_WEIGHT, and from CHANNEL on."""
         kernel.refresh(self.state, self.image, self.record, self.output)
 
     @property

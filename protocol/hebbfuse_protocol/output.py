@@ -27,7 +27,11 @@ CLAIMS = 3  # it stays near, it travels, and it moves as its tables say
 ROLL = MOTION_WEIGHT + CLAIMS
 PITCH = ROLL + 1
 YAW = ROLL + 2
-OUTPUT_WORDS = ROLL + 3
+
+# Where the tables are being read, written on request.
+CHANNEL = ROLL + 3  # each of the 16 channels of `layout`, in its own unit
+CURVE_RATE = CHANNEL + 16  # x, y, z in the gyro's axes, after the gyro curves; over layout.CURVE_RATE_UNIT rad/s
+OUTPUT_WORDS = CURVE_RATE + 3
 
 QUATERNION_ONE = 1 << 15
 ANGLE_ONE = 1 << 14  # angle units in a radian

@@ -61,7 +61,10 @@ def _start_filter(s: ptr32, t: ptr32) -> None:
 def refresh(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     """Write the diagnostic outputs, and the motion for a host that has not asked for it at every step."""
     vehicle.write_motion(s, t, o)
+    for i in range(layout.CHANNELS):
+        o[output.CHANNEL + i] = s[at.CHANNEL + i]
     for i in range(3):
+        o[output.CURVE_RATE + i] = s[at.LAST_RATE + i] >> 11
         o[output.MOTION_WEIGHT + i] = s[at.CLAIMS + i * at.BLOCK_WORDS + at.WEIGHT]
         o[output.FIELD + i] = compass.inferred_reading(s, i) >> READING_SHIFT
     for i in range(2):
