@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hebbfuse.cuf import CausalUpdateFilter, Evidence
     from hebbfuse.learning import learn
     from hebbfuse.logs import from_arrays, read_log, stream_log, write_log
-    from hebbfuse.logs.attitude_csv import write_attitude
+    from hebbfuse.logs.attitude_file import write_attitude
     from hebbfuse.model import Model
     from hebbfuse.network import Network
     from hebbfuse.offline import smooth_attitude

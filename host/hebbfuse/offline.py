@@ -4,12 +4,12 @@ import numpy as np
 
 from hebbfuse.calibration import calibrate
 from hebbfuse.core import frames, rotations
+from hebbfuse.core.arrays import pieces
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.log import Log
 from hebbfuse.model import Model
 from hebbfuse.model.matching import check_match, require_type
 from hebbfuse.smoothing import smooth
-from hebbfuse.tracking import PIECE_ROWS
 from hebbfuse_protocol import output
 from hebbfuse_protocol.defaults import LOOK_AHEAD
 from hebbfuse_protocol.layout import DELAY_UNIT
@@ -25,6 +25,7 @@ def smooth_attitude(
     *,
     reversed_sensor: str | None = None,
     aligned: bool = False,
+    motion: bool = False,
 ) -> Attitude:
     """The best attitude at each row, using the whole log.
 
@@ -32,6 +33,7 @@ def smooth_attitude(
         model: gives the calibration; without one, the log calibrates itself.
         frame: "ned", "enu" or "nwu". By default the model's, or "ned" for a log that rests with z down, else "enu".
         hemisphere, reversed_sensor, aligned: as for `calibrate`; used only without a model.
+        motion: also give corrected rates and acceleration without gravity.
     """
     require_type(log, Log)
     if model is None:
@@ -44,8 +46,7 @@ def smooth_attitude(
         log = model.quantiser.in_learned_units(log)
     smoothed = smooth(log, calibration)
     quaternion = np.empty((len(log), 4))
-    for start in range(0, len(log), PIECE_ROWS):
-        rows = slice(start, start + PIECE_ROWS)
+    for rows in pieces(len(log)):
         ahead_rad = calibration.gyro.apply(log.gyro[rows]) * (LOOK_AHEAD / DELAY_UNIT)  # the gyro's delay, as on board
         ahead = rotations.multiply(smoothed.attitude[rows], rotations.from_rotvec(ahead_rad))
         quaternion[rows] = frames.from_enu(ahead, frame)
@@ -63,4 +64,6 @@ def smooth_attitude(
     tilt_deg, heading_deg = np.degrees(smoothed.tilt_spread_rad), np.degrees(smoothed.heading_spread_rad)
     if not smoothed.has_compass:
         heading_deg[:] = UNKNOWN_HEADING_DEG
-    return Attitude(log.t_s, quaternion, frame, tilt_deg, heading_deg, status)
+    rate, linear = smoothed.motion() if motion else (None, None)
+    noise = (calibration.gyro.noise, calibration.accel.noise)
+    return Attitude(log.t_s, quaternion, frame, tilt_deg, heading_deg, status, rate, linear, noise)

@@ -15,7 +15,7 @@ from hebbfuse.calibration.trajectory.start import begin
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.calibration.trajectory.unknowns import Constants
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Flags, Floats
+from hebbfuse.core.arrays import Flags, Floats, pieces
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
@@ -60,6 +60,16 @@ class Smoothed:
     def bias_rad_s(self) -> Floats:
         """(n, 3) what is left of the gyro's bias after calibration."""
         return self._track("bias")
+
+    def motion(self) -> tuple[Floats, Floats]:
+        """(n, 3) corrected rates in rad/s, and acceleration without gravity in m/s², in the gyro's axes."""
+        samples, gyro, accel = self._fit.samples, *map(self._fit.constants.sensor, ("gyro", "accel"))
+        rate, linear = gyro.apply(samples.gyro) - self.bias_rad_s, accel.apply(samples.accel)
+        for rows in pieces(len(rate)):
+            since = rotations.from_rotvec(rate[rows] * accel.delay_s)  # the turn since the force was sensed
+            gravity = rotations.unrotate(self.attitude[rows], [0.0, 0.0, GRAVITY_M_S2])
+            linear[rows] = rotations.unrotate(since, linear[rows]) - gravity
+        return rate, linear
 
     @property
     def velocity_m_s(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hebbfuse.core import frames, rotations
 from hebbfuse.core.alignment import choose_alignment
-from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.arrays import Floats, Words, pieces
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
@@ -18,7 +18,6 @@ from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output
 
-PIECE_ROWS = 8192  # keeps every scratch array in the processor's cache
 LARGEST = 1e12  # beyond any sensor's reading in any unit
 DEGREES = math.degrees(1 / output.ANGLE_ONE)
 
@@ -103,8 +102,7 @@ class Tracker:
         self.match.add(log)
         words = np.empty((len(log), output.CUE if self._motion else output.ATTITUDE_WORDS), np.int32)
         quaternion = np.empty((len(log), 4))
-        for start in range(0, len(log), PIECE_ROWS):
-            rows = slice(start, start + PIECE_ROWS)
+        for rows in pieces(len(log)):
             piece = log.rows(rows)
             records = self.model.quantiser.records(piece, self._last_t_s)
             self._last_t_s = piece.t_s[-1]
@@ -114,14 +112,19 @@ class Tracker:
         if self._motion:
             rate = words[:, output.RATE : output.RATE + 3] / output.RATE_ONE
             linear = words[:, output.LINEAR : output.LINEAR + 3] / output.ACCEL_ONE
+            linear[np.isnan(log.accel[:, 0])] = 0  # before the accelerometer's first sample, as when it is dead
         status = words[:, output.STATUS]
         tilt_sd_deg, heading_sd_deg = (
             words[:, at].astype(float) * DEGREES for at in (output.TILT_SD, output.HEADING_SD)
         )
-        attitude = Attitude(log.t_s, quaternion, self.frame, tilt_sd_deg, heading_sd_deg, status, rate, linear)
+        attitude = Attitude(
+            log.t_s, quaternion, self.frame, tilt_sd_deg, heading_sd_deg, status, rate, linear, self.model.noise
+        )
         if self._alignment:
             attitude = self._alignment.apply(attitude)
-        return replace(attitude, quaternion=self._zeroed(attitude.quaternion, status)) if self._zeroing else attitude
+        if self._zeroing:
+            attitude = replace(attitude, quaternion=self._zeroed(attitude.quaternion, status), heading_zeroed=True)
+        return attitude
 
     def _zeroed(self, quaternion: Floats, status: Words) -> Floats:
         turns = np.zeros((len(quaternion), 3))

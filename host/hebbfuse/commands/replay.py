@@ -4,37 +4,36 @@ import argparse
 from collections.abc import Iterator
 from itertools import chain
 
-from hebbfuse.commands import alignment_options, log_options
+from hebbfuse.commands import alignment_options, attitude_options, log_options
+from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note
-from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("log", metavar="LOG")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
+    attitude_options.add(parser)
     parser.add_argument("--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: the model's")
     parser.add_argument(
         "--declination", type=float, default=0.0, metavar="DEG", help="of magnetic north, east positive"
     )
     parser.add_argument("--zero-heading", action="store_true", help="count yaw from the heading at the start")
-    parser.add_argument("--motion", action="store_true", help="add corrected rates and acceleration without gravity")
     alignment_options.add(parser)
     log_options.add(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.core.attitude import Attitude
-    from hebbfuse.core.claims import ClaimTally
-    from hebbfuse.logs.attitude_csv import write_attitude
-    from hebbfuse.logs.held_rows import HeldRows
-    from hebbfuse.model import Model
-    from hebbfuse.model.file import is_model
-    from hebbfuse.model.matching import missing_inputs
-    from hebbfuse.tracking import Tracker
+    with loading():
+        from hebbfuse.core.attitude import Attitude
+        from hebbfuse.core.claims import ClaimTally
+        from hebbfuse.logs.held_rows import HeldRows
+        from hebbfuse.model import Model
+        from hebbfuse.model.file import is_model
+        from hebbfuse.model.matching import missing_inputs
+        from hebbfuse.tracking import Tracker
 
-    check_output(args.output, [args.model, args.log])
+    attitude_options.check(args)
     if is_model(args.log):
         raise HebbfuseError(f"{args.log} is a model; give the log after it: hebbfuse replay MODEL LOG -o OUT.csv")
     tracker = Tracker(
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         nose=args.nose,
         up=args.up,
         trim_deg=args.trim,
-        motion=args.motion,
+        motion=attitude_options.needs_motion(args),
     )
     pieces = log_options.stream(args, args.log)
     first = next(pieces)
@@ -61,6 +60,5 @@ def run(args: argparse.Namespace) -> None:
             yield attitude
         log_options.say_notes(args.log, tracker.match.finish())
 
-    rows = write_attitude(args.output, attitudes())
-    note(f"wrote {rows:,} rows to {args.output}, in the {tracker.frame.upper()} frame")
+    attitude_options.write(args, attitudes(), tracker.frame)
     note(str(tally))

@@ -2,17 +2,15 @@
 
 import argparse
 
-from hebbfuse.commands import alignment_options, log_options, sensor_options
+from hebbfuse.commands import alignment_options, attitude_options, log_options, sensor_options
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.io.console import note
-from hebbfuse.io.files import check_table_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", metavar="MODEL", help="without one, the log calibrates itself")
     parser.add_argument("log", metavar="LOG")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
+    attitude_options.add(parser)
     parser.add_argument(
         "--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: ned if z points down at rest, else enu"
     )
@@ -24,14 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with loading():
         from hebbfuse.core.alignment import choose_alignment, usual_up
-        from hebbfuse.logs.attitude_csv import write_attitude
         from hebbfuse.logs.held_rows import HeldRows
         from hebbfuse.model import Model
         from hebbfuse.model.file import is_model
         from hebbfuse.model.matching import check_match
         from hebbfuse.offline import smooth_attitude
 
-    check_table_output(args.output, filter(None, [args.model, args.log]))
+    attitude_options.check(args)
     if is_model(args.log):
         raise HebbfuseError(f"{args.log} is a model; give the log after it: hebbfuse smooth MODEL LOG -o OUT.csv")
     answers = sensor_options.keywords(args)
@@ -40,9 +37,8 @@ def run(args: argparse.Namespace) -> None:
     model = Model.load(args.model) if args.model else None
     log = log_options.read(args, args.log)
     log_options.say_notes(args.log, check_match(model, log) if model else ())
-    attitude = smooth_attitude(log, model, args.frame, **answers)
+    attitude = smooth_attitude(log, model, args.frame, motion=attitude_options.needs_motion(args), **answers)
     resting_up = model.up_axis if model else usual_up(attitude)
     if alignment := choose_alignment(args.nose, args.up, args.trim, attitude.frame, resting_up):
         attitude = alignment.apply(attitude)
-    rows = write_attitude(args.output, HeldRows(look_ahead=True).fill(attitude, log))
-    note(f"wrote {rows:,} rows to {args.output}, in the {attitude.frame.upper()} frame")
+    attitude_options.write(args, [HeldRows(look_ahead=True).fill(attitude, log)], attitude.frame)

@@ -50,18 +50,34 @@ class Alignment:
 
     def apply(self, attitude: Attitude) -> Attitude:
         """The same attitudes, rates and accelerations, in the vehicle's axes."""
-        turn = self._quaternion()
-        rate, linear = (
-            None if vectors is None else vectors @ rotations.to_matrix(turn)
-            for vectors in (attitude.rate_rad_s, attitude.linear_m_s2)
-        )
-        quaternion = rotations.multiply(attitude.quaternion, turn)
-        return replace(attitude, quaternion=quaternion, rate_rad_s=rate, linear_m_s2=linear)
+        return replace(_in_body_axes(attitude, self._quaternion()), aligned=True)
 
     def _quaternion(self) -> Floats:
         down = self.frame == "ned"
         turn = np.array(mounting.trimmed(mounting.square(self.nose, self.up), self.trim_deg, down))
         return rotations.multiply(turn, HALF_ROLL) if down else turn
+
+
+def _in_body_axes(attitude: Attitude, turn: Floats) -> Attitude:
+    """`turn` takes the new axes to the present ones."""
+    rate, linear = (
+        None if vectors is None else vectors @ rotations.to_matrix(turn)
+        for vectors in (attitude.rate_rad_s, attitude.linear_m_s2)
+    )
+    quaternion = rotations.multiply(attitude.quaternion, turn)
+    return replace(attitude, quaternion=quaternion, rate_rad_s=rate, linear_m_s2=linear)
+
+
+def in_enu(attitude: Attitude) -> Attitude:
+    """As if "enu" had been asked for: a vehicle's axes are forward, left and up, and a zeroed yaw stays zero."""
+    if attitude.frame == "enu":
+        return attitude
+    if attitude.aligned and attitude.frame == "ned":
+        attitude = _in_body_axes(attitude, HALF_ROLL)
+    quaternion = frames.to_enu(attitude.quaternion, attitude.frame)
+    if attitude.heading_zeroed:
+        quaternion = frames.from_enu(quaternion, "nwu")  # a quarter turn about the vertical
+    return replace(attitude, quaternion=quaternion, frame="enu")
 
 
 def choose_alignment(

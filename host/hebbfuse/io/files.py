@@ -15,9 +15,11 @@ PathLike = str | os.PathLike[str]
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OTHER_FORMATS = re.compile(
-    r"(?i)\.(mcap|bag|db3|ulg|bin|tlog|bbl|bfl|gcsv|g2o|hfm|tsv|xls[xmb]?|ods|jsonl?|ndjson|ya?ml|xml|html?|pdf|png"
-    r"|jpe?g|svg|kml|gpx|parquet|feather|arrow|h5|hdf5?|nc|mat|np[yz]|pkl|pickle|sqlite3?|db|zip|tar|tgz|7z|bz2|xz|zst)"
-    r"(\.gz)?$"
+    r"(?i)\.(mcap|(ros)?bag|db3|ulo?g|px4log|bin|[rt]log|bbl|bfl|gcsv|rrd|c3d|mf4|tdms|g2o|hfm"  # logs and models
+    r"|tsv|xls[xmb]?|ods|numbers|parquet|pq|feather|arrow|ipc|avro|orc|h5|hdf5?|nc|mat|np[yz]"  # tables
+    r"|(nd|geo)?json|jsonl|ya?ml|toml|xml|km[lz]|gpx|pkl|pickle|msgpack|cbor|pb|sqlite3?|(duck)?db"  # other data
+    r"|html?|pdf|docx?|png|jpe?g|gif|svg|mp4"  # pages and pictures
+    r"|zip|tar|tgz|7z|rar|bz2|xz|lz4|zstd?)(\.gz)?[. ]*$"  # Windows drops final dots and spaces
 )
 
 
@@ -36,10 +38,10 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
                 raise HebbfuseError(f"{place} is read-only; choose another output")
 
 
-def check_table_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """As `check_output` for a CSV file, whose name must not promise another format."""
-    if ending := _OTHER_FORMATS.search(os.fspath(path)):
-        raise HebbfuseError(f"this output is CSV and cannot be written as {ending[0]}; end its name in .csv or .csv.gz")
+def check_table_output(path: PathLike, inputs: Iterable[PathLike] = (), endings: str = ".csv or .csv.gz") -> None:
+    """As `check_output` for a CSV file, whose name must not promise another format. `endings` are those to suggest."""
+    if ending := _OTHER_FORMATS.search(Path(path).name):
+        raise HebbfuseError(f"this output cannot be written as {ending[0]}; end its name in {endings}")
     check_output(path, inputs)
 
 

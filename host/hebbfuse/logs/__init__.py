@@ -1,6 +1,6 @@
 """Reading the logs that people have, and writing hebbfuse's own."""
 
-from hebbfuse.logs.attitude_csv import write_attitude
+from hebbfuse.logs.attitude_file import write_attitude
 from hebbfuse.logs.in_memory import from_arrays
 from hebbfuse.logs.own_csv import LogWriter, write_log
 from hebbfuse.logs.reading import read_log, stream_log

@@ -12,9 +12,9 @@ from hebbfuse.io.files import PathLike
 from hebbfuse.io.tabular import write_text_table
 
 
-def write_attitude(path: PathLike, attitude: Attitude | Iterable[Attitude]) -> int:
-    """Write an attitude, or consecutive pieces of one, as CSV. Returns the count of rows."""
-    return write_text_table(path, map(_columns, [attitude] if isinstance(attitude, Attitude) else attitude))
+def write_csv(path: PathLike, attitudes: Iterable[Attitude]) -> int:
+    """Write the consecutive pieces of an attitude, and return the count of rows."""
+    return write_text_table(path, map(_columns, attitudes))
 
 
 def _columns(attitude: Attitude) -> dict[str, ArrayLike]:

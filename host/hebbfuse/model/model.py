@@ -86,6 +86,12 @@ class Model:
             raise HebbfuseError("a blank model has no calibration; make a model with `hebbfuse learn LOG -o MODEL`")
         return Calibration.from_dict(self.learned["calibration"])
 
+    @property
+    def noise(self) -> tuple[float, float]:
+        """The standard deviations of one gyro and one accelerometer reading, in rad/s and m/s²; 0 if not learned."""
+        stored = self.learned.get("calibration")
+        return (stored["gyro"]["noise"], stored["accel"]["noise"]) if stored else (0.0, 0.0)
+
     def describe(self) -> list[str]:
         """The verdict, the findings, the inferred links and the relations, in lines for a person."""
         return describe(self)

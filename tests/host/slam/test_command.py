@@ -13,7 +13,7 @@ from hebbfuse.commands.cli import main
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import FRAMES, from_enu
-from hebbfuse.logs.attitude_csv import write_attitude
+from hebbfuse.logs.attitude_file import write_attitude
 from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.slam.corners import CornerTracker
 from support.corridors import simulate_corridors
