@@ -28,6 +28,8 @@ REFUSALS = {
 def slot_body(model: Model, name: str, playback: bool = False) -> bytes:
     """The image, and a label that says how values become its counts and, for playback, which logs it suits."""
     label: dict[str, object] = {"name": name[:NAME_CHARS], "quantiser": asdict(model.quantiser)}
+    if model.up_axis == ("z" if model.frame == "ned" else "-z"):  # MAVLink needs to know which way is up
+        label["inverted"] = True
     if playback:
         label |= {"sensors": model.sensors, "compass": bool(model.image[layout.HAS_COMPASS])}
     text = json.dumps(label, separators=(",", ":")).encode()
