@@ -123,20 +123,21 @@ class Recorder:
                 self.finish(pages.TIME_UP if self.packer[packing.LEFT_S] < 0 else 0)
             return True
         if self.packer and not self.fusion.schedule[framing.PATIENCE_US] and self._unsaved():  # the IMU is silent
-            self.finish(0, SYNC_US)
+            self.unsynced_us += SYNC_US
+            self.finish(0)
         return False
 
     def _unsaved(self) -> bool:
         return not self.due and self.packer[packing.FILL] + self.unsynced_us > 0
 
-    def finish(self, ending: int, hurry_us: int = 0) -> None:
+    def finish(self, ending: int) -> None:
         """Finish the page, and with an ending the recording. The writing follows in later turns."""
         while self.due and self.packer:  # the loop has left no turn for the page before
             self.due = next(self.steps, False)
         if self.packer:
             self.pages_left -= 1
             self.ending = ending or (0 if self.pages_left else pages.STORE_FULL)
-            self.unsynced_us += hurry_us + seal(self.packer, self.page, self.sealed, self.ending)
+            self.unsynced_us += seal(self.packer, self.page, self.sealed, self.ending)
             self.due = True
             if self.ending:
                 self.packer = None

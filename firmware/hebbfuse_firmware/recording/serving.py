@@ -14,20 +14,27 @@ from hebbfuse_protocol import pages, wire
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
     from hebbfuse_firmware.link import Link
     from hebbfuse_firmware.recording.recorder import Recorder
 
 PIECES_A_TURN = 4
+turns = 0  # that this module has had
 
 
 def serve(link: Link, kind: int, words: array) -> None:
     """Answer with the recorder's state, or with the reason for a refusal."""
+    global turns
     port = link.port
     try:
         if not link.fusion:
             raise OSError("only a board that runs a `Fusion` on its sensors can record")
-        recorder = link.fusion.recorder
+        turns += 1
+        recorder: Any = turns > 1 and link.fusion.recorder
+        if turns <= 2:  # loading this module, and then the recorder, each take as long as an erase
+            link.request = kind
+            return
         if kind != wire.LIST and words[0] != recorder.tag:  # a repeat finds its work done
             _obey(link, recorder, kind, words)
             recorder.tag = words[0]

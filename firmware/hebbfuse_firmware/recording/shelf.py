@@ -6,7 +6,7 @@ import sys
 CARD = "/sd"
 FOLDER = "hebbfuse_recordings"  # of its own, so that the directory of the firmware and the tables is never rewritten
 SUFFIX = ".hfr"
-SPARE_BYTES = 48 * 1024  # stay free for the tables, an install, and the blocks that littlefs copies
+SPARE_BYTES = 32 * 1024  # stay free for the tables, the settings and the blocks that littlefs copies
 EINVAL = 22
 
 

@@ -10,7 +10,7 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol import wire
 
 LONGEST_S = 1_000_000
-HEAVY_ROW_BYTES = 20  # under heavy vibration, with a compass and a throttle
+HEAVY_ROW_BYTES = 18.5  # two for each axis, as under heavy vibration, with a compass and a throttle
 LOOK_S = 0.05
 STOP_S = 30.0
 
