@@ -124,6 +124,19 @@ def test_an_overflow_shows_in_the_update_that_meets_it(board, imu, rate_hz, paus
     assert fusion.ready
 
 
+@pytest.mark.parametrize("imu", ["MPU-6050", "MPU-6050 clone", "ICM-20602", "ICM-20948", "ICM-42688-P"])
+def test_a_program_that_always_outlasts_the_fifo_gets_a_sample_at_every_update(board, imu):
+    rig, Fusion = board(imu=imu, spi=False)
+    fusion = Fusion()
+    run(fusion, 10)
+    rig.source = lambda _t_us: (0.0, 0.0, 0.0, 0.0, 9.81, 0.0, 0.0, 20.0, -40.0, 25.0, 0.0)
+    for _ in range(3):
+        rig.clock.sleep_ms(700)
+        assert fusion.update() and "gap" in fusion.estimator.flags() and not fusion.sensors.waiting
+        assert list(fusion.estimator.record[record.GYRO : record.MAG]) == [0, 0, 0, 0, 2049, 0]
+    assert fusion.sensors.errors == 0
+
+
 def test_the_load_is_the_share_of_the_time_that_is_not_slept(board):
     rig, Fusion = board(rate_hz=1000)
     fusion = Fusion()

@@ -9,12 +9,11 @@ from hebbfuse_firmware.inputs import speed_word, throttle_word
 from hebbfuse_firmware.sensors.bus import fetch
 from hebbfuse_firmware.sensors.decoding import (
     BROKEN,
+    COUNT_READS,
     COUNT_REGISTER,
     FAILURES,
     FAULT,
     FLUSH,
-    FRAME,
-    FRAME_REGISTER,
     KEPT,
     STARTED,
     STRIKES,
@@ -40,7 +39,7 @@ class Sensors:
         scales: one count of the gyro in nrad/s, of the accelerometer in µm/s² and of the compass in pT.
         rate_hz: the IMU's nominal rate.
         timed: `read` gives the time step, from the IMU's period as the board's clock measures it.
-        waiting: the samples that the last `read` left in the IMU's FIFO. Read until there is none.
+        waiting: the samples that the last `read` left in the IMU's FIFO, and one more after an overflow. Read until 0.
         lost: 1 if samples are lost after those given so far. A later sample's time step will tell how many.
         errors: failed transfers, lost settings and silences so far.
     """
@@ -89,10 +88,13 @@ class Sensors:
             if w[FAILURES]:
                 f[BROKEN] = 1
             else:
-                fetch(cs, transfer, address, f[COUNT_REGISTER], count)
-                job = int(judge(fifo, count, now_us))
-                if job == FRAME:
-                    fetch(cs, transfer, address, f[FRAME_REGISTER], frame)
+                job, buffer, counts_left = f[COUNT_REGISTER], count, f[COUNT_READS]
+                while job > FAULT and counts_left >= 0:  # the count, then a frame: `fetch` is large, so it stands once
+                    fetch(cs, transfer, address, job, buffer)
+                    counts_left -= 1
+                    if not counts_left:
+                        job, buffer = int(judge(fifo, count, now_us)), frame
+                if job > FAULT:
                     sampled = True
                     if compass:
                         c, h = ptr32(compass), ptr32(held)
@@ -130,9 +132,7 @@ class Sensors:
 
     def _recover(self, sampled: bool) -> None:
         self.errors += 1
-        chip = self.compass if sampled else self.imu
-        if chip:
-            chip.fail()
+        (self.compass if sampled else self.imu).fail()
         if self.free_bus:
             self.free_bus()
 

@@ -1,6 +1,7 @@
 """The facts of each chip. docs/hardware.md gives their sources. This module is in memory only while probing.
 
 A step "6B=80+100" writes 0x80 to register 0x6B and waits 100 ms. (Text takes a fraction of the heap that tuples do.)
+Every name here stays in the heap for good, as does a text of up to ten characters.
 A sample's axes are right-handed. A compass inside an IMU is turned into the IMU's axes.
 """
 
@@ -56,7 +57,9 @@ class Imu(Facts):
 
     count: tuple[int, int, int]  # the FIFO count's register, its bits and overflow flags, and its units in a frame
     depth: tuple[int, int]  # the count from which samples may be lost, and the frames that are sound even then
-    smallest = 0  # the count at which it is full after all, on some chips with this identity
+    smallest = -1  # the count at which it is full after all, on some chips with this identity
+    newest = 0  # if an overflow spoils every frame: the first of the registers that hold the newest sample as one
+    count_reads = 1
     frame: tuple[int, int, int, int]  # its bytes, its register, and where the gyro's and accelerometer's values start
     marks = (0, 0)  # the bits of a frame's bytes 0 and 7 that identify it, and their value
 
@@ -118,7 +121,9 @@ class CorruptIst8310(Ist8310):
     revival = "0B=01+50"
 
 
-class CorruptIst8310AtSharedAddress(CorruptIst8310):
+class SharedIst8310(CorruptIst8310):
+    """The same, at the addresses that other compasses have too."""
+
     addresses = (0x0C, 0x0D)
 
 
@@ -232,6 +237,7 @@ class Icm45686(Imu):
         "1D=87 21=07 "  # both sensors into 2 KiB of FIFO, which stops when full
     )
     flush = "20=A0"
+    count_reads = 2  # the first can be stale (InvenSense's erratum AN-000364)
     check = (0x16, 0x04)
     data, temperature = 0x0C, (3200, 2500)
     count, depth, frame, marks = (0x12, 0xFFFF, 1), (126, 126), (16, 0x14, 7, 1), (0xF000, 0x6000)
@@ -252,11 +258,11 @@ class Mpu6050(Imu):
     setup = MPU_RESET + "68=07+100 " + MPU_SETTINGS  # the signal paths have their own reset
     on_i2c = "37=02+1 23=00 6A=04 6A=40 "  # join the auxiliary bus, where a compass may be, to the main one
     on_spi = "23=00 6A=14 6A=50 "  # I2C off
-    flush, repeated = "23=78", 4  # the FIFO's input is off while it is emptied
+    flush, repeated = "23=F8", 4  # the FIFO's input is off while it is emptied
     check = (0x1B, 0x18)
     data, big_endian, temperature = 0x41, True, (1205, 3653)
-    count, depth, frame = (0x72, 0xFFFF, 12), (996, 0), (12, 0x74, 6, 0)  # an overflow overwrites part of a frame
-    smallest = 512
+    count, depth, frame = (0x72, 0xFFFF, 14), (996, 1), (14, 0x74, 8, 0)
+    smallest, newest = 512, 0x3B  # an overflow overwrites part of a frame
 
 
 class Mpu6500(Mpu6050):
@@ -290,8 +296,7 @@ class Icm20602(Icm20689):
     setup = MPU_RESET + MPU_SETTINGS + "1D=0{1} 11=C9 "  # the last avoids a fault in the accelerometer's offset
     on_i2c = "23=00 6A=04 6A=40 "
     on_spi, flush = "70=40 " + on_i2c, "23=18"
-    count, depth, frame = (0x72, 0xFFFF, 14), (980, 0), (14, 0x74, 8, 0)
-    smallest = 0
+    depth, smallest = (980, 1), -1
 
 
 class Mpu9250(Mpu6500):
@@ -365,21 +370,18 @@ class Bmi270(Imu):
     count, depth, frame = (0x24, 0x3FFF, 12), (1992, 160), (12, 0x26, 0, 6)
 
 
-LSM_SETUP = (
-    "12=01+10 "  # reset
-    "12=44 "  # keep each value's bytes together, and step through the registers
-    "11={0}C "  # 2000 deg/s; the low-pass follows the rate
-    "10={0}6+100 "  # 16 g, the narrower low-pass
-)
-
-
 class Lsm6dso(Imu):
     name, scales, address = "LSM6DSO/DSOX", (1221730, 4786), 0x6A
-    identity = ((0x0F, 0x6C),)
+    identity: tuple[tuple[int, ...], ...] = ((0x0F, 0x6C),)
     rates = "104=4,21 208=5,29 416=6,31 833=7,39 1666=8,41"
-    setup = LSM_SETUP + "09={0}{0} "  # every sample into the FIFO
+    setup = (
+        "12=01+10 "  # reset
+        "12=44 "  # keep each value's bytes together, and step through the registers
+        "11={0}C "  # 2000 deg/s; the low-pass follows the rate
+        "10={0}6+100 "  # 16 g, the narrower low-pass
+    )
     on_spi = "13=04 "  # I2C off
-    flush, repeated = "0A=00 0A=01", 2  # it stops when full
+    flush, repeated = "09={0}{0} 0A=00 0A=01", 2  # every sample into the FIFO, which stops when full
     check = (0x12, 0x44)
     data, temperature = 0x20, (1600, 2500)
     count, depth, frame, marks = (0x3A, 0x63FF, 2), (500, 200), (14, 0x78, 1, 8), (0xF8F8, 0x0810)
@@ -387,24 +389,31 @@ class Lsm6dso(Imu):
 
 class Lsm6dsv(Lsm6dso):
     name = "LSM6DSV"
-    identity = ((0x0F, 0x70),)
+    identity: tuple[tuple[int, ...], ...] = ((0x0F, 0x70),)
     rates = "100=6,2 125=6,1 200=7,2 250=7,1 400=8,2 500=8,1 800=9,2 1000=9,1"
     setup = (
         "12=01+10 "  # reset
         "15=04 "  # 2000 deg/s; the low-pass follows the rate
         "17=03 18=08 "  # 16 g, low-pass at a quarter of the rate
         "62=0{1} 10=1{0} 11=1{0}+100 "  # a rate from one of the high-accuracy sets
-        "09={0}{0} "
     )
     on_spi = "03=01 "
     check = (0x15, 0x04)
     count, depth = (0x1B, 0x61FF, 2), (250, 100)
 
 
+class Lsm6dsv32x(Lsm6dsv):
+    """The same identity, but another code for each of the accelerometer's ranges, with a bit that is always set."""
+
+    name = "LSM6DSV32X"
+    identity = ((0x0F, 0x70), (0x17, 4, 5, 6, 7))
+    setup = Lsm6dsv.setup.replace("17=03 18=08", "17=06 18=08")
+
+
 class Lsm6ds3trc(Lsm6dso):
     name = "LSM6DS3TR-C/DSL"
     identity = ((0x0F, 0x6A),)
-    setup, flush = LSM_SETUP + "08=09 ", "0A=00 0A={1}"
+    flush = "08=09 0A=00 0A={1}"
     count, depth, frame, marks = (0x3A, 0x6FFF, 6), (1998, 300), (12, 0x3E, 0, 6), (0, 0)
 
 
@@ -417,9 +426,9 @@ class Lsm6ds3(Lsm6ds3trc):
 # In the order of probing. A register that is one chip's identity is data on another, so the safer tests come first;
 # and a separate compass, which can be kept away from the motors, comes before the one inside an IMU.
 IMUS: tuple[type[Imu], ...] = (Icm42688p, Mpu6050, Mpu6500, Mpu6500Clone, Mpu6050Clone, Icm20689, Icm20602, Mpu9250)
-IMUS += (Mpu9255, Icm45686, Icm20948, Lsm6dso, Lsm6dsv, Lsm6ds3trc, Lsm6ds3, Bmi270)
+IMUS += (Mpu9255, Icm45686, Icm20948, Lsm6dso, Lsm6dsv32x, Lsm6dsv, Lsm6ds3trc, Lsm6ds3, Bmi270)
 COMPASSES: tuple[type[Facts], ...] = (Qmc5883l, Qmc5883p, Ist8310, Hmc5883l, Lis3mdl, Mmc5603, CorruptIst8310)
-COMPASSES += (Ak09916, Ak8963, CorruptIst8310AtSharedAddress)
+COMPASSES += (Ak09916, Ak8963, SharedIst8310)
 
 # Chips that can be named but not driven: (name, first address, identity register, value).
 STRANGERS = (("BMI160", 0x68, 0x00, 0xD1), ("LSM9DS1", 0x6A, 0x0F, 0x68))

@@ -51,8 +51,10 @@ COUNT_REGISTER = FIFO.take()
 COUNT_MASK = FIFO.take()
 UNITS = FIFO.take()  # of the count, in a frame
 FULL = FIFO.take()  # from this count on, samples may have been lost
-KEEPS = FIFO.take()  # frames of a full FIFO that are sound
-SMALLEST = FIFO.take()  # the size that the FIFO may really have; 0 once it has held more
+KEEPS = FIFO.take()  # frames that are sound even then
+SMALLEST = FIFO.take()  # the size that the FIFO may really have; -1 once it has held more
+NEWEST_REGISTER = FIFO.take()  # where the one sound frame is, if an overflow spoils all those in the FIFO
+COUNT_READS = FIFO.take()
 FRAME_REGISTER = FIFO.take()
 GYRO_BYTE = FIFO.take()
 ACCEL_BYTE = FIFO.take()
@@ -77,7 +79,7 @@ UNBROKEN = FIFO.take()  # no sample has been lost since the last one given
 STARTED = FIFO.take()
 FIFO_WORDS = FIFO.size
 
-NOTHING, FRAME, FLUSH, FAULT = range(4)  # what `tally` finds to do
+NOTHING, FLUSH, FAULT = range(3)  # what `tally` finds to do, unless it gives the register of a frame to read
 
 
 @inline
@@ -137,40 +139,39 @@ def tally(f: ptr32, data: ptr8, now_us: int) -> int:
         return FAULT
     count &= f[COUNT_MASK]
     frames = count // f[UNITS]
-    if count >= f[FULL] and not f[KEPT]:
+    if (count >= f[FULL] or count == f[SMALLEST]) and not f[KEPT]:
         f[KEPT] = f[KEEPS] + 1
     if f[BROKEN] or f[KEPT] == 1 or (f[KEPT] and not frames):
         f[FLUSHES] += f[BROKEN]
         f[BROKEN], f[KEPT], f[RAGGED], f[UNBROKEN] = 0, 0, 0, 0
         f[HEARD_US], f[STAMP_US] = now_us, now_us
         return FLUSH
+    register = f[FRAME_REGISTER]
     if f[KEPT]:
         f[KEPT] -= 1
-        f[WAITING] = f[KEPT] - 1
+        f[WAITING] = f[KEPT]  # the last of them is the read that empties the FIFO
         f[STAMP_US] = (f[STAMP_US] + (f[PERIOD] >> PERIOD_BITS)) & TICKS_MASK
+        if f[NEWEST_REGISTER]:
+            register, f[STAMP_US], f[UNBROKEN] = f[NEWEST_REGISTER], now_us, 0
     else:
         elapsed_us = (now_us - f[HEARD_US]) & TICKS_MASK
         if not frames:
             return FAULT if elapsed_us > SILENCE_US else NOTHING
         if count != frames * f[UNITS] and not f[MARK_MASK]:  # the chip is in mid-write, or else bytes were lost
             f[RAGGED] += 1
-            if count == f[SMALLEST]:  # as a full FIFO of that size shows
-                f[UNBROKEN] = 0
             if f[RAGGED] >= STRIKES:
                 f[BROKEN] = 1
             return NOTHING
         if count > f[SMALLEST]:
-            f[SMALLEST] = 0
-        elif (
-            count + 2 * f[UNITS] > f[SMALLEST]
-        ):  # it might overflow before the frame is read; the next counts will tell
-            return NOTHING
+            f[SMALLEST] = -1
+        elif count + 2 * f[UNITS] > f[SMALLEST]:
+            return NOTHING  # it might overflow before the frame is read; the next counts will tell
         if f[UNBROKEN]:
             _measure_period(f, elapsed_us, frames - f[WAITING])
         f[RAGGED], f[HEARD_US], f[WAITING] = 0, now_us, frames - 1
         f[STAMP_US] = (now_us - (((frames - 1) * f[PERIOD]) >> PERIOD_BITS)) & TICKS_MASK
     f[BROKEN] = 1  # until the frame has been read whole
-    return FRAME
+    return register
 
 
 @inline

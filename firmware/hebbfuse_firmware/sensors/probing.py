@@ -5,6 +5,7 @@ No chip is written to before it has been identified, but see `Facts.revival`.
 
 from __future__ import annotations
 
+import sys
 from array import array
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RATE_HZ = 200
 POWER_UP_MS = 100
+ESP32_BUS_HZ = 80_000_000
 BANK = 0x7F  # the ICM-20948's, and the one register that all its banks share
 
 
@@ -57,6 +59,8 @@ def from_buses(i2c: Any, spi: Any, cs: Any, adc: Any, free_bus: Any, rate_hz: fl
     port = imu.port
     if rate_hz and not port.acknowledges:
         port.data_hz = 1_000_000 * kinds[0].spi_mhz
+        if sys.platform == "esp32":  # it would take the nearest of its speeds, though that be the faster
+            port.data_hz = ESP32_BUS_HZ // -(-ESP32_BUS_HZ // port.data_hz)
         port.pace(port.data_hz)
     sensors = Sensors()
     sensors.imu, sensors.compass, sensors.free_bus = imu, compass, free_bus
@@ -96,7 +100,7 @@ class Search:
             if not self._find_imu():
                 raise OSError("; ".join(["no supported IMU found"] + (notes or self._strangers()) + self._scan()))
         imu = self.kinds[0]
-        if not self._find_compass(imu, self.chips[0].port):
+        if not self._find_compass(imu):
             if imu.inside:
                 notes.append(f"the {imu.inside.name} that an {imu.name} should hold does not work")
             notes += self._scan()
@@ -123,7 +127,8 @@ class Search:
                         return True
         return False
 
-    def _find_compass(self, imu: Any, imu_port: Any) -> bool:
+    def _find_compass(self, imu: Any) -> bool:
+        imu_port = self.chips[0].port
         for kind in COMPASSES:
             ports = self._i2c_ports(kind.addresses)
             if kind is imu.inside and not imu_port.acknowledges:

@@ -32,16 +32,18 @@ class SpiPort(Port):
         return value
 
     def write(self, register: int, values: bytes | bytearray) -> None:
-        cs = self.cs
         self.command[0] = register
-        cs(1)
         self.pace(SPI_HZ)
-        cs(0)
+        self.cs(0)
         self.spi.write(self.command)
         self.spi.write(values)
-        cs(1)
         self.pace(self.data_hz)
 
     def pace(self, hz: int) -> None:
+        """Deselect the chip and set the speed. A byte to no chip then takes the clock line to its idle level: after
+        `init`, an ESP32 or RP2040 may leave it low, and the chip would take its rise for a bit.
+        """
+        self.cs(1)
         if self.data_hz:
             self.spi.init(baudrate=hz)
+        self.spi.write(self.command)

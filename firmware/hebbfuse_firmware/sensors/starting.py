@@ -31,7 +31,7 @@ def choose_rate(imu: Any, port: Port, wanted_hz: float) -> tuple[int, list[str]]
     """The nearest rate that the chip and its bus can carry, if that is within a quarter, and its settings."""
     settings = dict([word.split("=") for word in imu.rates.split()])
     rates = sorted([hz for hz in map(int, settings) if hz <= I2C_FASTEST_HZ or not port.acknowledges])
-    nearest = min(rates, key=lambda hz: abs(hz - wanted_hz))
+    nearest = min([(abs(hz - wanted_hz), hz) for hz in rates])[1]
     if not 4 * abs(nearest - wanted_hz) <= nearest:
         raise ValueError(f"the {imu.name} {port.where} cannot give {wanted_hz} Hz; its rates are {str(rates)[1:-1]} Hz")
     return nearest, settings[str(nearest)].split(",")
@@ -51,7 +51,7 @@ def write_steps(port: Port, text: str) -> None:
 def start_chip(facts: Any, port: Port, steps: str, held: array) -> Chip:
     """Raises OSError unless the chip keeps its settings and gives a sample."""
     script = b"".join(parse_steps(steps))
-    chip = Chip(port, script, _chip_words(facts, port, len(script)))
+    chip = Chip(port, script, _words(facts, port, script))
     if facts.needs_image:
         from hebbfuse_firmware.sensors.bmi270 import writer
 
@@ -69,21 +69,23 @@ def start_fifo(imu: Any, port: Port, rate_hz: int) -> tuple[array, bytearray, by
     """The FIFO's words, and buffers for its count and for a frame. Raises OSError if it stays empty."""
     count, lead, high = bytearray(port.lead + 2), port.lead, int(not imu.big_endian)
     sleep_ms(FIRST_FRAME_MS)
-    port.read(port.address, imu.count[0], count)
+    for _ in range(imu.count_reads):
+        port.read(port.address, imu.count[0], count)
     if not (count[lead + high] << 8 | count[lead + 1 - high]) & imu.count[1]:
         raise OSError("no samples")
     period = int((1_000_000 << PERIOD_BITS) / rate_hz)
     # It starts out broken, so that the first read throws away what has piled up since now.
-    words = imu.count + imu.depth + (imu.smallest,) + imu.frame[1:] + imu.marks + (lead, high, period, FIRST_WEIGHT, 1)
+    words = imu.count + imu.depth + (imu.smallest, imu.newest, imu.count_reads) + imu.frame[1:] + imu.marks
+    words += (lead, high, period, FIRST_WEIGHT, 1)
     return array("i", words + (0,) * (FIFO_WORDS - len(words))), count, bytearray(lead + imu.frame[0])
 
 
-def _chip_words(facts: Any, port: Port, script_bytes: int) -> array:
-    gains = _factory_gains(port, *facts.fuse) if facts.fuse else [1 << GAIN_BITS] * 3
+def _words(facts: Any, port: Port, script: bytes) -> array:
+    gains = _gains(port, *facts.fuse) if facts.fuse else [1 << GAIN_BITS] * 3
     ready = facts.status[1] if port.shows_ready else 0
     watched = facts.triggered or not port.shows_ready
     last = port.lead + 2 * len(facts.layout) + facts.trailer - 1
-    words = [0, 0, script_bytes, 1, 0, facts.status[0], ready, facts.data, facts.check[0], facts.check[1], watched]
+    words = [0, 0, len(script), 1, 0, facts.status[0], ready, facts.data, facts.check[0], facts.check[1], watched]
     words += [3 * facts.repeated, facts.triggered, facts.rest_us, facts.overflow, last, facts.last_overflow]
     words += [facts.void, facts.sign]
     for index, word in enumerate(facts.layout):
@@ -94,7 +96,8 @@ def _chip_words(facts: Any, port: Port, script_bytes: int) -> array:
     return array("i", words)
 
 
-def _factory_gains(port: Port, steps: str, first: int) -> list[int]:
+def _gains(port: Port, steps: str, first: int) -> list[int]:
+    """The factory's, from the chip's fuses."""
     write_steps(port, steps)
     trims = bytearray(port.lead + 3)
     port.read(port.address, first, trims)

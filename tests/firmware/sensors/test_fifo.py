@@ -10,7 +10,7 @@ from hebbfuse.sim.chips import bench
 from hebbfuse_protocol.record import ACCEL, DT_US, FRESH, GYRO, MAG
 from support.sensor_rig import Rig
 
-SHALLOW = ("ICM-20948", "MPU-6050 clone")  # 512 bytes of FIFO
+SHALLOW = {"ICM-20948": 35, "MPU-6050 clone": 33}  # the milliseconds that 512 bytes of FIFO cover at full rate
 COUNTED_US = 50
 RELEASED = {  # what 0.1.0 gave
     "ICM-42688-P": ("ICM-42688-P", 1065264, 4788, 200),
@@ -85,7 +85,7 @@ def test_a_relayed_compass_works_at_any_rate(imu, rate_hz):
 @pytest.mark.parametrize("spi", [False, True])
 @pytest.mark.parametrize("imu", bench.IMUS)
 def test_a_pause_at_full_rate_loses_no_sample(imu, spi):
-    rig, pause_ms = stamped(imu, spi=spi), 35 if imu in SHALLOW else 50
+    rig, pause_ms = stamped(imu, spi=spi), SHALLOW.get(imu, 50)
     rows = rig.run(10)
     rig.clock.sleep_ms(pause_ms)
     assert rig.sensors.timed and rig.sensors.read(rig.record)
@@ -105,7 +105,7 @@ def test_an_overflow_is_one_gap_of_the_right_length(imu):
     assert given_us.sum() == pytest.approx(true_us.sum(), abs=2 * period_us) and rig.sensors.errors == 0
 
 
-@pytest.mark.parametrize("imu, pauses_ms", [("MPU-6050 clone", range(39, 45)), ("MPU-6500", (41, 42, *range(81, 88)))])
+@pytest.mark.parametrize("imu, pauses_ms", [("MPU-6050 clone", range(33, 39)), ("MPU-6500", (35, 36, *range(70, 76)))])
 def test_a_fifo_that_overflows_between_its_count_and_its_frame_gives_no_misaligned_sample(imu, pauses_ms):
     for pause_ms in pauses_ms:
         rig = stamped(imu, None)
@@ -120,7 +120,7 @@ def test_a_fifo_that_overflows_between_its_count_and_its_frame_gives_no_misalign
         rig.machine.imu.read = slow_read
         true_us, given_us = steps_us(rows + rig.run(pause_ms, 1000 * pause_ms) + rig.run(10))
         assert given_us.sum() == pytest.approx(true_us.sum(), abs=2000)
-        assert true_us.max() <= 1000 + COUNTED_US or pause_ms > 42 or imu in SHALLOW
+        assert true_us.max() <= 1000 + COUNTED_US or pause_ms > 36 or imu in SHALLOW
 
 
 def test_a_shallow_fifo_that_stops_keeps_the_start_of_a_pause():

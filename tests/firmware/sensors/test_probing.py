@@ -8,7 +8,9 @@ import pytest
 from hebbfuse.board.wiring import PRESETS, choose
 from hebbfuse.sim.chips import bench
 from hebbfuse.sim.chips.device import Device
-from hebbfuse_protocol.record import FRESH, STANDARD_MAG_PT
+from hebbfuse.sim.chips.machine import MachineModule
+from hebbfuse.sim.chips.st import Lsm6dsv32x
+from hebbfuse_protocol.record import ACCEL, FRESH, MAG, STANDARD_MAG_PT
 from support.sensor_rig import Rig, turning
 
 
@@ -136,6 +138,34 @@ def test_a_users_own_spi_bus_is_sped_up_only_if_a_rate_is_asked_for():
     buses = {"spi": machine.SPI(0, baudrate=500_000), "cs": machine.Pin(17, machine.Pin.OUT, value=1)}
     assert rig.load().probe(**buses).rate_hz == 200 and machine.spi.hz == 500_000
     assert rig.load().probe(**buses, rate_hz=1000).rate_hz == 1000 and machine.spi.hz == 24_000_000
+
+
+def test_no_chip_is_selected_while_the_clock_line_may_be_low():
+    """On an ESP32 or RP2040 it first goes to its idle level with a transfer."""
+    rig = Rig(spi=True, rate_hz=1000)
+    spi, events = rig.machine.spi, ["init"]
+    init, exchange = spi.init, spi.exchange
+    spi.init = lambda baudrate: events.append("init") or init(baudrate=baudrate)
+    spi.exchange = lambda sent: events.append("chip" if spi.selected else "idle") or exchange(sent)
+    rig.open()
+    assert rig.run_faults() and events.count("init") > 10
+    assert ("init", "chip") not in itertools.pairwise(events)
+
+
+@pytest.mark.parametrize("imu, hz", [("ICM-42688-P", 20_000_000), ("ICM-20948", 6_666_666), ("LSM6DSO", 10_000_000)])
+def test_an_esp32_is_asked_for_a_speed_that_it_has_and_the_chip_takes(imu, hz, monkeypatch):
+    monkeypatch.setattr("sys.platform", "esp32")
+    rig = Rig(imu, spi=True)
+    rig.open()
+    assert rig.machine.spi.hz == hz
+
+
+def test_an_lsm6dsv32x_is_told_from_an_lsm6dsv_at_every_start():
+    rig, plain = Rig("LSM6DSV", None), Rig("LSM6DSV", None)
+    rig.machine = MachineModule(rig.clock.now_us, rig.source, Lsm6dsv32x(rig.source), None)
+    for _ in range(2):
+        assert rig.open().description.startswith("LSM6DSV32X") and plain.open().description.startswith("LSM6DSV ")
+        assert rig.run(20)[-1][ACCEL:MAG] == plain.run(20)[-1][ACCEL:MAG] and rig.machine.broken_rules() == []
 
 
 @pytest.mark.parametrize("identity, name", [(0x72, "MPU-6050 clone"), (0x98, "ICM-20689"), (0x74, "MPU-6500 clone")])

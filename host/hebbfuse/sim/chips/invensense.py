@@ -74,7 +74,10 @@ class Icm42688p(ImuModel):
 
 
 class Icm45686(ImuModel):
-    """Little-endian. Its filters are in indirect registers, which `indirect` holds by address."""
+    """Little-endian. Its filters are in indirect registers, which `indirect` holds by address.
+
+    A read of the FIFO's count can give a stale one; here it always gives the count at the read before.
+    """
 
     name, address = "ICM-45686", 0x68
     defaults = ((0x16, 0x80), (0x1B, 0x06), (0x1C, 0x06), (0x20, 0x20), (0x72, 0xE9), (0x7F, 0x01))
@@ -85,9 +88,11 @@ class Icm45686(ImuModel):
     def restore(self) -> None:
         super().restore()
         self.indirect: dict[int, int] = {}
+        self.latched = 0
 
     def count(self) -> tuple[str, int]:
-        return "<", len(self.fifo) // 16
+        stale, self.latched = self.latched, len(self.fifo) // 16
+        return "<", stale
 
     def stored(self, register: int, value: int) -> None:
         registers = self.registers

@@ -14,7 +14,7 @@ class Lsm6dso(ImuModel):
     """Also the LSM6DSOX. Its FIFO holds words of a tag and three values. Reading data clears its "ready" bit."""
 
     name, address = "LSM6DSO", 0x6A
-    defaults = ((0x0F, 0x6C), (0x12, 0x04))
+    defaults: tuple[tuple[int, int], ...] = ((0x0F, 0x6C), (0x12, 0x04))
     writable = tuple(range(0x06, 0x0B)) + tuple(range(0x10, 0x1A))
     i2c_off = (0x13, 0x04)
     power_up_us, reset_us = 35_000, 50
@@ -81,7 +81,7 @@ class Lsm6dso(ImuModel):
 
 class Lsm6dsv(Lsm6dso):
     name = "LSM6DSV"
-    defaults = ((0x0F, 0x70), (0x12, 0x44))
+    defaults: tuple[tuple[int, int], ...] = ((0x0F, 0x70), (0x12, 0x44))
     writable = Lsm6dso.writable + (0x03, 0x62)  # noqa: RUF005
     i2c_off = (0x03, 0x01)
     count_register, fifo_bytes = 0x1B, 256 * 7
@@ -96,6 +96,22 @@ class Lsm6dsv(Lsm6dso):
 
     def steps(self) -> tuple[float, float]:
         return 4.375 * (1 << (self.registers[0x15] & 7)), 0.061 * (1 << (self.registers[0x17] & 3))
+
+
+class Lsm6dsv32x(Lsm6dsv):
+    """Each code of the accelerometer's range means twice as much, and the bit above it must stay set."""
+
+    name = "LSM6DSV32X"
+    defaults = Lsm6dsv.defaults + ((0x17, 0x04),)  # noqa: RUF005
+
+    def stored(self, register: int, value: int) -> None:
+        super().stored(register, value)
+        if not self.registers[0x17] & 0x04:
+            self.complain("bit 2 of register 0x17 must stay set")
+
+    def steps(self) -> tuple[float, float]:
+        gyro_step, accel_step = super().steps()
+        return gyro_step, 2 * accel_step
 
 
 class Lsm6ds3trc(Lsm6dso):
