@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from utime import sleep_us, ticks_us
 from hebbfuse_firmware import framing, unload
 from hebbfuse_firmware.framing import SECOND_US, TICKS_MASK, advance, pause
 from hebbfuse_firmware.kernel import step  # needs one large block, so it loads before probing breaks up the heap
-from hebbfuse_firmware.store import SETTINGS_FILE, SETTINGS_VERSION, Store
+from hebbfuse_firmware.store import ARMED_FILE, SETTINGS_FILE, SETTINGS_VERSION, Store
 from hebbfuse_firmware.viper import inline
 from hebbfuse_protocol.output import GAP, NO_IMU, STATUS
 from hebbfuse_protocol.wire import INDEX, SAMPLES
@@ -20,20 +21,26 @@ POLL_DELAY_US = 2500
 UNKNOWN_RATE_HZ = 1000  # how often to look, for a driver that states no rate
 
 
+def _settings() -> dict[str, Any]:
+    """What `hebbfuse install` wrote, or nothing if that is not usable."""
+    try:
+        with open(SETTINGS_FILE) as file:
+            settings = json.load(file)
+        if settings["version"] == SETTINGS_VERSION and settings["rate_hz"] and isinstance(settings["wiring"], dict):
+            return settings
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return {}
+
+
 def installed_sensors(rate_hz: float | None = None) -> Any:
     """The chips on the bus and pins that `hebbfuse install` was given, by default at its rate."""
     from hebbfuse_firmware.sensors import open_sensors
 
-    try:
-        with open(SETTINGS_FILE) as file:
-            settings = json.load(file)
-        wiring = settings["wiring"] if settings["version"] == SETTINGS_VERSION else None
-        installed_hz = settings["rate_hz"]
-    except (OSError, ValueError, KeyError, TypeError):
-        wiring = None
-    if not isinstance(wiring, dict):
+    settings = _settings()
+    if not settings:
         raise OSError(SETTINGS_FILE + " is missing, damaged or of another version; run hebbfuse install")
-    sensors = open_sensors(wiring, installed_hz if rate_hz is None else rate_hz)
+    sensors = open_sensors(settings["wiring"], settings["rate_hz"] if rate_hz is None else rate_hz)
     gc.collect()
     return sensors
 
@@ -92,8 +99,17 @@ class Fusion:
             from hebbfuse_firmware.link import Link
 
             self.link = Link(self.estimator, store, sensors)
+            self.link.fusion = self
         self.schedule = self.link.schedule if link else zeros(framing.SCHEDULE_WORDS)
         self.schedule[framing.SEEN] = -2  # no sample's number, so that the first look starts the clocks
+        uart = _settings().get("uart")
+        if uart:
+            from hebbfuse_firmware.uart import attach
+
+            attach(self, store, uart)
+        self._recorder: Any = None
+        if ARMED_FILE in os.listdir():
+            self.recorder.power_up()
 
     def wait(self) -> bool:
         """Sleep until there is a new sample, and fuse it. False once the IMU has fallen silent."""
@@ -133,6 +149,15 @@ class Fusion:
         """The share of the last quarter second that went into `update`, or that `wait` did not sleep."""
         return self.schedule[framing.LOAD] // 10
 
+    @property
+    def recorder(self) -> Any:
+        """Records on the board: `start(seconds)`, `stop()` and `running`. The first use loads it."""
+        if not self._recorder:
+            from hebbfuse_firmware.recording.recorder import Recorder
+
+            self._recorder = Recorder(self)
+        return self._recorder
+
     def _catch_up(self) -> None:
         """Fuse all that waits in the FIFO. The host's requests wait, and its samples stop if they keep it full."""
         batch = self.source.waiting + 1
@@ -140,7 +165,7 @@ class Fusion:
         habitual = self.schedule[INDEX] == self.schedule[framing.CAUGHT_UP]
         while True:
             self.estimator.step()
-            later |= advance(self.schedule, self.estimator.record)
+            later |= self.advance(self.schedule, self.estimator.record)
             if later & streams:  # which only a link asks for
                 self.link.attend(SAMPLES)
             later &= ~SAMPLES
