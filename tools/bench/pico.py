@@ -16,7 +16,7 @@ from hebbfuse.board import Board, installer, wiring
 from hebbfuse.board.flashing import slot_body
 from hebbfuse.board.raw_repl import raw_repl
 from hebbfuse.board.stored import slot_file
-from hebbfuse.sim.flight import simulate
+from hebbfuse.sim.flight import Flight, simulate
 from hebbfuse.sim.pico.board import Counts, EmulatedPico
 from hebbfuse.sim.scene import FLIGHT_RATE_HZ, Chips
 from hebbfuse.sim.virtual import write_files
@@ -91,14 +91,22 @@ times += [timed(update), timed(floats)]
 
 
 @contextmanager
-def running(main: str = CONTROLLER, rate_hz: int = 1000, spi: bool = True, boot: str = "") -> Iterator[EmulatedPico]:
+def running(
+    main: str = CONTROLLER,
+    rate_hz: int = 1000,
+    spi: bool = True,
+    boot: str = "",
+    flight: Flight | None = None,
+    folder: Path | None = None,
+) -> Iterator[EmulatedPico]:
     """A board with this program, and the model in both slots."""
     body = slot_body(heavy_model(), "a model with a name of a usual length")
     files = {"hebbfuse.a": slot_file(1, body), "hebbfuse.b": slot_file(2, body), "boot.py": boot.encode()}
     files |= installer.settings_file(wiring.choose("", "pico", spi="preset" if spi else None, adc="26"), rate_hz)
-    with TemporaryDirectory() as folder:
-        write_files(Path(folder), files | {installer.MAIN_FILE: main.encode()})
-        with EmulatedPico(Chips(simulate("tumble", seconds=20, rate_hz=FLIGHT_RATE_HZ)), folder, spi=spi) as pico:
+    scene = Chips(flight or simulate("tumble", seconds=20, rate_hz=FLIGHT_RATE_HZ))
+    with TemporaryDirectory() as scratch:
+        write_files(folder or Path(scratch), files | {installer.MAIN_FILE: main.encode()})
+        with EmulatedPico(scene, folder or scratch, spi=spi) as pico:
             yield pico
 
 

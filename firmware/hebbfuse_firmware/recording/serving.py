@@ -38,7 +38,7 @@ def serve(link: Link, kind: int, words: array) -> None:
         if kind != wire.LIST and words[0] != recorder.tag:  # a repeat finds its work done
             _obey(link, recorder, kind, words)
             recorder.tag = words[0]
-        state, text = _state(recorder, words[1] if kind == wire.LIST else -1), recorder.fault
+        state, text = _state(recorder, words[1] if kind == wire.LIST else None), recorder.fault
         end = pack(port.body, wire.RECORDER, words, state, len(state))
     except (OSError, ValueError) as error:
         end, text = port.done(wire.REFUSED), str(error)
@@ -68,10 +68,10 @@ def _obey(link: Link, recorder: Recorder, kind: int, words: array) -> None:
             recorder.steps, recorder.due = _send(link, path, words[3], words[4]), True
 
 
-def _state(recorder: Recorder, after: int) -> array:
-    """With the first recording whose number is above `after`. Surveying the store takes long, so -1 leaves it out."""
+def _state(recorder: Recorder, after: int | None) -> array:
+    """With the first recording whose number is above `after`. Surveying the store takes long, so only LIST does."""
     number = size_bytes = room_bytes = on_card = 0
-    if after >= 0:
+    if after is not None:
         paths = shelf.paths()
         number = min([each for each in paths if each > after] or [0])
         if number:

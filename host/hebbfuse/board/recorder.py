@@ -1,6 +1,7 @@
 """Starting and stopping the recordings that a board makes in its own store."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from hebbfuse_protocol import wire
 LONGEST_S = 1_000_000
 HEAVY_ROW_BYTES = 18.5  # two for each axis, as under heavy vibration, with a compass and a throttle
 LOOK_S = 0.05
-STOP_S = 30.0
+PATIENCE_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -74,20 +75,25 @@ def start(connection: Connection, seconds: float, at_power_up: bool) -> Recorder
         raise HebbfuseError("the length of a recording must be more than 0 seconds")
     duration_ms = max(round(1000 * seconds), 1) if seconds < LONGEST_S else 0
     number = ask(connection, wire.START, duration_ms=duration_ms, at_power_up=at_power_up).running
-    while (state := read_state(connection)).running and not (at_power_up or state.recordings.get(number)):
-        time.sleep(LOOK_S)
-    if state.fault and not at_power_up:
+    if at_power_up:
+        return read_state(connection)
+    state = _wait(connection, lambda state: not state.running or bool(state.recordings.get(number)))
+    if state.fault:
         raise HebbfuseError(f"on the board, {state.fault}")
     return state
 
 
 def stop(connection: Connection, disarm: bool) -> RecorderState:
     """Returns once the recording is closed."""
-    number = running = ask(connection, wire.STOP, disarm=disarm).running
-    deadline = time.monotonic() + STOP_S
-    while number and running == number:
+    number = ask(connection, wire.STOP, disarm=disarm).running
+    return _wait(connection, lambda state: not number or state.running != number)
+
+
+def _wait(connection: Connection, is_done: Callable[[RecorderState], bool]) -> RecorderState:
+    """A state takes several requests, so only one that was read after the wait is sure to be whole."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not is_done(read_state(connection)):
         if time.monotonic() > deadline:
-            raise HebbfuseError("the board does not finish its recording; reset it, which loses at most two seconds")
+            raise HebbfuseError("the board's store does not respond; reset the board, which loses at most two seconds")
         time.sleep(LOOK_S)
-        running = ask(connection, wire.LIST, after=-1).running
     return read_state(connection)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
-from hebbfuse.commands.record import check_log_output, say_recorded
+from hebbfuse.commands.log_output import check_log_output, say_recorded
 from hebbfuse.io.console import note, say
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
+from hebbfuse.commands.log_output import check_log_output, say_recorded
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_table_output
 
 if TYPE_CHECKING:
     from hebbfuse.board.recording import RecordingProgress
@@ -41,17 +41,6 @@ def run(args: argparse.Namespace) -> None:
         _record(args)
     else:
         args.refuse("give -o LOG to record over the cable, or --on-board")
-
-
-def check_log_output(args: argparse.Namespace) -> None:
-    check_table_output(args.output)
-    if args.output.is_file() and args.output.stat().st_size and not args.overwrite:
-        raise HebbfuseError(f"{args.output} exists, and a recording cannot be made again; rename it or add --overwrite")
-
-
-def say_recorded(path: Path, recording: "RecordingProgress") -> None:
-    say(f"{path}: {recording}")
-    say(str(recording.coverage()))
 
 
 def _record(args: argparse.Namespace) -> None:

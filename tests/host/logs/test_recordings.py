@@ -93,12 +93,13 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(tmp_path, data, ca
 
 @pytest.mark.full
 def test_a_recording_averaged_from_1_khz_learns_as_well_as_every_sample():
-    first = simulate(flaws=BADLY_BUILT, seconds=70, tumble_s=25, seed=4, rate_hz=1000)
-    second = simulate(flaws=BADLY_BUILT, seconds=40, seed=5, rate_hz=1000)
-    rows, later = (Model.blank().quantiser.records(flight.log) for flight in (first, second))
-    tethered, on_board = (
-        errors(replay(learn([log]), as_streamed(later), frame="enu").quaternion[1000:], second.attitude[1000:])
-        for log in (as_streamed(rows), unpacked(packed(rows.tolist(), averaged=5)))
-    )
-    print(tethered, on_board)
-    assert on_board.total_deg < 1.15 * tethered.total_deg < 3
+    totals_deg = []
+    for seed in (4, 6, 8):
+        first = simulate(flaws=BADLY_BUILT, seconds=70, tumble_s=25, seed=seed, rate_hz=1000)
+        second = simulate(flaws=BADLY_BUILT, seconds=40, seed=seed + 1, rate_hz=1000)
+        rows, later = (Model.blank().quantiser.records(flight.log) for flight in (first, second))
+        models = (learn([as_streamed(rows)]), learn([unpacked(packed(rows.tolist(), averaged=5))]), Model.blank())
+        estimates = (replay(model, as_streamed(later), frame="enu").quaternion for model in models)
+        totals_deg.append([errors(each[1000:], second.attitude[1000:]).total_deg for each in estimates])
+    every_sample, averaged, blank = np.mean(totals_deg, axis=0)
+    assert averaged < 1.15 * every_sample < blank / 5
