@@ -185,7 +185,7 @@ def _checked(seconds: float | None) -> int:
 def _fifo_samples(sensors: Any) -> int:
     if hasattr(sensors, "handles"):
         fifo = sensors.handles[0]
-        return (fifo[SMALLEST] or fifo[FULL]) // fifo[UNITS] - 1
+        return (fifo[SMALLEST] if fifo[SMALLEST] > 0 else fifo[FULL]) // fifo[UNITS] - 1
     if not hasattr(sensors, "fifo_samples"):
         raise OSError("writing to flash would lose samples, since the driver states no `fifo_samples`")
     return sensors.fifo_samples

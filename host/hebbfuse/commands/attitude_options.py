@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     from hebbfuse.core.attitude import Attitude
 
 
-def add(parser: argparse.ArgumentParser) -> None:
+def add(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
-        "-o", "--output", required=True, metavar="OUT.csv", help="or OUT.mcap, a ROS 2 bag of sensor_msgs/Imu in ENU"
+        "-o",
+        "--output",
+        required=required,
+        metavar="OUT.csv",
+        help="or OUT.mcap, a ROS 2 bag of sensor_msgs/Imu in ENU",
     )
     parser.add_argument("--motion", action="store_true", help="add corrected rates and acceleration without gravity")
 
