@@ -165,7 +165,7 @@ class Fusion:
         habitual = self.schedule[INDEX] == self.schedule[framing.CAUGHT_UP]
         while True:
             self.estimator.step()
-            later |= self.advance(self.schedule, self.estimator.record)
+            later = self.advance(self.schedule, self.estimator.record) | later  # `|=` would put the frame on the heap
             if later & streams:  # which only a link asks for
                 self.link.attend(SAMPLES)
             later &= ~SAMPLES
