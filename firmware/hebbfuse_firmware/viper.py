@@ -75,6 +75,16 @@ def outlined(function: Function) -> Function:
     return function
 
 
+def outlined_on_m0(function: Function) -> Function:
+    """As `outlined`, for the Cortex-M0+ alone, whose few registers and short offsets make copies long."""
+    return function
+
+
+def intrinsic(function: Function) -> Function:
+    """Above `@inline`: other cores than that run the instructions in the toolchain's `intrinsics.py` instead."""
+    return function
+
+
 def native(function: Function) -> Function:
     """On Arm, compile with MicroPython's native emitter. Bytecode takes a frame of over 11 words from the heap."""
     return function

@@ -14,7 +14,7 @@ from llvmlite import ir as llvm
 from hebbfuse.core.arrays import Words
 from hebbfuse.logs import read_log
 from hebbfuse.model import Model
-from hebbfuse.toolchain.board_code import BoardTranslator, object_file
+from hebbfuse.toolchain.board_code import TARGETS, BoardTranslator, object_file
 from hebbfuse.toolchain.build import build_kernel
 from hebbfuse.toolchain.emulator import CORES, ENTRY_CHARGE, Emulator
 from hebbfuse.toolchain.flattening import flatten
@@ -61,7 +61,7 @@ class Annotated(BoardTranslator):
 
 def profile(image: Words, records: Words, arch: str, refresh: bool) -> tuple[Counter[Origin], Counter[Origin]]:
     """The instructions run and the bytes of code, for each statement's origin."""
-    program = flatten(Sources(outlining=True))
+    program = flatten(Sources(markers=TARGETS[arch].markers))
     translator = Annotated(program, arch)
     files = [object_file(translator, routine.name) for routine in program.entries]
     functions = [file.get_section_by_name(".text").data() for file in files]

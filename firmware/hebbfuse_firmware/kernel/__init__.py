@@ -6,7 +6,7 @@ Qn means n bits after the point. docs/estimator.md has the equations.
 
 from hebbfuse_firmware.kernel import compass, cycle, strapdown, tilt, vehicle
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, triple, wrap
+from hebbfuse_firmware.kernel.fixed import arctan, wrap
 from hebbfuse_firmware.kernel.gaussian import widen
 from hebbfuse_firmware.kernel.state import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_firmware.viper import inline, ptr32, viper
@@ -25,21 +25,19 @@ def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     if not first:
         fine, ticks = strapdown.time_step(s, r)
     strapdown.read_rate(s, t, r, ticks)
-    rate = triple(s, at.LAST_RATE)
-    force = strapdown.read_force(s, t, r, rate, ticks)
+    strapdown.read_force(s, t, r, ticks)
     if first:
-        strapdown.start(s, force)
+        strapdown.start(s)
         _start_filter(s, t)
-    strapdown.integrate(s, rate, fine)
-    q = strapdown.coarse_attitude(s)
+    strapdown.integrate(s, fine)
     strapdown.accumulate(s, r, ticks)
     if t[layout.HAS_COMPASS]:
-        compass.collect(s, t, r, q, first)
+        compass.collect(s, t, r, first)
     if first or (s[at.MAG_COUNT] and not s[at.HOME + at.AGE]):  # a compass that starts late gives its heading at once
         cycle.start_heading(s, t, o)
     if s[at.JOB] or s[at.ELAPSED] + s[at.EARLIER] >= at.CYCLE_TICKS:
         cycle.run_jobs(s, t, r, o)
-    strapdown.publish(s, t, o, q, rate)
+    strapdown.publish(s, t, o)
     if s[at.REPORTING]:
         vehicle.report(s, t, r, o)
 

@@ -3,7 +3,7 @@
 import math
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, triple, weigh, wrap
+from hebbfuse_firmware.kernel.fixed import arctan, limit, move, root, scale, weigh, wrap
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import NORTH_SD
@@ -16,17 +16,34 @@ LEAST_HORIZONTAL = 5 * layout.STRENGTH_UNIT
 WIDEST_CUE = round(0.5 * ANGLE_ONE)
 
 
+@viper
+def coarse_field(s: ptr32, word: int) -> int:
+    """A word of a field, in STRENGTH_UNIT and small enough to square."""
+    return limit(s[word] >> at.FIELD_SHIFT, 14)
+
+
+@viper
+def horizontal_field(s: ptr32, field: int) -> int:
+    """In STRENGTH_UNIT."""
+    x, y = coarse_field(s, field), coarse_field(s, field + 1)
+    return root(x * x + y * y)
+
+
+@viper
+def bearing(s: ptr32, field: int) -> int:
+    """The heading at which a field in the level frame points north."""
+    return arctan(s[field], s[field + 1])
+
+
 @inline
 def drop(s: ptr32, t: ptr32, strange: int) -> None:
     """Note what the heading starts from, and how far a field of that `strangeness` may have turned it."""
     s[at.FIRST_DOUBT] = min((strange << 11) // max(t[layout.HOME_FIELD], LEAST_HORIZONTAL), WIDEST_CUE)
     s[at.MENDED_TURN] = 0
     s[at.MENDABLE] = 1
-    for i in range(9):
-        s[at.ANCHOR_TURN + i] = s[at.READING_TURN + i]
-    for i in range(3):
-        s[at.ANCHOR_FIELD + i] = s[at.HOME + at.LOCAL_FIELD + i]
-        s[at.ANCHOR_IRON + i] = s[at.HOME + at.IRON + i]
+    move(s, at.READING_TURN, at.ANCHOR_TURN, 9)
+    move(s, at.HOME + at.LOCAL_FIELD, at.ANCHOR_FIELD, 3)
+    move(s, at.HOME + at.IRON, at.ANCHOR_IRON, 3)
 
 
 @inline
@@ -34,9 +51,8 @@ def strangeness(s: ptr32, t: ptr32) -> int:
     """How far the first field is from the learned one, beyond what a building or the tilt explains; FIELD_SPREAD."""
     if not t[layout.HOME_FIELD]:
         return 0
-    x, y, z = triple(s, at.HOME + at.LOCAL_FIELD)
-    x, y = limit(x >> at.FIELD_SHIFT, 14), limit(y >> at.FIELD_SHIFT, 14)
-    apart = abs(root(x * x + y * y) - t[layout.HOME_FIELD]) + abs((z >> at.FIELD_SHIFT) - t[layout.HOME_FIELD + 1])
+    apart = abs(horizontal_field(s, at.HOME + at.LOCAL_FIELD) - t[layout.HOME_FIELD])
+    apart += abs((s[at.HOME + at.LOCAL_FIELD + 2] >> at.FIELD_SHIFT) - t[layout.HOME_FIELD + 1])
     apart -= t[layout.USUAL_FIELD] + 3 * scale(t[layout.HOME_FIELD] + abs(t[layout.HOME_FIELD + 1]), s[at.TILT_SD])
     return min(scale(max(apart, 0) << 5, t[layout.STRANGE_SHARE]), 10_000)
 
@@ -80,7 +96,7 @@ def mend(s: ptr32, t: ptr32, offset: int) -> tuple[int, int]:
     s[at.MENDABLE] |= TURNED if has_turned(s) else 0
     explained = unexplained < scale(changed, t[layout.MEND_SHARE]) and s[at.MENDABLE] & TURNED
     start = at.MENDED_FIELD if explained else at.ANCHOR_FIELD
-    turn = arctan(s[start], s[start + 1]) - arctan(s[at.ANCHOR_FIELD], s[at.ANCHOR_FIELD + 1])
+    turn = bearing(s, start) - bearing(s, at.ANCHOR_FIELD)
     turn = min(max(wrap(turn - s[at.MENDED_TURN]), min(offset, 0)), max(offset, 0))
     s[at.HOME + at.YAW] += turn << at.YAW_SHIFT
     s[at.MENDED_TURN] = wrap(s[at.MENDED_TURN] + turn)
@@ -88,14 +104,13 @@ def mend(s: ptr32, t: ptr32, offset: int) -> tuple[int, int]:
 
 
 @inline
-def only_turned(s: ptr32, t: ptr32, start: int, x: int, y: int, offset: int) -> int:
-    """Whether the field, now x and y in STRENGTH_UNIT, differs from the start's in its bearing and hardly otherwise.
+def only_turned(s: ptr32, t: ptr32, start: int, offset: int) -> int:
+    """Whether the field differs from the start's in its bearing and hardly otherwise.
 
     A building bends the field every way alike, so that shows a heading which has drifted.
     """
-    first_x, first_y = limit(s[start] >> at.FIELD_SHIFT, 14), limit(s[start + 1] >> at.FIELD_SHIFT, 14)
-    horizontal = root(x * x + y * y)
-    otherwise = abs(horizontal - root(first_x * first_x + first_y * first_y))
+    horizontal = horizontal_field(s, at.HOME + at.LOCAL_FIELD)
+    otherwise = abs(horizontal - horizontal_field(s, start))
     otherwise += abs(s[at.HOME + at.LOCAL_FIELD + 2] - s[start + 2]) >> at.FIELD_SHIFT
     otherwise = s[at.UNEVEN] = max(min(otherwise, 1 << 14), s[at.UNEVEN] - (s[at.UNEVEN] >> 4) - 1)
     return (

@@ -1,6 +1,7 @@
 """The gyro's bias: measuring it while still, and following a warm-up."""
 
 from hebbfuse_firmware.kernel import state as at
+from hebbfuse_firmware.kernel.claims import UP, vertical
 from hebbfuse_firmware.kernel.fixed import limit, scale
 from hebbfuse_firmware.kernel.gaussian import measure, term, variance_at
 from hebbfuse_firmware.viper import inline, ptr32
@@ -32,11 +33,9 @@ def measure_axis(s: ptr32, block: int, axis: int) -> int:
     elif axis or s[at.CYCLE] & (COMPASS_CYCLES - 1) or not (s[at.SETTLED] and s[at.HOME + at.AGREED]):
         return 0
     else:
-        value, noise = 0, min(s[variance_at(at.HOME, at.DRIFT)], 1 << 24) << 5
+        value, noise = vertical(s, block + at.BIAS_ERROR), min(s[variance_at(at.HOME, at.DRIFT)], 1 << 24) << 5
         for i in range(3):
-            up = s[at.MEAN + at.TURN + at.UP + i] << 1
-            term(s, i, at.BIAS_ERROR + i, up)
-            value += scale(s[block + at.BIAS_ERROR + i], up)
+            term(s, i, at.BIAS_ERROR + i, s[UP + i] << 1)
     measure(s, block, value, noise)
     return 1
 

@@ -5,8 +5,8 @@ own errors against the one integrated attitude.
 """
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, root, rounded, scale, weigh
-from hebbfuse_firmware.kernel.gaussian import advance, measure, stretch, term, variance_at, widen
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, limit_vector, root, rounded, scale, weigh
+from hebbfuse_firmware.kernel.gaussian import advance, measure, measure_state, stretch, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE, SPEED_SPREAD, VARIANCE_CAP
@@ -17,6 +17,19 @@ CLIPPED_WALK = round((1.0 * SPEED_SPREAD) ** 2)
 STOPPED = 3 * SPEED_SPREAD  # at rest, a speed below this is an error, and one above it a smooth ride
 STOPPED_VARIANCE = round((0.3 * SPEED_SPREAD) ** 2)
 UP = at.MEAN + at.TURN + at.UP
+
+
+@viper
+def vertical(s: ptr32, vector: int) -> int:
+    """The vertical part of a vector in the body."""
+    return weigh(s, vector, UP, 1)
+
+
+@viper
+def take_vertical(s: ptr32, vector: int, part: int) -> None:
+    """Take so much off that part."""
+    for i in range(3):
+        s[vector + i] -= scale(part, s[UP + i] << 1)
 
 
 @viper
@@ -66,7 +79,7 @@ def predict_angles(s: ptr32, t: ptr32, block: int) -> None:
     spread = min(s[at.SPREAD + layout.GYRO_TRUST] + (s[at.LOST] << 2), 15000)
     widen(s, block, at.ANGLE, 2, spread * spread)
     widen(s, block, at.BIAS_ERROR, 3, t[layout.BIAS_WALK] + (s[at.WARM_UP] >> 4))
-    s[at.HELD_BIAS] = weigh(s, block + at.BIAS_ERROR, UP, 1)
+    s[at.HELD_BIAS] = vertical(s, block + at.BIAS_ERROR)
     s[at.HELD_VARIANCE] = vertical_variance(s, block)
     s[at.MISSED] = s[at.DISTANCE] = 0
 
@@ -76,15 +89,8 @@ def vertical_variance(s: ptr32, block: int) -> int:
     """Of the gyro's bias about the vertical."""
     total = 0
     for i in range(3):
-        total += scale(weigh(s, variance_at(block, at.BIAS_ERROR + i) - i, UP, 1), s[UP + i] << 1)
+        total += scale(vertical(s, variance_at(block, at.BIAS_ERROR + i) - i), s[UP + i] << 1)
     return min(max(total, 0), VARIANCE_CAP)
-
-
-@viper
-def fade(s: ptr32, block: int, axis: int, share: int) -> None:
-    """Forget a Q15 share of one lasting state."""
-    term(s, 0, at.LASTING + axis, -share)
-    advance(s, block, at.LASTING + axis)
 
 
 @viper
@@ -112,8 +118,7 @@ def bound(s: ptr32, t: ptr32, block: int) -> int:
         else:  # a rocket's climb pulls no harder than a fast lift's
             state, climb = at.VELOCITY + 2, s[block + at.VELOCITY + 2]
             value, variance = climb - limit(climb, 17), t[layout.CLIMB_SPREAD] * t[layout.CLIMB_SPREAD]
-    term(s, 0, state, ONE)
-    measure(s, block, value, variance)
+    measure_state(s, block, state, value, variance)
     return 1
 
 
@@ -123,9 +128,8 @@ def conclude(s: ptr32, block: int) -> None:
 
     This is Schmidt's update: that part of the bias keeps its mean and variance, and still counts in the others.
     """
-    moved = weigh(s, block + at.BIAS_ERROR, UP, 1) - s[at.HELD_BIAS]
-    for i in range(3):
-        s[block + at.BIAS_ERROR + i] = limit(s[block + at.BIAS_ERROR + i] - scale(moved, s[UP + i] << 1), 22)
+    take_vertical(s, block + at.BIAS_ERROR, vertical(s, block + at.BIAS_ERROR) - s[at.HELD_BIAS])
+    limit_vector(s, block + at.BIAS_ERROR, 22)
     lost = min(root(max(s[at.HELD_VARIANCE] - vertical_variance(s, block), 0)), 8000) << 1
     stretch(s, block, at.BIAS_ERROR, scale(lost, s[UP]), scale(lost, s[UP + 1]), scale(lost, s[UP + 2]))
     if block == at.LEARNED:

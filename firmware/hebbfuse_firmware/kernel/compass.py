@@ -1,10 +1,10 @@
 """From the compass's samples to one reading a cycle, paired with the attitudes at which they were measured."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, fold, limit, root, scale, size, triple, weigh
-from hebbfuse_firmware.kernel.quaternion import Quaternion, turn_matrix
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, cross, dot, fold, limit, root, scale, size, triple, weigh
+from hebbfuse_firmware.kernel.quaternion import read, write_turn
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
-from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, viper
 from hebbfuse_protocol import layout, record
 
 SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
@@ -25,14 +25,9 @@ def _past(place: int) -> int:
     return at.PAST + at.PAST_WORDS * place
 
 
+@outlined_on_m0
 @inline
-def _remembered(s: ptr32, moment: int) -> Quaternion:
-    q = moment + at.PAST_ATTITUDE
-    return s[q], s[q + 1], s[q + 2], s[q + 3]
-
-
-@inline
-def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
+def collect(s: ptr32, t: ptr32, r: ptr32, first: int) -> None:
     """Remember this attitude, and add a fresh sample to the sums."""
     delay = t[layout.MAG_TRIAD + layout.DELAY] & (layout.LONGEST_MAG_DELAY - 1)
     x, y, z = triple(r, record.MAG)
@@ -49,7 +44,7 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
         newest = _past(s[at.NEWEST])
         s[newest + at.PAST_TIME] = s[at.NOW]
         for i in unrolled(4):
-            s[newest + at.PAST_ATTITUDE + i] = q[i]
+            s[newest + at.PAST_ATTITUDE + i] = s[at.COARSE + i]
     if wanted:
         folded = fold(x, y, z)
         if folded != s[at.MAG_HEALTH + at.PRINT]:
@@ -60,18 +55,30 @@ def collect(s: ptr32, t: ptr32, r: ptr32, q: Quaternion, first: int) -> None:
             s[at.MAG_SUM] += x + 32768
             s[at.MAG_SUM + 1] += y + 32768
             s[at.MAG_SUM + 2] += z + 32768
-            turn = turn_matrix(_attitude_before(s, delay))
-            for i in unrolled(9):
-                s[at.MAG_TURN_SUM + i] += turn[i]
+            _add_turn(s, delay)
+
+
+@outlined_on_m0
+@inline
+def _add_turn(s: ptr32, delay: int) -> None:
+    """Add the turn of `delay` ticks ago to its sum."""
+    turn = at.LAST_TURN
+    if delay:
+        _recall(s, delay)
+        turn = at.MAG_TURN
+        write_turn(s, at.MAG_ATTITUDE, turn)
+    for i in range(9):
+        s[at.MAG_TURN_SUM + i] += s[turn + i]
 
 
 @inline
-def _attitude_before(s: ptr32, delay: int) -> Quaternion:
+def _recall(s: ptr32, delay: int) -> None:
+    """MAG_ATTITUDE becomes the attitude of `delay` ticks ago."""
     later = earlier = _past(s[at.NEWEST])
     back = 1
     while _age(s, earlier + at.PAST_TIME) < delay and back < at.PAST_PLACES:
         place = _past((s[at.NEWEST] - back) & PAST_MASK)
-        w, x, y, z = _remembered(s, place)
+        w, x, y, z = read(s, place + at.PAST_ATTITUDE)
         if not (w | x | y | z):  # from before the first sample
             break
         later, earlier = earlier, place
@@ -79,8 +86,8 @@ def _attitude_before(s: ptr32, delay: int) -> Quaternion:
     beyond = min(max(_age(s, earlier + at.PAST_TIME) - delay, 0), 8191)
     span = (s[later + at.PAST_TIME] - s[earlier + at.PAST_TIME]) & at.CLOCK_MASK
     way = min((beyond << WAY_BITS) // (span | 1), WAY_ONE)
-    a, b = _remembered(s, earlier), _remembered(s, later)
-    return between(a[0], b[0], way), between(a[1], b[1], way), between(a[2], b[2], way), between(a[3], b[3], way)
+    for i in range(4):
+        s[at.MAG_ATTITUDE + i] = between(s[earlier + at.PAST_ATTITUDE + i], s[later + at.PAST_ATTITUDE + i], way)
 
 
 @viper
@@ -112,12 +119,11 @@ def take_reading(s: ptr32, t: ptr32) -> None:
 def _derive_cues(s: ptr32) -> None:
     for i in range(3):
         s[at.SURROUNDINGS + i] = limit((s[at.READING + i] - s[at.HOME + at.IRON + i]) >> at.FIELD_SHIFT, 14)
-    field = triple(s, at.SURROUNDINGS)
-    up = triple(s, at.READING_TURN + at.UP)
-    s[at.CHANNEL + layout.STRENGTH] = root(dot(field, field))
-    for i in unrolled(3):
-        s[at.EAST + i] = (field[(i + 1) % 3] * up[(i + 2) % 3] - field[(i + 2) % 3] * up[(i + 1) % 3]) >> TURN_BITS
-    north = field[0] - (((dot(field, up) >> TURN_BITS) * up[0]) >> TURN_BITS)
+    up = at.READING_TURN + at.UP
+    s[at.CHANNEL + layout.STRENGTH] = root(dot(s, at.SURROUNDINGS, at.SURROUNDINGS))
+    for i in range(3):
+        s[at.EAST + i] = cross(s, at.SURROUNDINGS, up, i)
+    north = s[at.SURROUNDINGS] - (((dot(s, at.SURROUNDINGS, up) >> TURN_BITS) * s[up]) >> TURN_BITS)
     s[at.CHANNEL + layout.HEADING_CUE] = arctan(north, s[at.EAST])  # the levelled compass's yaw for the x axis
 
 

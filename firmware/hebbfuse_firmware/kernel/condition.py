@@ -2,7 +2,7 @@
 
 from hebbfuse_firmware.kernel import health, speed
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, quick_scale, rounded, scale
+from hebbfuse_firmware.kernel.fixed import arctan, limit, quick_scale, rounded, scale, sideways
 from hebbfuse_firmware.kernel.strapdown import coarse_attitude
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output, record
@@ -67,5 +67,4 @@ def _fill_channels(s: ptr32, t: ptr32, r: ptr32, events: int) -> None:
     s[at.CHANNEL + layout.TEMPERATURE_CHANNEL] = layout.UNKNOWN if temperature == record.ABSENT else temperature
     s[at.CHANNEL + layout.ROTATION] = s[at.MEAN + at.SPIN]
     s[at.CHANNEL + layout.VIBRATION] = s[at.MEAN + at.SHAKE] << 3
-    sideways = abs(s[at.MEAN + at.LEVEL_FORCE]) + abs(s[at.MEAN + at.LEVEL_FORCE + 1])
-    s[at.CHANNEL + layout.ACTIVITY] += (sideways - s[at.CHANNEL + layout.ACTIVITY]) >> 1
+    s[at.CHANNEL + layout.ACTIVITY] += (sideways(s, at.MEAN + at.LEVEL_FORCE) - s[at.CHANNEL + layout.ACTIVITY]) >> 1

@@ -115,11 +115,11 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
 @viper
 def _run_claim(s: ptr32, t: ptr32, stage: int) -> int:
     block = at.LEARNED
-    for _ in range(output.CLAIMS - 1):
-        if stage >= CLAIM_JOBS:
-            stage -= CLAIM_JOBS
-            block -= at.BLOCK_WORDS
-    if block == at.LEARNED and (not t[layout.HAS_VELOCITY] or s[at.STATE_FLAGS] & output.AT_REST):
+    if stage >= 2 * CLAIM_JOBS:
+        block, stage = at.NEAR, stage - 2 * CLAIM_JOBS
+    elif stage >= CLAIM_JOBS:
+        block, stage = at.TRAVEL, stage - CLAIM_JOBS
+    elif not t[layout.HAS_VELOCITY] or s[at.STATE_FLAGS] & output.AT_REST:
         return 0
     if stage == PREDICT_VELOCITY:
         claims.predict_velocity(s, t, block)

@@ -2,7 +2,7 @@
 
 import math
 
-from hebbfuse_firmware.viper import inline, outlined, ptr32, viper
+from hebbfuse_firmware.viper import inline, intrinsic, outlined, outlined_on_m0, ptr32, viper
 from hebbfuse_protocol.output import ANGLE_ONE
 
 Vector = tuple[int, int, int]
@@ -24,6 +24,14 @@ def scale(value: int, share: int) -> int:
     return quick_scale(value, share)
 
 
+@intrinsic
+@inline
+def narrow_scale(value: int, share: int) -> int:
+    """`quick_scale` for operands that leave room for one long multiplication."""
+    assert not (size(value) >> 29) | (size(share) >> 16)
+    return quick_scale(value, share)
+
+
 @inline
 def rounded(value: int, bits: int) -> int:
     """value / 2^bits, to the nearest."""
@@ -37,13 +45,19 @@ def size(value: int) -> int:
 
 
 @inline
-def limit(value: int, bits: int) -> int:
+def quick_limit(value: int, bits: int) -> int:
     """Saturate to -2^bits .. 2^bits - 1."""
-    if size(value) >> bits:
-        value = (value >> 31) ^ ((1 << bits) - 1)
-    return value
+    return min(max(value, -(1 << bits)), (1 << bits) - 1)
 
 
+@outlined_on_m0
+@inline
+def limit(value: int, bits: int) -> int:
+    """`quick_limit` in fewer bytes."""
+    return quick_limit(value, bits)
+
+
+@intrinsic
 @inline
 def bit_length(value: int) -> int:
     """Of a value that is not negative; 1 for 0."""
@@ -67,9 +81,54 @@ def triple(s: ptr32, at: int, stride: int = 1) -> Vector:
     return s[at], s[at + stride], s[at + 2 * stride]
 
 
-@inline
-def dot(a: Vector, b: Vector) -> int:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+@viper
+def move(s: ptr32, source: int, target: int, count: int) -> None:
+    for i in range(count):
+        s[target + i] = s[source + i]
+
+
+@viper
+def follow(s: ptr32, at: int, target: int, share: int) -> None:
+    """Move a word a Q15 share of the way to a target."""
+    s[at] += scale(target - s[at], share)
+
+
+@viper
+def sideways(s: ptr32, vector: int) -> int:
+    """The sizes of a vector's x and y, added up."""
+    return abs(s[vector]) + abs(s[vector + 1])
+
+
+@viper
+def lean(s: ptr32, vector: int, x: int, y: int, rise: int) -> None:
+    """Turn a vector by small Q15 angles about x and y. Its x and y change as if its z were higher by `rise`."""
+    east, north, up = triple(s, vector)
+    s[vector] = east + scale(up + rise, y)
+    s[vector + 1] = north - scale(up + rise, x)
+    s[vector + 2] = up + scale(north, x) - scale(east, y)
+
+
+@viper
+def limit_vector(s: ptr32, vector: int, bits: int) -> None:
+    for i in range(3):
+        s[vector + i] = limit(s[vector + i], bits)
+
+
+@viper
+def dot(s: ptr32, a: int, b: int) -> int:
+    """Of two short vectors in the state."""
+    total = 0
+    for i in range(3):
+        total += s[a + i] * s[b + i]
+    return total
+
+
+@viper
+def cross(s: ptr32, a: int, b: int, axis: int) -> int:
+    """One axis of their cross product, over 2^TURN_BITS."""
+    after = 0 if axis == 2 else axis + 1
+    before = 3 - axis - after
+    return (s[a + after] * s[b + before] - s[a + before] * s[b + after]) >> TURN_BITS
 
 
 @viper
@@ -77,13 +136,19 @@ def weigh(s: ptr32, vector: int, shares: int, stride: int) -> int:
     """The dot product of a vector under 2^28 with Q14 shares, such as a row (stride 1) or column (3) of a turn."""
     total = 0
     for i in range(3):
-        total += quick_scale(s[vector + i], s[shares + i * stride] * 2)
+        total += narrow_scale(s[vector + i], s[shares + i * stride] * 2)
     return total
 
 
 @viper
 def root(square: int) -> int:
-    """The integer square root."""
+    """The integer square root, from 0 to 32767."""
+    return _root(square)
+
+
+@intrinsic
+@inline
+def _root(square: int) -> int:
     result = 0
     bit = 1 << 14
     while bit:
@@ -120,7 +185,7 @@ def wrap(angle: int) -> int:
     return (angle + 4001 * HALF_TURN) % (2 * HALF_TURN) - HALF_TURN
 
 
-@inline
+@viper
 def half_sine(angle: int) -> int:
     """The sine of half an angle that is within a half turn of zero, Q15."""
     square = (angle * (angle >> 1)) >> 15  # (angle / 2)², Q14

@@ -5,12 +5,14 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 (2 for a measurement); those three bounds keep all sums here within 32 bits.
 """
 
-from hebbfuse_firmware.kernel.fixed import bit_length, limit, quick_scale, rounded, size
+from hebbfuse_firmware.kernel.fixed import bit_length, limit, move, narrow_scale, quick_limit, rounded, size
 from hebbfuse_firmware.kernel.state import (
     BLOCK_WORDS,
     COVARIANCE,
     CROSS,
+    EXPECTED,
     GAIN,
+    INNOVATION,
     LEARNED,
     NARROW,
     SIZE,
@@ -18,7 +20,7 @@ from hebbfuse_firmware.kernel.state import (
     TERMS,
     TRAVEL,
 )
-from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
 MEAN_LIMIT_BITS = 26
@@ -49,9 +51,9 @@ def _used(block: int) -> int:
 @viper
 def advance(s: ptr32, block: int, state: int) -> None:
     """Predict: state += h·x."""
-    s[block + state] = limit(s[block + state] + _expected(s, block), MEAN_LIMIT_BITS)
-    diagonal = variance_at(block, state)
     variance = _project(s, block)
+    s[block + state] = limit(s[block + state] + s[EXPECTED], MEAN_LIMIT_BITS)
+    diagonal = variance_at(block, state)
     variance += s[diagonal] + 2 * s[CROSS + state]
     halve = 0
     if variance > VARIANCE_CAP:  # an unobserved state: halving its correlations keeps the capped covariance valid
@@ -60,7 +62,7 @@ def advance(s: ptr32, block: int, state: int) -> None:
     row = diagonal - state
     column = block + COVARIANCE + state
     for j in range(_used(block)):
-        word = limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
+        word = quick_limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
         s[row + j] = word
         s[column] = word
         column += SIZE
@@ -68,9 +70,20 @@ def advance(s: ptr32, block: int, state: int) -> None:
 
 
 @viper
+def fade(s: ptr32, block: int, state: int, share: int) -> None:
+    """Forget a Q15 share of one state."""
+    term(s, 0, state, -share)
+    advance(s, block, state)
+
+
+@inline
 def widen(s: ptr32, block: int, first: int, count: int, variance: int) -> None:
     """Add independent noise to `count` states."""
-    at = variance_at(block, first)
+    _widen(s, variance_at(block, first), count, variance)  # four values cross a call in registers
+
+
+@viper
+def _widen(s: ptr32, at: int, count: int, variance: int) -> None:
     for _ in range(count):
         s[at] = min(s[at] + variance, VARIANCE_CAP)
         at += SIZE + 1
@@ -86,21 +99,26 @@ def stretch(s: ptr32, block: int, first: int, x: int, y: int, z: int) -> None:
                 s[at + SIZE * i + j] += along[i] * along[j]
 
 
-@viper
+@inline
 def reset(s: ptr32, block: int, first: int, count: int, variance: int) -> None:
     """Start `count` states afresh: at zero, and independent of all others."""
-    for state in range(first, first + count):
+    _reset(s, block, first + (count << STATE_BITS), variance)
+
+
+@viper
+def _reset(s: ptr32, block: int, states: int, variance: int) -> None:
+    first = states & STATE_MASK
+    for state in range(first, first + (states >> STATE_BITS)):
         s[block + state] = 0
         for j in range(SIZE):
             s[block + COVARIANCE + SIZE * state + j] = s[block + COVARIANCE + SIZE * j + state] = 0
         s[variance_at(block, state)] = min(variance, VARIANCE_CAP)
 
 
-@viper
+@inline
 def copy(s: ptr32, source: int, target: int) -> None:
     """Make one block the same as another, with its standing."""
-    for i in range(BLOCK_WORDS):
-        s[target + i] = s[source + i]
+    move(s, source, target, BLOCK_WORDS)
 
 
 @viper
@@ -121,19 +139,22 @@ def measure(s: ptr32, block: int, value: int, noise: int, gate: int = OPEN_GATE)
 
     Gives the innovation, and its squared distance in DISTANCE_UNIT. The block changes only if that is under the gate.
     """
-    innovation = _innovation(s, block, value)
-    return innovation, _update(s, block, innovation, noise, gate)
+    distance = _update(s, block, value, noise, gate)
+    return s[INNOVATION], distance
 
 
 @viper
-def _innovation(s: ptr32, block: int, value: int) -> int:
-    return limit(value - _expected(s, block), MEAN_LIMIT_BITS + 1)
+def measure_state(s: ptr32, block: int, state: int, value: int, noise: int) -> int:
+    """Take the measurement that one state is `value`, and give the innovation."""
+    term(s, 0, state, ONE)
+    return measure(s, block, value, noise)[0]
 
 
 @viper
-def _update(s: ptr32, block: int, innovation: int, noise: int, gate: int) -> int:
+def _update(s: ptr32, block: int, value: int, noise: int, gate: int) -> int:
     """Consent, by the distance d² = (μ₁ - μ₂)² / (Σ₁ + Σ₂) of Sünderhauf and Protzel's section 3. Gives d²."""
     variance = max(max(_project(s, block), 0) + noise, LEAST_VARIANCE)
+    innovation = s[INNOVATION] = limit(value - s[EXPECTED], MEAN_LIMIT_BITS + 1)
     variance += variance >> 11  # covers the rounding in _multiply
     excess = bit_length(variance) - 15
     half = max(excess, 0) >> 1
@@ -145,39 +166,34 @@ def _update(s: ptr32, block: int, innovation: int, noise: int, gate: int) -> int
 
 
 @viper
-def _expected(s: ptr32, block: int) -> int:
-    """h·x."""
-    mean = 0
-    for slot in unrolled(TERM, TERM + TERMS):
-        if s[slot]:
-            mean += quick_scale(s[block + (s[slot] & STATE_MASK)], s[slot] >> STATE_BITS)
-    return mean
-
-
-@viper
 def _project(s: ptr32, block: int) -> int:
-    """Gives h P hᵀ, leaves P hᵀ in CROSS, and empties h."""
+    """Gives h P hᵀ, leaves h·x in EXPECTED and P hᵀ in CROSS, and empties h."""
     for j in unrolled(SIZE):
         s[CROSS + j] = 0
-    variance = 0
+    mean = variance = 0
     for slot in range(TERM, TERM + TERMS):
         share = s[slot] >> STATE_BITS
         if share:
             state = s[slot] & STATE_MASK
             s[slot] = 0
-            row = block + COVARIANCE + SIZE * state
-            variance += quick_scale(s[CROSS + state], share)  # with the earlier terms
-            if share == ONE:
-                for j in unrolled(NARROW):
-                    s[CROSS + j] += s[row + j]
-            else:
-                for j in unrolled(NARROW):
-                    s[CROSS + j] += quick_scale(s[row + j], share)
-            if _used(block) > NARROW:
-                for j in unrolled(NARROW, SIZE):
-                    s[CROSS + j] += quick_scale(s[row + j], share)
-            variance += quick_scale(s[CROSS + state], share)  # with them again, and with itself
+            mean += narrow_scale(s[block + state], share)
+            variance += narrow_scale(s[CROSS + state], share)  # with the earlier terms
+            _add_row(s, block + COVARIANCE + SIZE * state, _used(block), share)
+            variance += narrow_scale(s[CROSS + state], share)  # with them again, and with itself
+    s[EXPECTED] = mean
     return variance
+
+
+@outlined_on_m0
+@inline
+def _add_row(s: ptr32, row: int, count: int, share: int) -> None:
+    """CROSS += share · row, two words at a time: both are read first, which lets a core load them together."""
+    for j in unrolled(0, SIZE, 2):
+        if j < NARROW or count > NARROW:
+            first, second = s[CROSS + j], s[CROSS + j + 1]
+            first += narrow_scale(s[row + j], share)
+            second += narrow_scale(s[row + j + 1], share)
+            s[CROSS + j], s[CROSS + j + 1] = first, second
 
 
 @inline
@@ -201,7 +217,7 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int)
         gain = rounded(cross * inverse, 15)
         s[CROSS + j] = cross
         s[GAIN + j] = gain
-        s[block + j] = limit(s[block + j] + quick_scale(innovation, gain), MEAN_LIMIT_BITS)
+        s[block + j] = quick_limit(s[block + j] + narrow_scale(innovation, gain), MEAN_LIMIT_BITS)
     _subtract(s, block, max(excess + 14 - 2 * cut, 0))
 
 
@@ -217,10 +233,9 @@ def _subtract(s: ptr32, block: int, shift: int) -> None:
             row = matrix + SIZE * j
             word = s[row + j] = s[row + j] - ((s[GAIN + j] * cross + half) >> shift)
             seen |= word
-            for i in unrolled(SIZE - 1):
-                if i < j:
-                    word = s[row + i] - ((s[GAIN + i] * cross + half) >> shift)
-                    s[row + i] = s[matrix + SIZE * i + j] = word
-                    seen |= word + (1 << COVARIANCE_LIMIT_BITS)
+            for i in range(j):
+                word = s[row + i] - ((s[GAIN + i] * cross + half) >> shift)
+                s[row + i] = s[matrix + SIZE * i + j] = word
+                seen |= word + (1 << COVARIANCE_LIMIT_BITS)
     if seen >> (COVARIANCE_LIMIT_BITS + 1):  # rounding has broken the covariance
         forget(s, block)

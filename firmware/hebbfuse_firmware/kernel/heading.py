@@ -4,7 +4,7 @@ import math
 
 from hebbfuse_firmware.kernel import anchor
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, arctan, half_sine, limit, root, scale, wrap
+from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, half_sine, limit, root, scale, wrap
 from hebbfuse_firmware.kernel.gaussian import measure, reset, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
@@ -33,14 +33,12 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
     same few degrees for minutes. A cue that dissents becomes a hypothesis of its own, so heading is never locked out.
     """
     block = s[at.WINNER]
-    x = limit(s[block + at.LOCAL_FIELD] >> at.FIELD_SHIFT, 14)
-    y = limit(s[block + at.LOCAL_FIELD + 1] >> at.FIELD_SHIFT, 14)
-    cue = arctan(s[block + at.LOCAL_FIELD], s[block + at.LOCAL_FIELD + 1])
+    cue = anchor.bearing(s, block + at.LOCAL_FIELD)
     offset = wrap(cue - (s[block + at.YAW] >> at.YAW_SHIFT))
     drifted = 0
     if block == at.HOME:
         offset, start = anchor.mend(s, t, offset)
-        drifted = anchor.only_turned(s, t, start, x, y, offset)
+        drifted = anchor.only_turned(s, t, start, offset)
     spread = s[at.SPREAD + layout.FIELD_TRUST] + s[at.SPREAD + layout.HEADING]
     trust = (HALF_TRUSTED << 14) // (HALF_TRUSTED + spread)
     held = _heading_spread(s)
@@ -65,7 +63,7 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
             usual = t[layout.NORTH_SPREAD_AT_SPEED] if s[at.CRUISE] > at.AT_SPEED else t[layout.NORTH_SPREAD]
             spread = 0 if s[at.CYCLE] & (layout.CYCLES_PER_S - 1) else usual + 2 * spread
         if spread:
-            _measure_north(s, block, x, y, offset, spread)
+            _measure_north(s, block, offset, spread)
     else:
         if abs(wrap(offset - s[at.CUE_OFFSET])) > SAME_CUE:
             s[at.CUE_WEIGHT] = 0
@@ -80,9 +78,10 @@ def tie_to_north(s: ptr32, t: ptr32) -> None:
 
 
 @inline
-def _measure_north(s: ptr32, block: int, x: int, y: int, offset: int, spread: int) -> None:
+def _measure_north(s: ptr32, block: int, offset: int, spread: int) -> None:
     """yaw = arctan(x / y), made linear and scaled by half the horizontal field to keep h small."""
-    length = root(x * x + y * y) + 1
+    x, y = anchor.coarse_field(s, block + at.LOCAL_FIELD), anchor.coarse_field(s, block + at.LOCAL_FIELD + 1)
+    length = anchor.horizontal_field(s, block + at.LOCAL_FIELD) + 1
     inverse = (1 << 28) // length
     share = min(length << 2, ONE >> 1)
     term(s, 0, at.YAW, share)
@@ -101,8 +100,9 @@ def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
         turns = s[block + at.YAW] >> at.YAW_SHIFT
         heading = wrap(turns)
         s[block + at.YAW] += (heading - turns) << at.YAW_SHIFT
-        spread = scale(_heading_spread(s) << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
-        spread += max(_heading_spread(s) - 2 * ADRIFT, 0)  # the share suits only a heading that is held
+        held = _heading_spread(s)
+        spread = scale(held << 1, t[layout.HEADING_SD_SHARE]) + t[layout.HEADING_SD_FLOOR]
+        spread += max(held - 2 * ADRIFT, 0)  # the share suits only a heading that is held
         if s[at.CRUISE] > at.AT_SPEED or not s[at.SETTLED] or s[at.TILT_SD] > ADRIFT // 3:
             spread += scale(s[at.TILT_SD] << 1, t[layout.HEADING_TILT_SHARE])
         apart = abs(s[at.CUE_OFFSET])

@@ -6,8 +6,9 @@ rival, which keeps the gyro's heading and blames the field or a magnet. Consent 
 
 from hebbfuse_firmware.kernel import anchor
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, scale, weigh
-from hebbfuse_firmware.kernel.gaussian import advance, copy, forget, measure, reset, term, variance_at, widen
+from hebbfuse_firmware.kernel.claims import take_vertical
+from hebbfuse_firmware.kernel.fixed import limit, scale, weigh
+from hebbfuse_firmware.kernel.gaussian import advance, copy, fade, forget, measure, reset, term, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP
@@ -36,7 +37,7 @@ def start(s: ptr32, t: ptr32) -> None:
     for i in range(3):
         s[variance_at(at.HOME, at.LOCAL_FIELD + i)] = START_FIELD + 2 * strange * strange
         s[variance_at(at.HOME, at.IRON + i)] = t[layout.IRON_START + i] + strange * strange
-    s[at.HOME + at.YAW] = arctan(s[at.HOME + at.LOCAL_FIELD], s[at.HOME + at.LOCAL_FIELD + 1]) << at.YAW_SHIFT
+    s[at.HOME + at.YAW] = anchor.bearing(s, at.HOME + at.LOCAL_FIELD) << at.YAW_SHIFT
     s[variance_at(at.HOME, at.YAW)] = VARIANCE_CAP
     s[variance_at(at.HOME, at.DRIFT)] = min(s[at.VERTICAL_BIAS] + t[layout.DRIFT_VARIANCE], VARIANCE_CAP)
     s[variance_at(at.HOME, at.SLIP)] = t[layout.SLIP_VARIANCE]
@@ -59,9 +60,9 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
     """The level frame slips about the vertical, which turns both the heading and the field as seen from it."""
     field = scale(s[block + at.ENERGY], t[layout.FIELD_FOLLOW])
     iron = scale(s[block + at.ENERGY], t[layout.IRON_FOLLOW]) + s[at.IRON_STEP]
-    fade = DRIFT_FADE
+    share = DRIFT_FADE
     if s[at.CALM] and max(s[variance_at(block, at.DRIFT)], s[at.VERTICAL_BIAS]) > 4 * t[layout.DRIFT_VARIANCE]:
-        fade = ONE  # the drift so far was mostly the bias that this rest removes
+        share = ONE  # the drift so far was mostly the bias that this rest removes
     _slip(s, t, block)
     if not s[at.STATE_FLAGS] & output.AT_REST:
         tilted = min((max(s[at.TILT_SD] - t[layout.USUAL_TILT], 0) * t[layout.FIELD_TILT]) >> 14, 8191)
@@ -70,16 +71,15 @@ def predict(s: ptr32, t: ptr32, block: int) -> None:
         iron += t[layout.IRON_WALK]
     widen(s, block, at.LOCAL_FIELD, 3, field + 1)
     widen(s, block, at.IRON, 3, iron)
-    if fade == ONE or (s[at.CYCLE] & (CYCLES_PER_S - 1)) == 1:
-        _fade(s, block, at.DRIFT, fade, (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE])
-        _fade(s, block, at.SLIP, fade, t[layout.SLIP_VARIANCE])
+    if share == ONE or (s[at.CYCLE] & (CYCLES_PER_S - 1)) == 1:
+        _fade(s, block, at.DRIFT, share, (s[at.VERTICAL_BIAS] >> 3) + t[layout.DRIFT_VARIANCE])
+        _fade(s, block, at.SLIP, share, t[layout.SLIP_VARIANCE])
 
 
-@inline
+@viper
 def _fade(s: ptr32, block: int, state: int, share: int, steady: int) -> None:
     """Forget all of a state, or DRIFT_FADE of it, and add the noise that holds its variance at `steady`."""
-    term(s, 0, state, -share)
-    advance(s, block, state)
+    fade(s, block, state, share)
     widen(s, block, state, 1, steady if share == ONE else steady >> 5)
 
 
@@ -158,8 +158,7 @@ def correct_bias(s: ptr32, t: ptr32) -> None:
         drift = s[at.HOME + at.DRIFT] >> 4
         s[at.HOME + at.DRIFT] -= drift
         s[at.RIVAL + at.DRIFT] = limit(s[at.RIVAL + at.DRIFT] - drift, 26)
-        for i in range(3):
-            s[at.LEARNED_BIAS + i] -= scale(drift, s[at.MEAN + at.TURN + at.UP + i] << 1)
+        take_vertical(s, at.LEARNED_BIAS, drift)
 
 
 @inline

@@ -4,9 +4,9 @@ A table's error lasts for seconds or minutes, so it is a state and not noise.
 """
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.claims import fade, measure_velocity
+from hebbfuse_firmware.kernel.claims import measure_velocity
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, rounded, scale, weigh
-from hebbfuse_firmware.kernel.gaussian import reset, widen
+from hebbfuse_firmware.kernel.gaussian import fade, reset, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE
@@ -53,7 +53,7 @@ def predict(s: ptr32, t: ptr32) -> None:
         return
     for axis in range(3):
         share = UNMEASURED_FADE if _unmeasured(s, axis) else t[layout.FADE + axis]
-        fade(s, at.LEARNED, axis, share)
+        fade(s, at.LEARNED, at.LASTING + axis, share)
         widen(s, at.LEARNED, at.LASTING + axis, 1, scale(_variance(s, axis), scale(share, 2 * ONE - share)))
 
 

@@ -7,7 +7,7 @@ consent, lose it while they dissent, and once pruned are born again from "travel
 from hebbfuse_firmware.kernel import bias, learned
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import tilt_spread, vertical_variance
-from hebbfuse_firmware.kernel.fixed import limit, scale
+from hebbfuse_firmware.kernel.fixed import lean, limit, limit_vector, scale, sideways
 from hebbfuse_firmware.kernel.gaussian import advance, copy, forget, reset, term, widen
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
@@ -104,7 +104,7 @@ def correct_early(s: ptr32, t: ptr32) -> None:
 @inline
 def _vote_near(s: ptr32, t: ptr32) -> None:
     """It consents while the velocity that it finds goes to and fro, or is small."""
-    vote, room = s[at.NEAR + at.VOTE], t[layout.NEAR_GATE] - abs(s[at.NEAR_DRIFT]) - abs(s[at.NEAR_DRIFT + 1])
+    vote, room = s[at.NEAR + at.VOTE], t[layout.NEAR_GATE] - sideways(s, at.NEAR_DRIFT)
     if room > 0:
         vote += scale(WEIGHT_ONE - vote, t[layout.NEAR_RISE] * min(room, t[layout.NEAR_GATE]) // t[layout.NEAR_GATE])
     else:
@@ -156,15 +156,13 @@ def _report(s: ptr32, t: ptr32) -> None:
     x, y = s[at.CORRECTION] >> 5, s[at.CORRECTION + 1] >> 5
     spread, leader, share = t[layout.TILT_SD_FLOOR], at.NEAR, layout.NEAR_SD_SHARE
     for block in range(at.CLAIMS, END, at.BLOCK_WORDS):
-        at_x = block + at.VELOCITY
-        east, north, up = s[at_x], s[at_x + 1], s[at_x + 2]
-        fallen = up + ((at.GRAVITY * s[at.PERIOD]) >> 10)  # a cycle's mean has yet to show half of the old tilt's leak
-        s[at_x], s[at_x + 1] = limit(east + scale(fallen, y), 26), limit(north - scale(fallen, x), 26)
-        s[at_x + 2] = limit(up + scale(north, x) - scale(east, y), 26)
+        # A cycle's mean has yet to show half of the old tilt's leak.
+        lean(s, block + at.VELOCITY, x, y, (at.GRAVITY * s[at.PERIOD]) >> 10)
+        limit_vector(s, block + at.VELOCITY, 26)
         weight = s[block + at.WEIGHT] << 1
         if weight:
             spread += scale(scale(tilt_spread(s, block), t[share]), weight)
-        apart = (abs(s[block + at.ANGLE]) + abs(s[block + at.ANGLE + 1])) >> at.ANGLE_SHIFT
+        apart = sideways(s, block + at.ANGLE) >> at.ANGLE_SHIFT
         spread += scale(apart, max(weight, t[layout.LEAST_HEARING]) if block == at.TRAVEL else weight)
         if s[block + at.WEIGHT] > s[leader + at.WEIGHT]:
             leader = block

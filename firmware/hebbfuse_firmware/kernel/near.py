@@ -2,8 +2,8 @@
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import REST_VARIANCE
-from hebbfuse_firmware.kernel.fixed import limit, scale
-from hebbfuse_firmware.kernel.gaussian import advance, measure, term
+from hebbfuse_firmware.kernel.fixed import follow, limit, scale
+from hebbfuse_firmware.kernel.gaussian import advance, measure_state, term
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE
@@ -38,9 +38,8 @@ def measure_part(s: ptr32, t: ptr32, part: int) -> int:
         variance = REST_VARIANCE
     elif part > 1:
         state, value, variance = at.LASTING + axis, 0, scale(variance, t[layout.POSITION_SHARE])
-    term(s, 0, state, ONE)
-    innovation, _ = measure(s, at.NEAR, value, variance)
+    innovation = measure_state(s, at.NEAR, state, value, variance)
     if part < 2:
         s[at.MISSED] += min(abs(innovation), 1 << 21)
-        s[at.NEAR_DRIFT + axis] += scale(limit(innovation, 21) - s[at.NEAR_DRIFT + axis], t[layout.NEAR_FOLLOW])
+        follow(s, at.NEAR_DRIFT + axis, limit(innovation, 21), t[layout.NEAR_FOLLOW])
     return 1

@@ -1,8 +1,13 @@
 """Quaternions as tuples w, x, y, z."""
 
-from hebbfuse_firmware.viper import inline
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled
 
 Quaternion = tuple[int, int, int, int]
+
+
+@inline
+def read(s: ptr32, at: int) -> Quaternion:
+    return s[at], s[at + 1], s[at + 2], s[at + 3]
 
 
 @inline
@@ -16,14 +21,15 @@ def product(a: Quaternion, b: Quaternion) -> Quaternion:
     )
 
 
+@outlined_on_m0
 @inline
-def turn_matrix(q: Quaternion) -> tuple[int, int, int, int, int, int, int, int, int]:
+def write_turn(s: ptr32, source: int, target: int) -> None:
     """The Q14 rotation matrix, by rows, of a Q15 unit quaternion."""
-    w, x, y, z = q
+    w, x, y, z = read(s, source)
     xx, yy, zz = x * x, y * y, z * z
     xy, xz, yz = x * y, x * z, y * z
     wx, wy, wz = w * x, w * y, w * z
-    return (
+    turn = (
         16384 - ((yy + zz) >> 15),
         (xy - wz) >> 15,
         (xz + wy) >> 15,
@@ -34,3 +40,5 @@ def turn_matrix(q: Quaternion) -> tuple[int, int, int, int, int, int, int, int, 
         (yz + wx) >> 15,
         16384 - ((xx + yy) >> 15),
     )
+    for i in unrolled(9):
+        s[target + i] = turn[i]

@@ -1,10 +1,10 @@
 """Stillness, and whether it is rest: a slow turn and a steady acceleration are still too."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.claims import UP, tilt_spread
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, dot, scale, triple, weigh
+from hebbfuse_firmware.kernel.claims import UP, take_vertical, tilt_spread, vertical
+from hebbfuse_firmware.kernel.fixed import arctan, cross, dot, move, scale
 from hebbfuse_firmware.kernel.gaussian import reset, variance_at, widen
-from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S
 
@@ -82,23 +82,22 @@ def _watch_compass(s: ptr32) -> None:
         s[at.TURNING] = s[at.WATCHED] = 0
     if s[at.TURNING] or not (s[at.STILL] and s[at.HOME + at.AGE]):
         return
-    bias = weigh(s, at.BIAS, UP, 1)
+    bias = vertical(s, at.BIAS)
     if not s[at.WATCHED] or s[at.WATCHED] > WATCHED_CYCLES:
         s[at.WATCHED] = s[at.CLAIMED] = 0
         s[at.STILL_BIAS] = bias
-        for i in range(3):
-            s[at.STILL_EAST + i] = s[at.EAST + i]
+        move(s, at.EAST, at.STILL_EAST, 3)
     s[at.WATCHED] += 1
-    s[at.CLAIMED] += scale((weigh(s, at.MEAN + at.SLOW_RATE, UP, 1) << 4) - s[at.STILL_BIAS], s[at.PERIOD] << 1)
+    s[at.CLAIMED] += scale((vertical(s, at.MEAN + at.SLOW_RATE) << 4) - s[at.STILL_BIAS], s[at.PERIOD] << 1)
     if not s[at.HAS_READING] or s[at.WATCHED] < REST_CYCLES:
         return
-    then, now, up = triple(s, at.STILL_EAST), triple(s, at.EAST), triple(s, UP)
     across = 0
-    for i in unrolled(3):
-        across += ((now[(i + 1) % 3] * then[(i + 2) % 3] - now[(i + 2) % 3] * then[(i + 1) % 3]) >> TURN_BITS) * up[i]
-    shown = arctan(across >> 1, dot(now, then) >> 1)
+    for i in range(3):
+        across += cross(s, at.EAST, at.STILL_EAST, i) * s[UP + i]
+    shown = arctan(across >> 1, dot(s, at.EAST, at.STILL_EAST) >> 1)
     claimed = s[at.CLAIMED] >> at.ANGLE_SHIFT
-    only_turned = abs(dot(now, now) - dot(then, then)) < (dot(then, then) >> 2)
+    before = dot(s, at.STILL_EAST, at.STILL_EAST)
+    only_turned = abs(dot(s, at.EAST, at.EAST) - before) < (before >> 2)
     if abs(shown) > SHOWN_TURN and 2 * abs(shown - claimed) < abs(shown) and only_turned:
         s[at.TURNING] = 1
         if s[at.CALM]:
@@ -110,8 +109,7 @@ def _watch_compass(s: ptr32) -> None:
 @inline
 def _undo_rest(s: ptr32, absorbed: int) -> None:
     """Give back the part of a slow turn that went into the bias, and start the heading again."""
-    for i in range(3):
-        s[at.LEARNED_BIAS + i] -= scale(absorbed, s[UP + i] << 1)
+    take_vertical(s, at.LEARNED_BIAS, absorbed)
     doubt = min(abs(absorbed) >> 5, 15000)
     for block in range(at.NEAR, at.LEARNED, at.BLOCK_WORDS):
         reset(s, block, at.BIAS_ERROR, 3, doubt * doubt)

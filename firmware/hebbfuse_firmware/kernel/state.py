@@ -14,6 +14,8 @@ GRAVITY_CYCLES = 16 * CYCLES_PER_S  # that the mean force then spans
 AT_SPEED = 4 * SPEED_SPREAD  # a vehicle that is faster is outdoors
 CLOCK_MASK = (1 << 24) - 1
 GRAVITY = round(9.81 * FORCE_UNIT)
+TERMS = 4  # in a sparse row h
+USUAL_SHIFT = 5
 UP = 6  # a turn's last row: the vertical, in the body's axes
 
 # Flags in EVENTS, above the output's STATUS bits.
@@ -83,12 +85,12 @@ FIELD_SHIFT = 7  # FIELD_UNIT to STRENGTH_UNIT
 SIZE = max(MOTION_STATES.size, HEADING_STATES.size)
 BLOCK = Fields()
 MEANS = BLOCK.take(SIZE)  # must come first: the code reads a state's mean as s[block + state]
-COVARIANCE = BLOCK.take(SIZE * SIZE)  # by rows
 AGE = BLOCK.take()  # readings of consent saved up; 0 for no hypothesis
 ENERGY = BLOCK.take()  # a running mean of the misfit, in the unit of MISFIT
 AGREED = BLOCK.take()  # 1 if it took in the last reading
+COVARIANCE = BLOCK.take(SIZE * SIZE)  # by rows
 BLOCK_WORDS = BLOCK.size
-NARROW = LASTING + 2  # "stays near" and the heading hypotheses use no more states than this
+NARROW = LASTING + 2  # "stays near" and the heading hypotheses use no more states than this. Like SIZE, it is even
 # A claim about the motion keeps other things in those three words.
 VOTE = AGE  # its standing against "travels", over WEIGHT_ONE
 RECENT = ENERGY  # a running mean of its innovations' sizes added up, Q13 m/s
@@ -96,57 +98,75 @@ WEIGHT = AGREED  # its part in the attitude, over WEIGHT_ONE
 
 STATE = Fields()
 
-# The busiest 32 words come first, where the M0+ reaches them in one instruction.
-ATTITUDE = STATE.take(4)  # w, x, y, z from body to level, Q29
-NUDGE = STATE.take(3)  # what the next sample adds to its half angle: a correction, and a remainder; Q27 rad
-BIAS = STATE.take(3)  # of the gyro, thermal part included, RATE_UNIT
-ACCEL_BIAS = STATE.take(3)  # from the thermal tables, FORCE_UNIT
-YAW_COS = STATE.take()  # of half the angle from level to east-north-up, Q15
-YAW_SIN = STATE.take()  # Q15
+# The 32 words that most routines use come first, where the M0+ reaches them in one instruction. It reaches the rest
+# a page at a time, so words that are used together lie together.
+STATE_FLAGS = STATE.take()  # STATUS bits and MOVED, held for a cycle
+EVENTS = STATE.take()  # STATUS bits and the flags above, seen since the cycle began
+STARTED = STATE.take()  # 1 after the first sample
+JOB = STATE.take()  # the cycle's next job; 0 when all are done
+NOW = STATE.take()  # ticks, wrapping at CLOCK_MASK
+ELAPSED = STATE.take()  # ticks in this cycle
+SAMPLES = STATE.take()  # in this cycle; the host finds the cycles by it
+USUAL_TICKS = STATE.take()  # a running mean of the time step, times 2^USUAL_SHIFT
+DOUBT = STATE.take()  # rotation that the gyro may have missed in this cycle, angle units
+MAG_COUNT = STATE.take()  # the compass's samples since the last reading
+EARLIER = STATE.take()  # the ticks by which cycles are short, while HURRY lasts
+PERIOD = STATE.take()  # the last cycle's ticks, under twice CYCLE_TICKS
+CYCLE = STATE.take()  # its number, wrapping at 256
+LOST = STATE.take()  # its DOUBT, and a share of a clipped rotation, angle units
+STILL = STATE.take()  # cycles without movement
+CALM = STATE.take()  # 1 while the mean rate is taken for the bias
+SINCE_REST = STATE.take()  # cycles
+LEVELLING = STATE.take()  # cycles since the attitude was lost, up to GRAVITY_CYCLES
+TILT_SD = STATE.take()  # as reported, angle units
+VERTICAL_BIAS = STATE.take()  # variance of the gyro's bias about the vertical, BIAS_SPREAD²
+CRUISE = STATE.take()  # the speed of "travels", SPEED_SPREAD
+REOPEN = STATE.take()  # 1 when the learned claim's tables' errors must start afresh
+HAS_READING = STATE.take()  # samples in the compass's reading; 0 for no reading
+SETTLED = STATE.take()  # 1 once a reading has started the heading; 0 again when the attitude is lost
+WINNER = STATE.take()  # the heading hypothesis in the lead: HOME or RIVAL
+SHARE = STATE.take()  # the rival's weight; the home hypothesis has the rest of WEIGHT_ONE
+MENDABLE = STATE.take()  # 0 once the field has changed without the body turning
+TERM = STATE.take(TERMS)  # the row h, as `gaussian.term` packs it
+INNOVATION = STATE.take()  # of the last measurement
+
+# Used at every sample.
 FINE_CARRY = STATE.take()  # left over from turning µs into Q20 s, Q38 s
 TICK_CARRY = STATE.take()  # left over from turning those into ticks, Q20 s
-NOW = STATE.take()  # ticks, wrapping at CLOCK_MASK
-EVENTS = STATE.take()  # STATUS bits and the flags above, seen since the cycle began
-STATE_FLAGS = STATE.take()  # STATUS bits and MOVED, held for a cycle
-JOB = STATE.take()  # the cycle's next job; 0 when all are done
-STARTED = STATE.take()  # 1 after the first sample
 LAST_DT = STATE.take()  # the usual time step, µs
-DOUBT = STATE.take()  # rotation that the gyro may have missed in this cycle, angle units
+ATTITUDE = STATE.take(4)  # w, x, y, z from body to level, Q29
+NUDGE = STATE.take(3)  # what the next sample adds to its half angle: a correction, and a remainder; Q27 rad
+COARSE = STATE.take(4)  # ATTITUDE at the last sample, Q15
+YAW_COS = STATE.take()  # of half the angle from level to east-north-up, Q15
+YAW_SIN = STATE.take()  # Q15
+BIAS = STATE.take(3)  # of the gyro, thermal part included, RATE_UNIT
+ACCEL_BIAS = STATE.take(3)  # from the thermal tables, FORCE_UNIT
+CALIBRATED = STATE.take(3)  # one sensor's sample, with its bias still in
 LAST_RATE = STATE.take(3)  # RATE_UNIT
 LAST_FORCE = STATE.take(3)  # FORCE_UNIT
-SAMPLES = STATE.take()  # in this cycle; the host finds the cycles by it
-ELAPSED = STATE.take()  # ticks in this cycle
-
-# Also used at every sample.
+LAST_TURN = STATE.take(9)  # the same, as a turn
 SUM = STATE.take(SUMS.size)  # over this cycle
+STRAIGHT_RUN = STATE.take()  # ticks for which the samples have lain on a line, up to CYCLE_TICKS
 GYRO_HEALTH = STATE.take(HEALTH.size)
 ACCEL_HEALTH = STATE.take(HEALTH.size)
-USUAL_SHIFT = 5
-USUAL_TICKS = STATE.take()  # a running mean of the time step, times 2^USUAL_SHIFT
-STRAIGHT_RUN = STATE.take()  # ticks for which the samples have lain on a line, up to CYCLE_TICKS
-LAST_TURN = STATE.take(9)  # at the last sample
 
 # The compass's samples since the last reading.
-MAG_COUNT = STATE.take()  # samples
 MAG_SUM = STATE.take(3)  # of counts plus 2^15
 MAG_TURN_SUM = STATE.take(9)  # of the turns at the moments that they were measured
 MAG_TAKEN_AT = STATE.take()  # NOW at the last one
 MAG_HEALTH = STATE.take(HEALTH.size)
+MAG_ATTITUDE = STATE.take(4)  # when the last one was measured, Q15
+MAG_TURN = STATE.take(9)  # the same, as a turn
 NEWEST = STATE.take()  # the latest moment's index in PAST
 
-# The Gaussian operations' row h, and their scratch.
-TERMS = 4
-TERM = STATE.take(TERMS)  # as `gaussian.term` packs them
+# The Gaussian operations' scratch.
 CROSS = STATE.take(SIZE)  # P hᵀ
 GAIN = STATE.take(SIZE)  # the Kalman gain, scaled to 15 bits
+EXPECTED = STATE.take()  # h·x
 
 # The last cycle.
 MEAN = STATE.take(SUMS.size)  # its means
-HURRY = STATE.take()  # cycles for which they stay short, after a dropout that was filled in
-EARLIER = STATE.take()  # the ticks by which they are then short
-PERIOD = STATE.take()  # its ticks, under twice CYCLE_TICKS
-CYCLE = STATE.take()  # its number, wrapping at 256
-LOST = STATE.take()  # its DOUBT, and a share of a clipped rotation, angle units
+HURRY = STATE.take()  # cycles for which cycles stay short, after a dropout that was filled in
 CHANNEL = STATE.take(CHANNELS)  # the tables' inputs, in the units that `layout` gives
 DECODED = STATE.take(CYCLE_SOCKETS)  # each table's mean, likewise
 SPREAD = STATE.take(CYCLE_SOCKETS)  # each table's standard deviation, likewise
@@ -158,10 +178,7 @@ SMOOTH_RATE = STATE.take(3)  # slowly follows SLOW_RATE, Q20 rad/s
 SMOOTH_FORCE = STATE.take(3)  # the mean of BODY_FORCE since the body became still, Q12 m/s²
 SWAY = STATE.take()  # how far the last BODY_FORCE is from it, FORCE_UNIT
 JITTER = STATE.take()  # variance of SLOW_RATE on one axis while still, BIAS_SPREAD²
-STILL = STATE.take()  # cycles without movement
 CREEP = STATE.take()  # cycles for which a still gyro has dissented from its bias
-CALM = STATE.take()  # 1 while the mean rate is taken for the bias
-SINCE_REST = STATE.take()  # cycles
 WATCHED = STATE.take()  # cycles since the next two were noted
 STILL_EAST = STATE.take(3)  # EAST, as it was
 STILL_BIAS = STATE.take()  # BIAS about the vertical, as it was
@@ -169,16 +186,13 @@ CLAIMED = STATE.take()  # the turn since then by that bias, Q20 rad
 TURNING = STATE.take()  # 1 once the compass has shown that this stillness is a slow turn
 
 # Tilt and bias.
-LEVELLING = STATE.take()  # cycles since the attitude was lost, up to GRAVITY_CYCLES
 MEAN_GRAVITY = STATE.take(3)  # a running mean of LEVEL_FORCE, Q12 m/s²
 FORCE_CHANGE = STATE.take(3)  # from the roll and pitch tables, in the body, FORCE_UNIT
 GAINED = STATE.take(3)  # the velocity that the last cycle added, in the level frame, Q13 m/s
 EARLY = STATE.take(2)  # the part of the cycle's correction that has gone ahead, Q20 rad
 LATELY = STATE.take(3)  # the velocity at its end less the mean velocity, likewise
 CORRECTION = STATE.take(3)  # the rotation to add to the attitude, about the level axes, Q20 rad
-TILT_SD = STATE.take()  # as reported, angle units
 LEARNED_BIAS = STATE.take(3)  # BIAS without its thermal part, Q23 rad/s
-VERTICAL_BIAS = STATE.take()  # variance of the gyro's bias about the vertical, BIAS_SPREAD²
 INFERRED_RATE = STATE.take(3)  # in place of a dead gyro's, RATE_UNIT
 WARM_UP = STATE.take()  # variance that the bias gains in a cycle beyond BIAS_WALK, BIAS_SPREAD² times 16
 REST_LAG = STATE.take(3)  # a running mean of the rate less the bias while calm, Q23 rad/s
@@ -192,15 +206,12 @@ MISSED = STATE.take()  # a claim's innovations' sizes added up so far, Q13 m/s
 DISTANCE = STATE.take()  # their squared Mahalanobis distances, DISTANCE_UNIT
 NEAR_DRIFT = STATE.take(2)  # a running mean of the velocity that "stays near" finds, Q13 m/s
 LEARNED_DISTANCE = STATE.take()  # a running mean of the learned claim's DISTANCE
-REOPEN = STATE.take()  # 1 when its tables' errors must start afresh
-CRUISE = STATE.take()  # the speed of "travels", SPEED_SPREAD
 AXIS = STATE.take(3)  # one of the vehicle's axes in the level frame, Q14
 LAST_SPEED = STATE.take()  # the last cycle's SPEED, or UNKNOWN
 SPEED_GAIN = STATE.take()  # a leaking sum of the speed gained since that last changed, Q13 m/s
 SPEED_DOUBTED = STATE.take()  # cycles for which the speed input is still left out
 
 # The compass's reading.
-HAS_READING = STATE.take()  # samples in it; 0 for no reading
 MAG_MEAN = STATE.take(3)  # their mean, Q8 counts
 READING = STATE.take(3)  # calibrated, in the body, FIELD_UNIT
 READING_TURN = STATE.take(9)  # the mean of their turns
@@ -214,14 +225,11 @@ GATE_LEFT = STATE.take()  # the gate less the squared distances of the axes weig
 SQUARES = STATE.take()  # those axes' squared innovations added up, Q12 µT²
 MISFIT = STATE.take()  # half the winner's squared innovation, FIELD_SPREAD²
 STREAK = STATE.take()  # readings to which the outvoted home hypothesis has consented in a row
-SHARE = STATE.take()  # the rival's weight; the home hypothesis has the rest of WEIGHT_ONE
-WINNER = STATE.take()  # HOME or RIVAL
 CUE_OFFSET = STATE.take()  # the heading cue less the winner's heading, angle units
 CUE_WEIGHT = STATE.take()  # of the cue as a hypothesis of its own, over WEIGHT_ONE
 HELD_WEIGHT = STATE.take()  # of the heading that the gyro has carried, over WEIGHT_ONE
 HEADING_NOW = STATE.take()  # from level to east-north-up, angle units
 HEADING_OFFSET = STATE.take()  # the user's declination or zero, angle units
-SETTLED = STATE.take()  # 1 once a reading has started the heading; 0 again when the attitude is lost
 FIRST_DOUBT = STATE.take()  # of a heading that began in a strange field, until a turn bears it out; angle units
 ANCHOR_TURN = STATE.take(9)  # READING_TURN when the heading started
 ANCHOR_FIELD = STATE.take(3)  # the field that it started from, FIELD_UNIT
@@ -229,7 +237,6 @@ ANCHOR_IRON = STATE.take(3)  # the iron that this field allows for, FIELD_UNIT
 NEW_IRON = STATE.take(3)  # the winner's iron less that
 MENDED_FIELD = STATE.take(3)  # ANCHOR_FIELD, had the new iron been known
 MENDED_TURN = STATE.take()  # what that has added to the heading, angle units
-MENDABLE = STATE.take()  # 0 once the field has changed without the body turning
 UNEVEN = STATE.take()  # the recent peak of the field's change other than in bearing, STRENGTH_UNIT
 
 PAST = STATE.take(PAST_PLACES * MOMENT.size)  # a ring

@@ -1,10 +1,10 @@
 """What every sample costs: calibrate, integrate the gyro, add to the cycle's sums, and write the attitude."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, fold, limit, root, rounded, size, triple
-from hebbfuse_firmware.kernel.quaternion import Quaternion, product, turn_matrix
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, fold, limit, quick_limit, root, rounded, size, triple
+from hebbfuse_firmware.kernel.quaternion import Quaternion, product, read, write_turn
 from hebbfuse_firmware.kernel.tables import between, locate
-from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled
 from hebbfuse_protocol import layout, output, record
 
 LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
@@ -43,20 +43,30 @@ def _doubt(s: ptr32, angle: int) -> None:
     s[at.DOUBT] = min(s[at.DOUBT] + angle, 16383)
 
 
+@outlined_on_m0
 @inline
-def _calibrated(s: ptr32, t: ptr32, r: ptr32, first: int, triad: int, health: int, flag: int) -> Vector:
-    x, y, z = triple(r, first)
+def _calibrate(s: ptr32, t: ptr32, r: ptr32, accel: int) -> None:
+    """Put the gyro's sample into CALIBRATED, or with `accel` 1 the accelerometer's."""
+    triad = _choose(accel, layout.GYRO_TRIAD, layout.ACCEL_TRIAD)
+    health = _choose(accel, at.GYRO_HEALTH, at.ACCEL_HEALTH)
+    x, y, z = triple(r, _choose(accel, record.GYRO, record.ACCEL))
     if (size(x) | size(y) | size(z)) >= t[triad + layout.CLIP]:
         x, y, z = limit(x, 15), limit(y, 15), limit(z, 15)
         if max(size(x), max(size(y), size(z))) >= t[triad + layout.CLIP]:
-            s[at.EVENTS] |= flag
+            s[at.EVENTS] |= _choose(accel, output.GYRO_CLIPPED, output.ACCEL_CLIPPED)
     change = fold(x, y, z) - s[health + at.PRINT]
     s[health + at.BEND] = change - s[health + at.SLOPE]
     s[health + at.SLOPE] = change
     if change:
         s[health + at.PRINT] += change
         s[health + at.CHANGES] = (s[health + at.CHANGES] + 1) & 0xFFFF
-    return _row(t, triad, 0, x, y, z), _row(t, triad, 1, x, y, z), _row(t, triad, 2, x, y, z)
+    for i in unrolled(3):
+        s[at.CALIBRATED + i] = _row(t, triad, i, x, y, z)
+
+
+@inline
+def _choose(which: int, first: int, second: int) -> int:
+    return first + which * (second - first)
 
 
 @inline
@@ -66,12 +76,13 @@ def _row(t: ptr32, triad: int, axis: int, x: int, y: int, z: int) -> int:
     return (total >> (t[triad + layout.SHIFT] & 31)) - t[triad + layout.OFFSET + axis]
 
 
-@viper
+@outlined_on_m0
+@inline
 def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> None:
     """LAST_RATE becomes the corrected rate, under 64 rad/s on each axis."""
-    raw = _calibrated(s, t, r, record.GYRO, layout.GYRO_TRIAD, at.GYRO_HEALTH, output.GYRO_CLIPPED)
+    _calibrate(s, t, r, 0)
     for i in unrolled(3):
-        s[at.LAST_RATE + i] = limit(raw[i] - s[at.BIAS + i], 26)
+        s[at.LAST_RATE + i] = quick_limit(s[at.CALIBRATED + i] - s[at.BIAS + i], 26)
     if t[layout.HAS_CURVES]:
         for axis in range(3):
             rate = s[at.LAST_RATE + axis]
@@ -84,31 +95,33 @@ def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> None:
     spin = (abs(x) + abs(y) + abs(z)) >> 12
     s[at.SUM + at.SPIN] += spin * ticks
     for i in unrolled(3):
-        s[at.SUM + at.SLOW_RATE + i] += limit((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4, 17) * ticks
+        s[at.SUM + at.SLOW_RATE + i] += quick_limit((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4, 17) * ticks
     if spin >= SLOW:
         s[at.EVENTS] |= at.MOVED
 
 
+@outlined_on_m0
 @inline
-def read_force(s: ptr32, t: ptr32, r: ptr32, rate: Vector, ticks: int) -> Vector:
-    """The corrected specific force, under 256 m/s² on each axis, turned to where the body is now."""
-    raw = _calibrated(s, t, r, record.ACCEL, layout.ACCEL_TRIAD, at.ACCEL_HEALTH, output.ACCEL_CLIPPED)
+def read_force(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> None:
+    """LAST_FORCE becomes the corrected specific force, under 256 m/s² on each axis, turned to where the body is now."""
+    _calibrate(s, t, r, 1)
+    raw = triple(s, at.CALIBRATED)
     x, y, z = raw[0] - s[at.ACCEL_BIAS], raw[1] - s[at.ACCEL_BIAS + 1], raw[2] - s[at.ACCEL_BIAS + 2]
-    a, b, c = _swept(rate, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
+    a, b, c = _swept(s, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
     force = x - ((b * z - c * y) >> 12), y - ((c * x - a * z) >> 12), z - ((a * y - b * x) >> 12)
     shake = 0
     for i in unrolled(3):
-        value = limit(force[i], 16)
+        value = quick_limit(force[i], 16)
         shake += abs(value - s[at.LAST_FORCE + i])
         s[at.LAST_FORCE + i] = value
         s[at.SUM + at.BODY_FORCE + i] += value * ticks
     s[at.SUM + at.SHAKE] += (shake >> 3) * ticks
-    return triple(s, at.LAST_FORCE)
 
 
 @inline
-def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
-    """The angle that a rate turns in a short time, in 2^(shift - 25) rad."""
+def _swept(s: ptr32, ticks: int, shift: int) -> Vector:
+    """The angle that the rate turns in a short time, in 2^(shift - 25) rad."""
+    rate = triple(s, at.LAST_RATE)
     return (
         rounded((rate[0] >> 9) * ticks, shift),
         rounded((rate[1] >> 9) * ticks, shift),
@@ -117,8 +130,9 @@ def _swept(rate: Vector, ticks: int, shift: int) -> Vector:
 
 
 @inline
-def start(s: ptr32, force: Vector) -> None:
+def start(s: ptr32) -> None:
     """Take the first force for gravity: the shortest turn that makes it point up, from upright or upside down."""
+    force = triple(s, at.LAST_FORCE)
     x, y, z = force[0] >> 2, force[1] >> 2, force[2] >> 2
     if abs(x) + abs(y) + abs(z) < (at.GRAVITY >> 4):  # free fall, or no sample yet
         z = at.GRAVITY
@@ -149,17 +163,19 @@ def coarse_attitude(s: ptr32) -> Quaternion:
 
 
 @inline
-def _half_angle(s: ptr32, axis: int, rate: int, fine: int) -> int:
+def _half_angle(s: ptr32, axis: int, fine: int) -> int:
     """In Q15. The bits below wait for the next sample, so that none is lost."""
-    angle = limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + axis], 26)
+    rate = s[at.LAST_RATE + axis]
+    angle = quick_limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + axis], 26)
     s[at.NUDGE + axis] = angle & NUDGE_MASK
     return angle >> NUDGE_SHIFT
 
 
+@outlined_on_m0
 @inline
-def integrate(s: ptr32, rate: Vector, fine: int) -> None:
+def integrate(s: ptr32, fine: int) -> None:
     """q += q ⊗ (cos|h| - 1, h sinc|h|), for the half angle h."""
-    x, y, z = _half_angle(s, 0, rate[0], fine), _half_angle(s, 1, rate[1], fine), _half_angle(s, 2, rate[2], fine)
+    x, y, z = _half_angle(s, 0, fine), _half_angle(s, 1, fine), _half_angle(s, 2, fine)
     square = x * x + y * y + z * z
     w = rounded(square, 16)
     if w:
@@ -171,6 +187,7 @@ def integrate(s: ptr32, rate: Vector, fine: int) -> None:
     change = product(coarse_attitude(s), (-w, x, y, z))
     for i in unrolled(4):
         s[at.ATTITUDE + i] += change[i] >> 1
+        s[at.COARSE + i] = rounded(s[at.ATTITUDE + i], COARSE_SHIFT)
 
 
 @inline
@@ -180,14 +197,16 @@ def _shrunk(s: ptr32, axis: int, angle: int, shrink: int) -> int:
     return angle + (less >> NUDGE_SHIFT)
 
 
-@viper
+@outlined_on_m0
+@inline
 def accumulate(s: ptr32, r: ptr32, ticks: int) -> None:
-    turn, force = turn_matrix(coarse_attitude(s)), triple(s, at.LAST_FORCE)
+    write_turn(s, at.COARSE, at.LAST_TURN)
     for i in unrolled(9):
-        s[at.LAST_TURN + i] = turn[i]
-        s[at.SUM + at.TURN + i] += turn[i] * ticks
+        s[at.SUM + at.TURN + i] += s[at.LAST_TURN + i] * ticks
+    x, y, z = triple(s, at.LAST_FORCE)
     for i in unrolled(3):
-        level = rounded(turn[3 * i] * force[0] + turn[3 * i + 1] * force[1] + turn[3 * i + 2] * force[2], TURN_BITS)
+        a, b, c = triple(s, at.LAST_TURN + 3 * i)
+        level = rounded(a * x + b * y + c * z, TURN_BITS)
         s[at.SUM + at.LEVEL_FORCE + i] += (level * ticks) >> 2
         if i < 2:
             s[at.SUM + at.SO_FAR + i] += (s[at.SUM + at.LEVEL_FORCE + i] >> 10) * ticks
@@ -212,10 +231,12 @@ def _add_input(s: ptr32, value: int, total: int, absent: int, ticks: int) -> Non
         s[at.SUM + total] += min(value, 32767) * ticks
 
 
+@outlined_on_m0
 @inline
-def publish(s: ptr32, t: ptr32, o: ptr32, q: Quaternion, rate: Vector) -> None:
+def publish(s: ptr32, t: ptr32, o: ptr32) -> None:
     """Look ahead by the gyro's delay, then turn from the level frame to east-north-up."""
-    ahead = product(q, (0, *_swept(rate, t[layout.GYRO_TRIAD + layout.DELAY], 12)))
+    q = read(s, at.COARSE)
+    ahead = product(q, (0, *_swept(s, t[layout.GYRO_TRIAD + layout.DELAY], 12)))
     w, x, y, z = q[0] + (ahead[0] >> 14), q[1] + (ahead[1] >> 14), q[2] + (ahead[2] >> 14), q[3] + (ahead[3] >> 14)
     turned = product((s[at.YAW_COS], 0, 0, s[at.YAW_SIN]), (w, x, y, z))
     for i in unrolled(4):

@@ -1,7 +1,7 @@
 """Levelling the attitude when it is lost, and moving each cycle's corrections into it."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, rounded, scale, triple, weigh, wrap
+from hebbfuse_firmware.kernel.fixed import arctan, follow, lean, limit, rounded, scale, sideways, triple, weigh, wrap
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE
@@ -38,9 +38,9 @@ def read_force(s: ptr32) -> None:
 @inline
 def follow_gravity(s: ptr32) -> None:
     """Keep the mean force as a rival to the filter's vertical. It takes over when the attitude has been lost."""
-    dissent = abs(s[at.MEAN_GRAVITY]) + abs(s[at.MEAN_GRAVITY + 1]) > s[at.MEAN_GRAVITY + 2] + 8 * at.GRAVITY
+    dissent = sideways(s, at.MEAN_GRAVITY) > s[at.MEAN_GRAVITY + 2] + 8 * at.GRAVITY
     if s[at.STATE_FLAGS] & output.AT_REST:
-        dissent |= abs(s[at.MEAN + at.LEVEL_FORCE]) + abs(s[at.MEAN + at.LEVEL_FORCE + 1]) > (at.GRAVITY >> 2)
+        dissent |= sideways(s, at.MEAN + at.LEVEL_FORCE) > (at.GRAVITY >> 2)
     hopeless = HOPELESS_AT_SPEED if s[at.CRUISE] > at.AT_SPEED else HOPELESS
     if (dissent and not levelling(s)) or s[at.LOST] > hopeless or s[at.STATE_FLAGS] & output.GYRO_DEAD:
         s[at.LEVELLING] = 0
@@ -48,7 +48,7 @@ def follow_gravity(s: ptr32) -> None:
         s[at.LEVELLING] = min(s[at.LEVELLING] + 1, at.GRAVITY_CYCLES)
         share = ONE // (s[at.LEVELLING] if levelling(s) else at.GRAVITY_CYCLES)
         for i in range(3):
-            s[at.MEAN_GRAVITY + i] += scale((s[at.MEAN + at.LEVEL_FORCE + i] << 4) - s[at.MEAN_GRAVITY + i], share)
+            follow(s, at.MEAN_GRAVITY + i, s[at.MEAN + at.LEVEL_FORCE + i] << 4, share)
 
 
 @inline
@@ -59,7 +59,7 @@ def level(s: ptr32) -> None:
     s[at.MEAN_GRAVITY] = s[at.MEAN_GRAVITY + 1] = 0
     s[at.MEAN_GRAVITY + 2] = at.GRAVITY << 4
     s[at.TILT_SD] = LOST_SD
-    if (abs(s[at.CORRECTION]) + abs(s[at.CORRECTION + 1])) >> 20:  # a radian: more than one step can turn
+    if sideways(s, at.CORRECTION) >> 20:  # a radian: more than one step can turn
         s[at.LEVELLING] = 0
     if s[at.STATE_FLAGS] & output.GYRO_DEAD and s[at.HAS_READING]:
         level_yaw = arctan(s[at.READING_TURN + 3], s[at.READING_TURN])
@@ -70,10 +70,8 @@ def level(s: ptr32) -> None:
 @viper
 def correct(s: ptr32) -> None:
     """Move CORRECTION into the attitude, and bring the sensors' biases up to date."""
-    x, y, z = triple(s, at.CORRECTION)
     for i in range(3):
-        a, b, c = triple(s, at.LAST_TURN + i, 3)
-        nudge = limit(scale(x, a << 1) + scale(y, b << 1) + scale(z, c << 1), 20) << 6
+        nudge = limit(weigh(s, at.CORRECTION, at.LAST_TURN + i, 3), 20) << 6
         s[at.INFERRED_RATE + i] = 0
         if s[at.STATE_FLAGS] & output.GYRO_DEAD:  # turn toward the cues at a rate, which stands in for the gyro's
             s[at.INFERRED_RATE + i] = (nudge >> 5) + (nudge >> 7)
@@ -82,10 +80,6 @@ def correct(s: ptr32) -> None:
         learned = s[at.LEARNED_BIAS + i] = limit(s[at.LEARNED_BIAS + i], 21)
         s[at.BIAS + i] = rounded(learned, at.BIAS_SHIFT) + (limit(s[at.DECODED + layout.GYRO_THERMAL + i], 14) << 4)
         s[at.ACCEL_BIAS + i] = limit(s[at.DECODED + layout.ACCEL_THERMAL + i], 10)
-        s[at.CORRECTION + i] = 0
     # The next cycle's sum was begun in the uncorrected frame.
-    east, north, up = triple(s, at.SUM + at.LEVEL_FORCE)
-    x, y = limit(x >> 5, 13), limit(y >> 5, 13)
-    s[at.SUM + at.LEVEL_FORCE] = east + scale(up, y)
-    s[at.SUM + at.LEVEL_FORCE + 1] = north - scale(up, x)
-    s[at.SUM + at.LEVEL_FORCE + 2] = up + scale(north, x) - scale(east, y)
+    lean(s, at.SUM + at.LEVEL_FORCE, limit(s[at.CORRECTION] >> 5, 13), limit(s[at.CORRECTION + 1] >> 5, 13), 0)
+    s[at.CORRECTION] = s[at.CORRECTION + 1] = s[at.CORRECTION + 2] = 0

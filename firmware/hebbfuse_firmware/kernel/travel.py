@@ -1,9 +1,9 @@
 """The claim "it travels": the velocity lasts in the body's own axes, whatever it is. Those are its lasting states."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.claims import REST_VARIANCE, fade, measure_velocity
-from hebbfuse_firmware.kernel.fixed import dot, limit, root, scale, triple
-from hebbfuse_firmware.kernel.gaussian import stretch, variance_at, widen
+from hebbfuse_firmware.kernel.claims import REST_VARIANCE, measure_velocity
+from hebbfuse_firmware.kernel.fixed import limit, root, scale, sideways, triple
+from hebbfuse_firmware.kernel.gaussian import fade, stretch, variance_at, widen
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import SPEED_SPREAD
@@ -18,14 +18,15 @@ def predict(s: ptr32, t: ptr32) -> None:
     """The speed changes freely, and more so under acceleration. The direction of travel hardly does."""
     x, y, z = triple(s, at.TRAVEL + at.LASTING)
     cruise = limit(x >> SPEED_SHIFT, 14), limit(y >> SPEED_SHIFT, 14), limit(z >> SPEED_SHIFT, 14)
-    s[at.CRUISE] = root(dot(cruise, cruise)) << 3
+    square = cruise[0] * cruise[0] + cruise[1] * cruise[1] + cruise[2] * cruise[2]
+    s[at.CRUISE] = root(square) << 3
     if s[at.STATE_FLAGS] & output.AT_REST:
         return
     if (s[at.CYCLE] & 3) < 3:  # an axis in turn
-        fade(s, at.TRAVEL, s[at.CYCLE] & 3, 4 * t[layout.CRUISE_FADE])
-    pushed = (abs(s[at.GAINED]) + abs(s[at.GAINED + 1]) + abs(s[at.GAINED + 2])) >> 3
+        fade(s, at.TRAVEL, at.LASTING + (s[at.CYCLE] & 3), 4 * t[layout.CRUISE_FADE])
+    pushed = (sideways(s, at.GAINED) + abs(s[at.GAINED + 2])) >> 3
     walk = min(t[layout.CRUISE_WALK] + scale(pushed, t[layout.CRUISE_PUSH]), 8000)
-    share = (walk << 15) // root(dot(cruise, cruise) + AIMLESS * AIMLESS)
+    share = (walk << 15) // root(square + AIMLESS * AIMLESS)
     stretch(s, at.TRAVEL, at.LASTING, scale(share, cruise[0]), scale(share, cruise[1]), scale(share, cruise[2]))
     falling = s[at.MEAN + at.LEVEL_FORCE + 2] < (at.GRAVITY >> 1)  # with nothing to hold it up, nothing steers it
     aimless = min(8 * walk, 8000) if falling else scale(share, AIMLESS)

@@ -10,20 +10,18 @@ RATE_SHIFT = 4  # from RATE_UNIT to the output's RATE_ONE
 
 
 @viper
-def _along(s: ptr32, t: ptr32, vector: int, axis: int) -> int:
-    """A vector's part along one of the vehicle's axes. In north-east-down, y points right and z down."""
-    if not s[at.BOARD_FLAGS] & output.ALIGNED:
-        return s[vector + axis]
-    part = weigh(s, vector, at.MOUNTING_TURN + axis, 3)
-    return -part if axis and t[layout.FRAME] else part
-
-
-@inline
 def write_motion(s: ptr32, t: ptr32, o: ptr32) -> None:
+    """Along the vehicle's axes. In north-east-down, y points right and z down."""
     for i in range(3):
-        o[output.RATE + i] = rounded(_along(s, t, at.LAST_RATE, i), RATE_SHIFT)
-        gravity = rounded(_along(s, t, at.LAST_TURN + at.UP, i) * at.GRAVITY, TURN_BITS)
-        o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else _along(s, t, at.LAST_FORCE, i) - gravity
+        rate, up, force = s[at.LAST_RATE + i], s[at.LAST_TURN + at.UP + i], s[at.LAST_FORCE + i]
+        if s[at.BOARD_FLAGS] & output.ALIGNED:
+            axis, sign = at.MOUNTING_TURN + i, -1 if i and t[layout.FRAME] else 1
+            rate = sign * weigh(s, at.LAST_RATE, axis, 3)
+            up = sign * weigh(s, at.LAST_TURN + at.UP, axis, 3)
+            force = sign * weigh(s, at.LAST_FORCE, axis, 3)
+        o[output.RATE + i] = rounded(rate, RATE_SHIFT)
+        gravity = rounded(up * at.GRAVITY, TURN_BITS)
+        o[output.LINEAR + i] = 0 if s[at.STATE_FLAGS] & output.ACCEL_DEAD else force - gravity
 
 
 @viper

@@ -9,7 +9,9 @@ from llvmlite import ir as llvm
 
 from hebbfuse.toolchain import runtime
 from hebbfuse.toolchain.codegen import WORD, WORDS, Translator, optimise
-from hebbfuse.toolchain.ir import Program, Routine
+from hebbfuse.toolchain.intrinsics import INTRINSICS
+from hebbfuse.toolchain.ir import Load, Program, Routine
+from hebbfuse.toolchain.paging import page_starts, split_index
 from hebbfuse.toolchain.sources import BuildError
 
 
@@ -19,12 +21,17 @@ class Target(NamedTuple):
     triple: str
     cpu: str
     features: str
-    divides: bool = True
+    is_m0: bool = False  # no division or long multiplication, and an offset reaches 32 words
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The decorators that make an inline helper a routine here."""
+        return "outlined", "outlined_on_m0" if self.is_m0 else "intrinsic"
 
 
 _CORTEX_M4 = Target("thumbv7em-none-eabi", "cortex-m4", "+strict-align,-fpregs")
 TARGETS = {
-    "armv6m": Target("thumbv6m-none-eabi", "cortex-m0plus", "+strict-align", divides=False),
+    "armv6m": Target("thumbv6m-none-eabi", "cortex-m0plus", "+strict-align", is_m0=True),
     "armv7m": Target("thumbv7m-none-eabi", "cortex-m3", "+strict-align"),
     "armv7em": _CORTEX_M4,
     "armv7emsp": _CORTEX_M4,
@@ -32,11 +39,11 @@ TARGETS = {
     "rv32imc": Target("riscv32-none-elf", "generic-rv32", "+m,+c"),
 }
 # Nothing links this code, so it may need no library call and no table outside itself.
-_ATTRIBUTES = ("nounwind", "optsize", '"no-builtins"', '"no-jump-tables"="true"')
+_ATTRIBUTES = ("nounwind", '"no-builtins"', '"no-jump-tables"="true"')
 
 
 class BoardTranslator(Translator):
-    """Every routine's first argument is MicroPython's table of runtime helpers."""
+    """Every routine's context is MicroPython's table of runtime helpers."""
 
     def __init__(self, program: Program, arch: str) -> None:
         self.target = TARGETS[arch]
@@ -44,10 +51,35 @@ class BoardTranslator(Translator):
         for routine in program.routines.values():
             if routine.is_entry:
                 self.entry(routine)
-            else:  # in one large function, LLVM keeps hundreds of addresses on the stack, which costs bytes and time
-                self.functions[routine.name].attributes.add("noinline")
         for function in self.module.functions:
             set.update(function.attributes, _ATTRIBUTES)  # llvmlite's own `add` refuses the quoted ones
+            if self.target.is_m0:
+                function.attributes.add("optsize")
+
+    def define(self, routine: Routine) -> None:
+        function, place = self.functions[routine.name], routine.origin[0]
+        if intrinsic := INTRINSICS.get((place.module, place.function)):
+            self.start(function, routine)
+            self.code.ret(intrinsic(self.code, *function.args[1:]))
+            function.attributes.add("alwaysinline")
+            return
+        self.pages = page_starts(routine) if self.target.is_m0 else {}
+        super().define(routine)
+        if not routine.is_entry:  # in one large function, LLVM keeps hundreds of addresses on the stack
+            function.attributes.add("noinline")
+
+    def address(self, place: Load) -> Any:
+        pointer, (varying, offset) = self.pointers[place.base][0], split_index(place.index)
+        start = self.pages.get((place.base, offset))
+        if not start or pointer.type != WORDS:
+            return super().address(place)
+        page = self.code.gep(pointer, [WORD(start)], inbounds=True)
+        # Empty assembly hides where the page lies, or LLVM would add the offsets up again.
+        page = self.code.asm(llvm.FunctionType(WORDS, [WORDS]), "", "=r,0", [page], side_effect=False)
+        set.update(page.attributes, ("readnone", "nounwind", "willreturn"))
+        for index in (*varying, offset - start):
+            page = self.code.gep(page, [self.value(index)])
+        return page
 
     def helper(self, table: Any, index: int, *arguments: Any) -> Any:
         kind = llvm.FunctionType(WORD, [WORD] * len(arguments)).as_pointer()
@@ -60,7 +92,7 @@ class BoardTranslator(Translator):
 
     def divide(self, op: str, left: Any, right: Any) -> Any:
         by_shifting = isinstance(right, llvm.Constant) and right.constant.bit_count() == 1
-        if self.target.divides or by_shifting:
+        if not self.target.is_m0 or by_shifting:
             return self.code.udiv(left, right) if op == "//" else self.code.urem(left, right)
         return self.helper(self.context, runtime.DIVIDE if op == "//" else runtime.MODULO, left, right)
 

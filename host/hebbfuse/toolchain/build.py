@@ -38,7 +38,7 @@ def build_modules(paths: Iterable[Path], arch: str) -> dict[str, bytes]:
 
 def build_kernel(arch: str, sources: Sources | None = None, name: str = KERNEL) -> bytes:
     """A module in the kernel's dialect, with all that it calls, as one `.mpy` file."""
-    sources = Sources(sources.files if sources else None, outlining=arch in TARGETS)
+    sources = Sources(sources.files if sources else None, TARGETS[arch].markers if arch in TARGETS else ())
     settings = f"kernel {name} {arch} {_compilers()}"
     return cached(settings, sources.files.values(), lambda: _compile_program(flatten(sources, name), name, arch))
 
@@ -56,13 +56,16 @@ def _compile_program(program: Program, name: str, arch: str) -> bytes:
 
 
 def compile_source(source: str, name: str, arch: str) -> bytes:
-    """Run mpy-cross on the source of the module `name`. Line numbers are left out, since stripping changes them."""
+    """Run mpy-cross on the source of the module `name`. Line numbers are left out, since stripping changes them.
+
+    Tracebacks give the module's own name for the file, which a board holds anyway.
+    """
     if arch not in ARCHITECTURES:
         raise HebbfuseError(f'the firmware does not run on "{arch}"; it needs one of {", ".join(ARCHITECTURES)}')
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "module.py")
         path.write_text(source, encoding="utf-8")
-        options = [f"-march={arch}", "-O3", "-X", "heapsize=16000000", "-s", name.rpartition(".")[2] + ".py"]
+        options = [f"-march={arch}", "-O3", "-X", "heapsize=16000000", "-s", name.rpartition(".")[2]]
         process = mpy_cross.run(*options, str(path), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         said = process.communicate()[0].strip()
         if process.returncode:

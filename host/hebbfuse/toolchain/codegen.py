@@ -124,6 +124,8 @@ class Translator:
                 self.branch(body, statement.blocks[0], head)
                 self.loops.pop()
                 code.position_at_end(end)
+            case "assert", [test]:
+                self.forbid(code.not_(self.truth(test)), WORD(0), statement.origin, "an assertion fails")
             case "return", _:
                 code.ret(self.crossing(values[0], statement.origin) if values else WORD(0))
             case kind, _:

@@ -92,6 +92,8 @@ class _Lowering:
                 return [Statement("while", origin, [self.value(test)], blocks=[self.block(body)])]
             case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [_, *_] as bounds), body, []) if len(bounds) < 4:
                 return self.counted(name, [self.value(bound) for bound in bounds], body, origin)
+            case ast.Assert(test, None):
+                return [Statement("assert", origin, [self.value(test)])]
             case ast.Break() | ast.Continue():
                 return [Statement(type(node).__name__.lower(), origin)]
             case ast.Return(None | ast.Constant(None)):

@@ -54,6 +54,7 @@ class Statement:
     | call            | arguments of `callee` |            |
     | if              | test                  | then, else |
     | while           | test                  | body       |
+    | assert          | test                  |            |
     | break, continue |                       |            |
     | return          | value, if any         |            |
     """

@@ -9,7 +9,7 @@ import copy
 import importlib.util
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,11 +109,11 @@ def installed_roots() -> list[Path]:
 class Sources:
     """The firmware and protocol packages, with any extra modules. Each is parsed when first needed.
 
-    With `outlining`, helpers marked `@outlined` count as viper functions.
+    An inline helper that also carries one of the decorators in `markers` counts as a viper function.
     """
 
-    def __init__(self, extra: dict[str, Path] | None = None, outlining: bool = False) -> None:
-        self.outlining = outlining
+    def __init__(self, extra: dict[str, Path] | None = None, markers: Collection[str] = ()) -> None:
+        self.markers = markers
         self.files = dict(package_files(installed_roots())) | (extra or {})
         del self.files[VIPER]
         self._modules: dict[str, Module] = {}
@@ -160,7 +160,7 @@ class Sources:
                 plain.decorator_list = []
                 _attempt(plain, scope)
                 if kind := marker(node):
-                    called = self.outlining and "outlined" in map(ast.unparse, node.decorator_list)
+                    called = any(ast.unparse(decorator) in self.markers for decorator in node.decorator_list)
                     module.names[node.name] = Function(module, node, "viper" if called else kind)
             elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 targets = assigned_names(node)

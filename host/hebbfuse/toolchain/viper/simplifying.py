@@ -146,7 +146,7 @@ def propagate(body: Block) -> Block:
 
 
 def prune(body: Block) -> Block:
-    """Drop assignments that nothing reads, and tests that then guard nothing."""
+    """Drop assignments that nothing reads, assertions, and tests that then guard nothing."""
 
     def walk(block: Block) -> Block:
         for statement in block:
@@ -157,7 +157,7 @@ def prune(body: Block) -> Block:
     def idle(statement: Statement) -> bool:
         if statement.kind == "set":
             return statement.target in (None, statement.values[0])
-        return statement.kind == "if" and not any(statement.blocks)
+        return statement.kind in ("if", "assert") and not any(statement.blocks)
 
     while True:
         after = Liveness(body).after
