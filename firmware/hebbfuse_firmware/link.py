@@ -30,17 +30,18 @@ LIVE_WORDS = MOUNTING_WORD + 4
 class Link:
     """Call `publish` after each step of the estimator, and `poll` when there is no sample.
 
-    Only a flash, a rollback and the first self-test allocate, and nothing waits for the host.
+    Only the first self-test and requests about files allocate, and nothing waits for the host.
     `sensors` is the driver, if its remarks and error count are to be shown.
     """
 
     playback = False
+    fusion: Any = None  # whose recorder a host may use
 
-    def __init__(self, estimator: Estimator, store: Store, sensors: Any = None) -> None:
+    def __init__(self, estimator: Estimator, store: Store, sensors: Any = None, port: Any = None) -> None:
         self.estimator = estimator
         self.store = store
         self.sensors = sensors
-        self.port = Port()
+        self.port = port or Port()
         self.schedule = zeros(framing.SCHEDULE_WORDS)
         self.schedule[wire.INDEX] = self.schedule[framing.LOAD] = -1
         self.schedule[wire.SECONDS], self.schedule[wire.MICROS] = divmod(ticks_us(), framing.SECOND_US)
@@ -123,8 +124,8 @@ class Link:
             self.port.send(self._read(self.port.done(wire.OK), words[1], words[2]))
         elif kind == wire.STEP:
             self._step(words[1])
-        elif kind in (wire.WRITE, wire.COMMIT, wire.ROLLBACK):
-            self._flash(kind, words)
+        elif wire.WRITE <= kind <= wire.REMOVE:
+            self._use_files(kind, words)
 
     def listen(self, words: array) -> None:
         """Take a host's wishes. Credit is set and not added, so a host that stops reading is soon sent nothing."""
@@ -158,8 +159,12 @@ class Link:
         offset = max(offset, 0)
         return copy(self.port.body, end, source, offset, size)
 
-    def _flash(self, kind: int, words: array) -> None:
+    def _use_files(self, kind: int, words: array) -> None:
         try:
+            if kind >= wire.START:
+                from hebbfuse_firmware.recording.serving import serve
+
+                return serve(self, kind, words)
             from hebbfuse_firmware.uploading import activate, write
 
             code = write(self, words[1], words[2]) if kind == wire.WRITE else activate(self, kind, words[1], words[2])
@@ -170,28 +175,29 @@ class Link:
 
     def _step(self, index: int) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
-        if not index:
-            self._start_trial()
         if not self.trial_state:
-            self.port.send(self.port.done(wire.BAD_REQUEST if index else wire.NO_MEMORY))
+            self._make_trial_state(index)
             return
+        if not index:
+            _clear(self.trial_state, at.STATE_WORDS)
+            _clear(self.trial_output, OUTPUT_WORDS)
+            self.trial_state[4 * at.REPORTING], self.trial_index = 1, 0
         if index == self.trial_index:
             self.trial_index += 1
             self._try(self.trial_state, self.trial_record, self.trial_output)
         self.port.reply(wire.STEPPED, self.trial_output)
 
-    def _start_trial(self) -> None:
-        """The state is kept for the next self-test, so that none leaves garbage to be collected."""
-        self.staged, self.store.room, self.trial_index = None, None, 0
-        if self.trial_state:
-            _clear(self.trial_state, at.STATE_WORDS)
-        else:
+    def _make_trial_state(self, index: int) -> None:
+        """This takes a turn of its own. The state is kept, so that no self-test leaves garbage to be collected."""
+        code = wire.BAD_REQUEST
+        if not index:
+            self.staged = self.store.room = None
             try:
-                self.trial_state = bytearray(4 * at.STATE_WORDS)
-            except MemoryError:
+                self.trial_state, self.request = bytearray(4 * at.STATE_WORDS), wire.STEP
                 return
-        self.trial_state[4 * at.REPORTING] = 1
-        _clear(self.trial_output, OUTPUT_WORDS)
+            except MemoryError:
+                code = wire.NO_MEMORY
+        self.port.send(self.port.done(code))
 
     def _try(self, state: Any, record: Any, output: array) -> None:
         record[DT_US] = min(record[DT_US], LONGEST_TRIAL_STEP_US)
