@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
 
 if TYPE_CHECKING:
-    from hebbfuse.board import Board
+    from hebbfuse.board import Board, Info, Telemetry
+    from hebbfuse.board.mavlink_bridge import MavlinkBridge
 
 SCRIPT_PATIENCE_S = 10.0  # with --count, a script is waiting
 DRAWS_A_SECOND = 10
@@ -23,54 +25,84 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, metavar="N", help="stop after N records (default: at Ctrl-C)")
     parser.add_argument("--rate", type=float, metavar="HZ", help="records a second (default: 50; in playback, all)")
     parser.add_argument("--frame", type=str.lower, choices=("ned", "enu", "nwu"), help="default: the model's")
+    parser.add_argument(
+        "--mavlink", metavar="udpout:HOST:PORT", help="also feed a ground station, such as udpout:127.0.0.1:14550"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
+    from hebbfuse.board.mavlink_bridge import MavlinkBridge
 
     if args.count is not None and not 0 < args.count <= sys.maxsize:
         raise HebbfuseError("--count must be a positive number")
+    with ExitStack() as stack:
+        bridge = None if args.mavlink is None else stack.enter_context(MavlinkBridge(args.mavlink, args.rate))
+        board = stack.enter_context(Board(args.port))
+        with suppress(KeyboardInterrupt):
+            show = _draw if sys.stdout.isatty() and not args.json else _print
+            count = show(board, args, bridge)
+            if count != args.count:
+                note(f"the log has ended, after {count} records")
+
+
+def _attitudes(
+    board: "Board",
+    info: "Info",
+    args: argparse.Namespace,
+    bridge: "MavlinkBridge | None",
+    watched: bool,
+    on_loss: Callable[[Exception], object],
+    on_return: Callable[["Info"], object] = lambda _info: None,
+) -> Generator["Telemetry", None, None]:
+    """The records that were asked for. Playback keeps the log's pace if a person or a ground station watches."""
+    from hebbfuse.board.watching import follow, paced
+
+    def meet(info: "Info") -> None:
+        on_return(info)
+        if bridge:
+            bridge.meet(info)
+
+    meet(info)
     patience_s = SCRIPT_PATIENCE_S if args.count else float("inf")
-    with Board(args.port) as board, suppress(KeyboardInterrupt):
-        show = _draw if sys.stdout.isatty() and not args.json else _print
-        count = show(board, args, patience_s)
-        if count != args.count:
-            note(f"the log has ended, after {count} records")
+    with closing(
+        follow(board, args.rate, args.frame, patience_s=patience_s, on_loss=on_loss, on_return=meet)
+    ) as stream:
+        attitudes = islice(paced(stream) if info.playback and (watched or bridge) else stream, args.count)
+        yield from bridge.relay(attitudes) if bridge else attitudes
 
 
-def _print(board: "Board", args: argparse.Namespace, patience_s: float) -> int:
-    from hebbfuse.board.watching import as_json, as_line, follow
+def _print(board: "Board", args: argparse.Namespace, bridge: "MavlinkBridge | None") -> int:
+    from hebbfuse.board.watching import as_json, as_line
 
-    board.info()  # a board that was never there is an error, and not something to wait for
-    attitudes = follow(
-        board, args.rate, args.frame, patience_s=patience_s, on_loss=lambda error: note(f"reconnecting: {error}")
-    )
+    info = board.info()  # a board that was never there is an error, and not something to wait for
+    attitudes = _attitudes(board, info, args, bridge, False, lambda error: note(f"reconnecting: {error}"))
     count = 0
     with closing(attitudes):
-        for attitude in islice(attitudes, args.count):
+        for attitude in attitudes:
             say(as_json(attitude) if args.json else as_line(attitude))
             count += 1
     return count
 
 
-def _draw(board: "Board", args: argparse.Namespace, patience_s: float) -> int:
+def _draw(board: "Board", args: argparse.Namespace, bridge: "MavlinkBridge | None") -> int:
     from rich.live import Live
 
     from hebbfuse.board.dashboard import Dashboard
-    from hebbfuse.board.watching import follow, paced
 
     dashboard = Dashboard(board.info())
-    attitudes = follow(
+    attitudes = _attitudes(
         board,
-        args.rate,
-        args.frame,
-        patience_s=patience_s,
+        dashboard.info,
+        args,
+        bridge,
+        watched=True,
         on_loss=lambda error: setattr(dashboard, "trouble", str(error)),
         on_return=lambda info: setattr(dashboard, "info", info),
     )
     count = 0
     with closing(attitudes), Live(dashboard, screen=True, refresh_per_second=DRAWS_A_SECOND):
-        for attitude in islice(paced(attitudes) if dashboard.info.playback else attitudes, args.count):
+        for attitude in attitudes:
             dashboard.add(attitude)
             count += 1
     return count
