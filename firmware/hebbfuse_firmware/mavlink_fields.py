@@ -4,23 +4,24 @@ The board's UART and the host's bridge both send these fields. The numbers are t
 """
 
 from hebbfuse_firmware.kernel.fixed import HALF_TURN, QUARTER_TURN, rounded, wrap
-from hebbfuse_firmware.viper import Fields, inline, ptr32
+from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import output
 
-FIELDS = Fields()
-ANGLES = FIELDS.take(3)  # roll, pitch and yaw in radians, over ONE
-QUATERNION = FIELDS.take(4)  # over ONE
-RATES = FIELDS.take(3)  # in rad/s, over ONE
-PRESENT = FIELDS.take()  # bits of MAV_SYS_STATUS_SENSOR
-HEALTHY = FIELDS.take()
-STATE = FIELDS.take()  # a MAV_STATE
-FIELD_WORDS = FIELDS.size
+ANGLES = 0  # roll, pitch and yaw in radians, over ONE
+QUATERNION = 3  # over ONE
+RATES = 7  # in rad/s, over ONE
+PRESENT = 10  # bits of MAV_SYS_STATUS_SENSOR
+HEALTHY = 11
+STATE = 12  # a MAV_STATE
+FIELD_WORDS = 13
 ONE_BITS = 16
 ONE = 1 << ONE_BITS
 ROOT_HALF = 23170  # Q15
 
 SYSTEM_ID = 1
 COMPONENT_ID = 1  # an autopilot's, for QGroundControl shows no other as a vehicle
+STATUS_MS = 1000
+PARAMETER = b"HEBBFUSE"  # Mission Planner does not finish connecting until it has a whole list of parameters
 GYRO = 1
 ACCEL = 2
 MAG = 4

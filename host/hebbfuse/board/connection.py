@@ -13,6 +13,7 @@ from typing import Any
 import serial
 
 from hebbfuse.board.messages import Decoder, Message, encode
+from hebbfuse.board.uart import check_baud
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol import wire
 
@@ -29,6 +30,12 @@ PATIENCE_S = 4.0  # covers a flash erase, and a board that restarts when its por
 CREDIT_BYTES = 3072  # less than the host's serial driver holds, so the board never blocks on a host that has stopped
 RENEW_S = 0.4
 TAGS = 1 << 20
+TELEMETRY_HZ = 50.0
+RADIO_RESEND_S = 0.5  # beyond the time on the wire; a radio takes turns to send, and holds bytes back meanwhile
+RADIO_TRIES = 20
+EXCHANGE_BITS = 2000  # on the wire, of a chunk and the message that asks for it or answers it
+ATTITUDE_BITS = 5760  # of a radio's baud for each attitude a second, which leaves most of the air time free
+SAMPLE_BITS = 900  # likewise for each sample, with the gaps between the board's writes
 
 
 class LinkLost(HebbfuseError):
@@ -61,6 +68,8 @@ def is_terminal_window(name: str) -> bool:
 
 def open_port(name: str, baud: int | None = None) -> serial.SerialBase:
     """Open a port for this program alone. Reads do not wait."""
+    if baud is not None:
+        check_baud(baud)
     try:
         return serial.serial_for_url(name, baud or BAUD, timeout=0, write_timeout=PATIENCE_S, exclusive=True)
     except (*PORT_ERRORS, ValueError) as error:
@@ -90,11 +99,18 @@ def close_port(port: serial.SerialBase) -> None:
 
 
 class Connection:
-    """One board's port. Lost and damaged frames are made up for by asking again."""
+    """One board's port. Lost and damaged frames are made up for by asking again.
 
-    def __init__(self, port: serial.SerialBase, resend_s: float = RESEND_S) -> None:
-        self.port = port
-        self.resend_s = resend_s
+    With `baud`, the port leads to the board's UART through a radio that is slow and late, and loses bytes.
+
+    Attributes:
+        telemetry_hz: a rate of attitudes that suits the link.
+    """
+
+    def __init__(self, port: serial.SerialBase, resend_s: float = RESEND_S, baud: int | None = None) -> None:
+        self.port, self.baud = port, baud
+        self.resend_s = RADIO_RESEND_S + EXCHANGE_BITS / baud if baud else resend_s
+        self.telemetry_hz = min(baud / ATTITUDE_BITS, TELEMETRY_HZ) if baud else TELEMETRY_HZ
         self._decoder = Decoder()
         self._tag = random.SystemRandom().randrange(TAGS)  # so that an earlier program's replies do not match
 
@@ -102,12 +118,25 @@ class Connection:
         """Release the port."""
         close_port(self.port)
 
+    @property
+    def patience_s(self) -> float:
+        """How long the board may stay silent."""
+        return max(PATIENCE_S, RADIO_TRIES * self.resend_s) if self.baud else PATIENCE_S
+
+    def check_carries(self, rate_hz: float) -> None:
+        """Refuse to stream samples at a rate at which the link would lose many."""
+        if self.baud and rate_hz * SAMPLE_BITS > self.baud:
+            raise HebbfuseError(
+                f"{self.baud} baud cannot carry {rate_hz:.0f} samples a second; use `hebbfuse record --on-board` and "
+                "`hebbfuse pull`, or the USB cable"
+            )
+
     def request(self, kind: int, tail: bytes = b"", **words: Any) -> Message:
         """Send a request until it is answered."""
         tag = self._next_tag()
         data = encode(kind, tail, tag=tag, **words)
         echoes = 0
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + self.patience_s
         while time.monotonic() < deadline:
             self._write(data)
             resend = time.monotonic() + self.resend_s
@@ -121,6 +150,11 @@ class Connection:
             raise LinkLost(
                 f"the board on {self.port.port} is at MicroPython's prompt and not running hebbfuse; reset it, or "
                 "run `hebbfuse install`"
+            )
+        if self.baud:
+            raise LinkLost(
+                f"no answer from hebbfuse on {self.port.port} at {self.baud} baud; check the radios and their baud, "
+                "and that the board was installed with --uart-protocol hebbfuse"
             )
         raise LinkLost(f"no answer from hebbfuse on {self.port.port}; reset the board, or run `hebbfuse install`")
 
@@ -147,7 +181,7 @@ class Connection:
                     yield batch
                 if any(message.kind == wire.END for message in messages):
                     return
-                if silences * RENEW_S > PATIENCE_S + period_us / 1e6:
+                if silences * RENEW_S > self.patience_s + period_us / 1e6:
                     raise LinkLost(f"the board on {self.port.port} stopped sending; `hebbfuse info` shows its state")
         finally:
             with suppress(LinkLost):

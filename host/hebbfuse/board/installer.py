@@ -1,7 +1,7 @@
 """Putting the firmware on a MicroPython board: every check first, then the files, then the self-test."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mpremote.transport_serial import SerialTransport
 
 from hebbfuse.board import bmi270, rescue, wiring
+from hebbfuse.board import uart as uarts
 from hebbfuse.board.client import Board
 from hebbfuse.board.compatibility import architecture, check_loadable
 from hebbfuse.board.connection import Connection, LinkLost, find_port
@@ -92,6 +93,7 @@ class Installed:
 
     Attributes:
         port: where the board is now; a restart can change it.
+        uart: what the board's UART does, if anything.
         info: the board's state after its restart; None when the user's own main.py was left in place.
     """
 
@@ -103,6 +105,7 @@ class Installed:
     notes: tuple[str, ...]
     selftest: SelfTest
     info: Info | None
+    uart: uarts.Uart | None = None
 
     @property
     def autostart(self) -> bool:
@@ -110,11 +113,16 @@ class Installed:
         return self.info is not None
 
 
-def firmware_files(arch: str) -> dict[str, bytes]:
-    """What a real board needs, by path."""
+def firmware_files(arch: str, protocols: Iterable[str] = ()) -> dict[str, bytes]:
+    """What a real board needs, by path, if its UART is to speak any of these protocols."""
     from hebbfuse.toolchain.build import build_firmware
 
-    return {name: data for name, data in build_firmware(arch).items() if name not in NOT_NEEDED}
+    left_out = {*NOT_NEEDED} | (_uart_files(uarts.MODULES) - _uart_files(protocols))
+    return {name: data for name, data in build_firmware(arch).items() if name not in left_out}
+
+
+def _uart_files(protocols: Iterable[str]) -> set[str]:
+    return {f"hebbfuse_firmware/{module}.mpy" for protocol in protocols for module in uarts.MODULES[protocol]}
 
 
 def install(
@@ -124,6 +132,9 @@ def install(
     i2c: str | None = None,
     spi: str | None = None,
     adc: str | None = None,
+    uart: str | None = None,
+    baud: int | None = None,
+    uart_protocol: str | None = None,
     rate_hz: float | None = None,
     bmi270_image: PathLike | None = None,
     replace_main: Callable[[], bool] = lambda: False,
@@ -135,6 +146,7 @@ def install(
 
     Args:
         preset, i2c, spi, adc: as `hebbfuse.board.wiring.choose` takes them. Other pins already on the board stay.
+        uart: "ID,TX,RX" or "none". It runs at `baud`, and its `uart_protocol` is "mavlink" or "hebbfuse".
         rate_hz: the IMU runs at the nearest rate that it has. By default the board keeps its rate, or gets 200 Hz.
             If none is near, the install ends with the former rate or 200 Hz, and then raises HebbfuseError.
         bmi270_image: a file that holds the BMI270's configuration image. One that is on the board stays.
@@ -147,19 +159,21 @@ def install(
     with _notes_in_errors() as notes:
         with raw_repl(found_port) as board:
             survey = _Survey(*ast.literal_eval(board.exec(_SURVEY).decode()))
-            arch, firmware = _loadable_firmware(survey)
-
             held = {name: data for name in STORED_FILES if (data := read_file(board, name)) is not None}
             stored = carry_forward(held)
             folder = rescue.rescue_folder(survey.unique_id) if survey.unique_id else None
             restored = rescue.lost_files(folder, stored) if folder else {}
             stored.sound |= restored
-            pins = _choose_pins(board, survey.name, stored, preset, i2c, spi, adc)
+            line = uarts.choose(uart, baud, uart_protocol, None if preset else stored.uart)
+            arch, firmware = _loadable_firmware(survey, line)
+            pins = _choose_pins(board, survey.name, stored, preset, i2c, spi, adc, line)
+            if line and line != stored.uart:
+                uarts.check_opens(line, board.exec)
             main = read_file(board, MAIN_FILE)
             autostart = main is None or main == MAIN_PY or not _has_code(main) or replace_main()
 
             # Tables change while no firmware can start, so none ever runs the blank model in their place.
-            wanted = stored.sound | settings_file(pins, rate_hz or stored.rate_hz)
+            wanted = stored.sound | settings_file(pins, rate_hz or stored.rate_hz, line)
             files = {name: data for name, data in wanted.items() if data != held.get(name)}
             files |= images | firmware
             precious = set(stored.damaged)
@@ -183,24 +197,24 @@ def install(
                 rescue.discard(folder)
 
             # Beside the user's own main.py, only a request for a rate shows that the pins are the sensors'.
-            refusal = _settle_rate(board, pins, rate_hz, stored.rate_hz) if autostart or rate_hz else ""
+            refusal = _settle_rate(board, pins, line, rate_hz, stored.rate_hz) if autostart or rate_hz else ""
             if autostart:
                 hard_reset(board)
             else:
                 result = _test_without_main(board)
-                if stored.wiring not in (None, pins):
+                if stored.wiring not in (None, pins) or stored.uart not in (None, line):
                     notes.append("reset the board, so that it lets go of its former pins")
         if autostart:
             found_port, result, info = _test_after_restart(port)
         if refusal:
             raise HebbfuseError(refusal)
     size_bytes = sum(map(len, firmware.values()))
-    return Installed(found_port, survey.name, arch, pins, size_bytes, tuple(notes), result, info)
+    return Installed(found_port, survey.name, arch, pins, size_bytes, tuple(notes), result, info, line)
 
 
-def _loadable_firmware(survey: _Survey) -> tuple[str, dict[str, bytes]]:
+def _loadable_firmware(survey: _Survey, uart: uarts.Uart | None) -> tuple[str, dict[str, bytes]]:
     arch = architecture(survey.mpy, survey.release)
-    firmware = firmware_files(arch)
+    firmware = firmware_files(arch, [uart["protocol"]] if uart else [])
     check_loadable(firmware, survey.mpy, survey.release)
     if survey.lack:
         raise HebbfuseError(f"this build of MicroPython lacks something ({survey.lack}); use a standard build")
@@ -216,21 +230,26 @@ def _choose_pins(
     i2c: str | None,
     spi: str | None,
     adc: str | None,
+    uart: uarts.Uart | None,
 ) -> wiring.Wiring:
     try:
-        return wiring.choose(board_name, preset, i2c, spi, adc, stored.wiring, board.exec)
+        return wiring.choose(
+            board_name, preset, i2c, spi, adc, stored.wiring, board.exec, uart["pins"][1:] if uart else ()
+        )
     except HebbfuseError as error:
         if stored.wiring or SETTINGS_FILE not in stored.damaged:
             raise
         raise HebbfuseError(f"the board's {SETTINGS_FILE} is damaged, and {error}") from error
 
 
-def _settle_rate(board: SerialTransport, pins: wiring.Wiring, asked_hz: float | None, former_hz: float) -> str:
+def _settle_rate(
+    board: SerialTransport, pins: wiring.Wiring, uart: uarts.Uart | None, asked_hz: float | None, former_hz: float
+) -> str:
     """If the IMU refuses the rate just stored, store the former one or else the default, and say so."""
     if not (refusal := _rate_refusal(board, pins, asked_hz or former_hz)):
         return ""
     rate_hz = DEFAULT_RATE_HZ if _rate_refusal(board, pins, former_hz) else former_hz
-    write_file(board, SETTINGS_FILE, settings_file(pins, rate_hz)[SETTINGS_FILE])
+    write_file(board, SETTINGS_FILE, settings_file(pins, rate_hz, uart)[SETTINGS_FILE])
     return f"{refusal}. The firmware is installed and set to {rate_hz:g} Hz; to change that, give one of those"
 
 

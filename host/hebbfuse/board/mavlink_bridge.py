@@ -16,11 +16,10 @@ from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse_firmware import mavlink_fields as at
 from hebbfuse_protocol.output import NO_IMU, STATUS
 
-STATUS_S = 1.0
+STATUS_S = at.STATUS_MS / 1000
 WATCH_S = 0.05
 LATE_S = 1.0  # an attitude that is so long overdue means that the board is lost
 FAREWELL_S = 2.0  # of reporting that, before the silence which a ground station shows as a lost link
-PARAMETER = b"HEBBFUSE"
 UNKNOWN_VOLTAGE = 0xFFFF
 
 
@@ -120,5 +119,4 @@ class MavlinkBridge:
         present = fields[at.PRESENT]
         mav.heartbeat_send(dialect.MAV_TYPE_GENERIC, dialect.MAV_AUTOPILOT_GENERIC, 0, 0, fields[at.STATE])
         mav.sys_status_send(present, present, fields[at.HEALTHY], 0, UNKNOWN_VOLTAGE, -1, -1, 0, 0, 0, 0, 0, 0)
-        # Mission Planner does not finish connecting until it has a whole list of parameters.
-        mav.param_value_send(PARAMETER, 1.0, dialect.MAV_PARAM_TYPE_REAL32, 1, 0)
+        mav.param_value_send(at.PARAMETER, 1.0, dialect.MAV_PARAM_TYPE_REAL32, 1, 0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hebbfuse.board.info import parse_label
+from hebbfuse.board.uart import Uart, is_usable
 from hebbfuse.board.wiring import Wiring, describe
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.model.migration import Damaged, TooNew, current_settings, current_tables, split_image
@@ -42,6 +43,10 @@ class Stored:
         return json.loads(self.sound[SETTINGS_FILE])["rate_hz"] if SETTINGS_FILE in self.sound else DEFAULT_RATE_HZ
 
     @property
+    def uart(self) -> Uart | None:
+        return json.loads(self.sound[SETTINGS_FILE]).get("uart") if SETTINGS_FILE in self.sound else None
+
+    @property
     def newest_image(self) -> array | None:
         """The tables of the highest generation; None for the blank model."""
         _, body = max((_open_slot(self.sound[name]) for name in SLOTS if name in self.sound), default=(0, b""))
@@ -67,9 +72,10 @@ def carry_forward(files: dict[str, bytes]) -> Stored:
     return stored
 
 
-def settings_file(pins: Wiring, rate_hz: float = DEFAULT_RATE_HZ) -> dict[str, bytes]:
-    """The file that tells the firmware where its sensors are, and how fast to run them."""
-    return {SETTINGS_FILE: json.dumps({"version": SETTINGS_VERSION, "wiring": pins, "rate_hz": rate_hz}).encode()}
+def settings_file(pins: Wiring, rate_hz: float = DEFAULT_RATE_HZ, uart: Uart | None = None) -> dict[str, bytes]:
+    """The file that tells the firmware where its sensors are, how fast to run them, and what its UART does."""
+    settings = {"version": SETTINGS_VERSION, "wiring": pins, "rate_hz": rate_hz} | ({"uart": uart} if uart else {})
+    return {SETTINGS_FILE: json.dumps(settings).encode()}
 
 
 def slot_file(generation: int, body: bytes) -> bytes:
@@ -117,7 +123,9 @@ def _settings(data: bytes) -> bytes:
         raise Damaged("it names no usable pins")
     if not is_rate(settings.get("rate_hz")):
         raise Damaged("it names no usable rate")
-    return settings_file(settings["wiring"], settings["rate_hz"])[SETTINGS_FILE]
+    if "uart" in settings and not is_usable(settings["uart"]):
+        raise Damaged("it names no usable UART")
+    return settings_file(settings["wiring"], settings["rate_hz"], settings.get("uart"))[SETTINGS_FILE]
 
 
 def _saved(data: bytes) -> bytes:

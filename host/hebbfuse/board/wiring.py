@@ -4,14 +4,19 @@ The result is the dictionary that the firmware's `open_sensors` takes. Presets s
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hebbfuse.core.errors import HebbfuseError
 
 Wiring = dict[str, Any]
 
-_ROLES = {"i2c": ("ID", "SCL", "SDA"), "spi": ("ID", "SCK", "MOSI", "MISO", "CS"), "adc": ("PIN",)}
+_ROLES = {
+    "i2c": ("ID", "SCL", "SDA"),
+    "spi": ("ID", "SCK", "MOSI", "MISO", "CS"),
+    "adc": ("PIN",),
+    "uart": ("ID", "TX", "RX"),
+}
 _MOST_CHIPS = 16
 _SCAN = """\
 from machine import Pin, SoftI2C
@@ -54,6 +59,7 @@ def choose(
     adc: str | None = None,
     stored: Wiring | None = None,
     run: Callable[[str], bytes] | None = None,
+    taken: Sequence[int | str] = (),
 ) -> Wiring:
     """The wiring for a board.
 
@@ -64,6 +70,7 @@ def choose(
         adc: the pin that measures throttle or current, or "none".
         stored: the board's present wiring. What no option names stays, unless `preset` starts afresh.
         run: runs source on the board and gives what it prints, to tell apart boards that share a name.
+        taken: pins that have another job.
     """
     kept = stored if stored and preset is None else {}
     wants_spi_pins = spi is not None and spi.lower() == "preset"
@@ -79,14 +86,16 @@ def choose(
         spi = pins.spi
     options = {"i2c": i2c, "spi": spi, "adc": adc}
     lists = {bus: [kept[bus]] if bus == "adc" else kept[bus] for bus in kept if options.get(bus) is None}
-    lists |= {bus: _parse(bus, text) for bus, text in options.items() if text is not None and text.lower() != "none"}
+    lists |= {bus: parse(bus, text) for bus, text in options.items() if text is not None and text.lower() != "none"}
     if not lists.keys() & {"i2c", "spi"}:
         raise HebbfuseError(
             f"no sensor pins are known for {board_name!r}. Give --i2c ID,SCL,SDA or --spi ID,SCK,MOSI,MISO,CS, "
             f"or one of the presets: {', '.join(PRESETS)}"
         )
     used = [pin for bus, values in lists.items() for pin in (values if bus == "adc" else values[1:])]
-    used = [re.sub(r"^P(?=[B-K]\d+$)", "", str(pin)) for pin in used]  # boards name only their A pins otherwise
+    used = [
+        re.sub(r"^P(?=[B-K]\d+$)", "", str(pin)) for pin in (*used, *taken)
+    ]  # boards name only their A pins otherwise
     if twice := [pin for pin in used if used.count(pin) > 1]:
         raise HebbfuseError(f"pin {twice[0]} is given two jobs; move one, or turn the I2C bus off with --i2c none")
     return {bus: values[0] if bus == "adc" else values for bus, values in lists.items()}
@@ -94,14 +103,16 @@ def choose(
 
 def describe(wiring: Wiring) -> str:
     """The wiring in one line, such as "I2C 0 (SCL 5, SDA 4); throttle on pin 26"."""
-    parts = []
-    for bus in ("i2c", "spi"):
-        if bus in wiring:
-            pins = ", ".join(f"{role} {pin}" for role, pin in zip(_ROLES[bus][1:], wiring[bus][1:], strict=True))
-            parts.append(f"{bus.upper()} {wiring[bus][0]} ({pins})")
+    parts = [describe_bus(bus, wiring[bus]) for bus in ("i2c", "spi") if bus in wiring]
     if "adc" in wiring:
         parts.append(f"throttle on pin {wiring['adc']}")
     return "; ".join(parts)
+
+
+def describe_bus(bus: str, values: Sequence[int | str]) -> str:
+    """One bus, such as "I2C 0 (SCL 5, SDA 4)"."""
+    pins = ", ".join(f"{role} {pin}" for role, pin in zip(_ROLES[bus][1:], values[1:], strict=True))
+    return f"{bus.upper()} {values[0]} ({pins})"
 
 
 def _presets(board_name: str, name: str | None) -> list[Preset]:
@@ -115,14 +126,14 @@ def _presets(board_name: str, name: str | None) -> list[Preset]:
 def _answering(board_name: str, presets: list[Preset], run: Callable[[str], bytes]) -> Preset:
     """The first on whose I2C pins a chip answers. A line that is held low seems to answer at every address."""
     for pins in presets:
-        _, scl, sda = _parse("i2c", pins.i2c)
+        _, scl, sda = parse("i2c", pins.i2c)
         if 0 < int(run(_SCAN.format(scl=scl, sda=sda))) < _MOST_CHIPS:
             return pins
     names = " or ".join(f"--preset {name}" for name, pins in PRESETS.items() if pins in presets)
     raise HebbfuseError(f"several boards call themselves {board_name!r}, and no chip answers on I2C; give {names}")
 
 
-def _parse(bus: str, text: str) -> list[int | str]:
+def parse(bus: str, text: str) -> list[int | str]:
     """Numbers, or names as MicroPython spells them. GP4 and GPIO4 mean pin 4. PA4 is the processor's pin."""
     words = re.findall(r"[^\s,;]+", text.upper())
     words = [re.sub(r"^GP(IO)?(?=\d+$)", "", word) for word in words]

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 
 def add(parser: argparse.ArgumentParser) -> None:
+    """--port, and the --baud of a board's UART."""
+    add_port(parser)
+    parser.add_argument("--baud", type=int, help="of a telemetry radio on that port, such as 57600")
+
+
+def add_port(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port", "-p", help="the board's serial port, or the name that `sim` printed (default: the only USB one)"
     )

@@ -3,18 +3,26 @@
 import argparse
 import sys
 
-from hebbfuse.board import wiring
+from hebbfuse.board import uart, wiring
 from hebbfuse.commands import board_options
 from hebbfuse.io.console import note, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    board_options.add(parser)
+    board_options.add_port(parser)
     pins = parser.add_argument_group("wiring", "Pins not named stay as they are; a new board gets its preset.")
     pins.add_argument("--preset", metavar="BOARD", help=f"start afresh from one of {', '.join(wiring.PRESETS)}")
     pins.add_argument("--i2c", metavar="ID,SCL,SDA", help='the I2C bus and its pins, or "none"')
     pins.add_argument("--spi", metavar="ID,SCK,MOSI,MISO,CS", help='the pins of an IMU on SPI, "preset" or "none"')
     pins.add_argument("--adc", metavar="PIN", help='the pin that measures throttle or current, or "none"')
+    pins.add_argument("--uart", metavar="ID,TX,RX", help='a UART for MAVLink or a telemetry radio, or "none"')
+    pins.add_argument("--baud", type=int, help=f"of that UART (default: as before, or {uart.DEFAULT_BAUD})")
+    pins.add_argument(
+        "--uart-protocol",
+        type=str.lower,
+        choices=uart.MODULES,
+        help="with hebbfuse, the UART carries these commands (default: as before, or mavlink)",
+    )
     parser.add_argument(
         "--rate", type=float, metavar="HZ", help="samples a second, from 100 (default: as before, or 200)"
     )
@@ -32,6 +40,9 @@ def run(args: argparse.Namespace) -> None:
             i2c=args.i2c,
             spi=args.spi,
             adc=args.adc,
+            uart=args.uart,
+            baud=args.baud,
+            uart_protocol=args.uart_protocol,
             rate_hz=args.rate,
             bmi270_image=args.bmi270,
             replace_main=lambda: args.replace_main or _ask(),
@@ -39,6 +50,8 @@ def run(args: argparse.Namespace) -> None:
         )
     say(f"installed  {done.size_bytes / 1024:.1f} KiB of {done.arch} code on {done.board}")
     say(f"wiring     {wiring.describe(done.wiring)}")
+    if done.uart:
+        say(f"uart       {uart.describe(done.uart)}")
     say(f"self-test  passed: {done.selftest.vectors} vectors give the same bits on the board and here")
     for text in done.notes:
         note(text)

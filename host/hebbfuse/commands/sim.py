@@ -40,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
         say(board.port)
         for text in notes:
             note(f"{args.log}: {text}")
+        if board.uart_port:
+            note(f"Its UART, once `hebbfuse install --uart 0,0,1` has set it up, is at {board.uart_port}")
         step = "install" if args.bare else "monitor"
         note(f"The virtual board runs on {interpreter}; Ctrl-C stops it. Try: hebbfuse {step} --port {board.port}")
         board.wait()

@@ -20,6 +20,10 @@ class Terminal:
         os.set_blocking(self._master, False)
         self.name = os.ttyname(self._slave)
 
+    def fileno(self) -> int:
+        """The board's end, for a process that reads and writes it by itself."""
+        return self._master
+
     def read(self) -> bytes:
         """What the host sent, or nothing after a short wait."""
         with suppress(BlockingIOError):

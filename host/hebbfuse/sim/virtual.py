@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Literal, Self
@@ -29,6 +29,8 @@ _NOT_SOURCE = shutil.ignore_patterns("__pycache__")
 
 class VirtualBoard:
     """A board that any serial program can open at `port`, inside a `with` block.
+
+    Its UART is at `uart_port`, which is None in playback and where the system has no pseudo-terminals.
 
     Args:
         scene: what it senses; by default a simulated quadrotor, in real time.
@@ -63,6 +65,11 @@ class VirtualBoard:
             self._scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="hebbfuse-")))
             self.folder = Path(self._folder or self._scratch / "flash").resolve()
             self.folder.mkdir(parents=True, exist_ok=True)
+            self.uart_port: str | None = None
+            self._uart_files: list[int] = []
+            if hasattr(os, "openpty") and isinstance(self.scene, Chips):
+                uart = cleanup.enter_context(closing(Terminal()))
+                self.uart_port, self._uart_files = uart.name, [uart.fileno()]
             self._command = self._prepare()
             self._endpoint = Socket() if self._socket or not hasattr(os, "openpty") else Terminal()
             cleanup.callback(self._endpoint.close)
@@ -91,6 +98,7 @@ class VirtualBoard:
     def _prepare(self) -> list[str]:
         """Fill the filesystem and the scratch folder, and return the command that starts the board."""
         settings = self.scene.prepare(self._scratch) | {"folder": str(self.folder), "scratch": str(self._scratch)}
+        settings["uart_files"] = self._uart_files
         if self._bare:
             settings["program"] = ""
         else:
@@ -113,7 +121,7 @@ class VirtualBoard:
             if self._process:
                 self._process.end()
             self._endpoint.write(text)
-            self._process = process = _Process([*self._command, mode], self._scratch, self._endpoint)
+            self._process = process = _Process([*self._command, mode], self._scratch, self._endpoint, self._uart_files)
             process.interruptible = mode == events.BOOT
             threading.Thread(target=self._take_events, args=(process,), daemon=True).start()
 
@@ -161,12 +169,12 @@ class VirtualBoard:
 class _Process:
     """One run of the interpreter, from a reset to the next."""
 
-    def __init__(self, command: list[str], scratch: Path, endpoint: Socket | Terminal) -> None:
+    def __init__(self, command: list[str], scratch: Path, endpoint: Socket | Terminal, files: list[int]) -> None:
         pipe = subprocess.PIPE
         environment = os.environ | {"MICROPYPATH": str(scratch), "PYTHONUTF8": "1"}
         # In a session of its own, a Ctrl-C at this terminal does not reach it; it exits when its input closes.
         self._child = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True, pass_fds=files
         )
         assert self._child.stdin and self._child.stdout and self._child.stderr
         self._input, self.events = self._child.stdin, self._child.stderr

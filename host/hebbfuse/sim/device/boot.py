@@ -11,6 +11,7 @@ from . import events
 from .clock import PacedClock, RealClock, SimulatedClock
 from .player import play
 from .repl import Repl
+from .uart import Uart
 
 BOARD_NAME = "hebbfuse virtual board, wired as a Raspberry Pi Pico"
 
@@ -39,13 +40,15 @@ def boot(enter: Callable[[str], Any], real_us: Callable[[], int], micropython: A
         clock = SimulatedClock(start_us) if settings["lockstep"] else PacedClock(real_us, start_us)
         source = SampleFile(settings["flight"], settings["period_us"])
         machine = bench.build(clock.now_us, source, settings["imu"], settings["compass"])
+    lines = [open(number, "r+b", 0) for number in settings["uart_files"]]  # noqa: SIM115
+    uart = Uart(lines[0] if lines else None, clock.now_us)
     filesystem, host_open = enter(settings["folder"])
     uname = Extended(None, sysname="virtual", machine=BOARD_NAME, release=release)
     modules: dict[str, Any] = {
         "time": Extended(clock),
         "utime": Extended(clock),
         "os": Extended(filesystem, uname=lambda: uname, sync=lambda: None),
-        "machine": Extended(machine, reset=events.reset, soft_reset=events.reset),
+        "machine": Extended(machine, UART=uart, reset=events.reset, soft_reset=events.reset),
         "micropython": Extended(micropython, kbd_intr=lambda key: events.tell(events.INTERRUPT, int(key > 0))),
     }
     sys.modules.update(modules)

@@ -5,6 +5,7 @@ import { createRequire } from 'node:module';
 
 import { duties, installAdc, installI2c, installSpi } from './buses.mjs';
 import { installRom } from './rom.mjs';
+import { UartLine } from './uart.mjs';
 import { UsbHost } from './usb.mjs';
 
 const [folder, flashFile] = process.argv.slice(2);
@@ -55,6 +56,7 @@ class Board {
     mcu.peripherals[0x40058].onWatchdogTrigger = () => (this.ending = 'reset');
     for (const install of [installRom, installI2c, installSpi, installAdc]) install(this);
     this.usb = new UsbHost(this, USBCDC);
+    this.line = new UartLine(mcu);
     this.watchMemory();
     this.watchSleep();
     this.hook('gc_alloc', () => this.counts.allocations++);
@@ -172,8 +174,10 @@ class Board {
 
   // Trade a slice's bytes with the computer, and take its orders.
   meet() {
-    const { usb } = this;
-    const orders = this.ask('slice', usb.present, usb.incoming.splice(0), duties(this.mcu, MOTOR_PINS), this.counts);
+    const { usb, line } = this;
+    const sent = [usb.incoming.splice(0), line.incoming.splice(0)];
+    const orders = this.ask('slice', usb.present, ...sent, duties(this.mcu, MOTOR_PINS), this.counts);
+    line.send(orders.uart_bytes);
     this.counts = noCounts();
     if (usb.present) usb.setOpen(orders.open);
     usb.taking = orders.taking;

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, Self
 
-from hebbfuse.board import Board, installer, wiring
+from hebbfuse.board import Board, installer, uart, wiring
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import PathLike, atomic_path
 from hebbfuse.sim.interpreter import find_pico
@@ -56,6 +56,8 @@ class Counts:
 class EmulatedPico:
     """A Pico at 125 MHz that any serial program can open at `port`, inside a `with` block.
 
+    Its UART is at `uart_port`, which outlasts a reset.
+
     Args:
         scene: what it senses; by default a simulated quadrotor.
         folder: its files, which are read at the start and written back at the end.
@@ -84,13 +86,16 @@ class EmulatedPico:
             self.folder = Path(self._folder or scratch / "files").resolve()
             self.folder.mkdir(parents=True, exist_ok=True)
             self.port, self._flash = str(scratch / "pico"), scratch / "flash"
+            self.uart_port = str(scratch / "uart")
             if not self._bare:
                 pins = wiring.choose("", "pico", spi="preset" if self._spi else None, adc="26")
                 files = default_files(self.folder, pins, self.scene.imu)
-                write_files(self.folder, files | installer.firmware_files(ARCH))
+                write_files(self.folder, files | installer.firmware_files(ARCH, uart.MODULES))
             self._flash.write_bytes(flash.pack(self.folder))
             settings = {"emulator": self._emulator, "port": self.port, "flash": str(self._flash), "spi": self._spi}
-            settings |= {"balancer": isinstance(self.scene, Robot)} | self.scene.prepare(scratch)
+            settings |= {"uart_port": self.uart_port, "balancer": isinstance(self.scene, Robot)} | self.scene.prepare(
+                scratch
+            )
             command = [sys.executable, "-P", "-m", "hebbfuse.sim.pico.process", json.dumps(settings)]
             self._complaints = cleanup.enter_context(TemporaryFile())
             pipe = subprocess.PIPE

@@ -1,4 +1,4 @@
-"""The emulated Pico's serial port, as the computer sees it."""
+"""The emulated Pico's serial ports, as the computer sees them."""
 
 import os
 import select
@@ -10,7 +10,7 @@ HELD_BYTES = 512  # beyond what the terminal holds, before packets are refused
 
 
 class Cable:
-    """A pseudo-terminal behind a link, which is there only while the USB device is."""
+    """A pseudo-terminal behind a link, which is there from the first `carry` until it is unplugged."""
 
     def __init__(self, link: Path) -> None:
         self._link = link

@@ -1,4 +1,4 @@
-"""The emulated Pico's surroundings: the chip models and the cable, which answer board.mjs.
+"""The emulated Pico's surroundings: the chip models and the cables, which answer board.mjs.
 
 They run in a process of their own, since the emulator waits for each answer. That process takes an order a line on its
 standard input, answers each with its counts, and ends when the input closes.
@@ -32,6 +32,7 @@ class Surroundings:
         self._machine.i2c.has_pins = True
         self._registers: dict[int, int] = {}  # where each chip on I2C will be read
         self.cable = Cable(Path(settings["port"]))
+        self.uart_cable = Cable(Path(settings["uart_port"]))
         self._taking = True
         self._due_s = time.monotonic()
         self._counts: dict[str, Any] = {}
@@ -75,14 +76,18 @@ class Surroundings:
         for device in self._machine.devices() if power_cut else ():
             device.brown_out(self.now_us)
 
-    def slice(self, present: bool, sent: list[int], duties: list[float], counts: dict[str, float]) -> dict[str, Any]:
+    def slice(
+        self, present: bool, sent: list[int], uart_sent: list[int], duties: list[float], counts: dict[str, float]
+    ) -> dict[str, Any]:
         self._count(counts)
         if self._balancer:
             self._balancer.drive(self.now_us, duties[0] - duties[1])
             self._count({"largest_lean_deg": abs(self._balancer.lean_deg)})
         self._keep_to_real_time()
+        _, uart_received = self.uart_cable.carry(bytes(uart_sent) if self.uart_cable.has_room else b"")
         is_open, received = self.cable.carry(bytes(sent)) if present else (False, b"")
         orders = {"open": is_open, "bytes": list(received), "taking": self._taking and self.cable.has_room}
+        orders["uart_bytes"] = list(uart_received)
         if self._order is None and select.select([sys.stdin], [], [], 0)[0]:
             self._order = json.loads(sys.stdin.readline() or '{"stop": true}')
         if self._order is not None and self.now_us - self._order_us >= self._order.get("after_us", 0):
@@ -125,6 +130,7 @@ def main(settings: dict[str, Any]) -> int:
             emulator.stdin.write(json.dumps(getattr(surroundings, question)(*values)).encode() + b"\n")
             emulator.stdin.flush()
     surroundings.cable.unplug()
+    surroundings.uart_cable.unplug()
     return emulator.returncode
 
 
