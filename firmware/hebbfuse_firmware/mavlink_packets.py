@@ -27,7 +27,8 @@ MAGIC = 0xFD
 HEADER_BYTES = 10
 VERSION = 3
 REAL32 = 9
-NAME = tuple(at.PARAMETER[i] | (at.PARAMETER[i + 1] << 8) for i in range(0, 8, 2))
+NAME = int.from_bytes(at.PARAMETER, "little")
+NAME_0, NAME_1, NAME_2, NAME_3 = NAME & 0xFFFF, (NAME >> 16) & 0xFFFF, (NAME >> 32) & 0xFFFF, NAME >> 48
 HEARTBEAT, SYS_STATUS, PARAM_VALUE, ATTITUDE, ATTITUDE_QUATERNION, MESSAGES = range(6)  # in the order of sending
 BURST_BYTES = MESSAGES * (HEADER_BYTES + 2 * PAYLOAD_HALVES + 2)
 
@@ -41,7 +42,7 @@ def compose(packets: ptr8, s: ptr32, words: ptr32, image: ptr32, schedule: ptr32
     s[SENT_MS] = (s[SENT_MS] + period_ms) & TICKS_MASK if since_ms < 2 * period_ms else now_ms
     at.convert(s, words, image[FRAME], s[INVERTED])
     first, last, end = ATTITUDE, ATTITUDE, 0
-    health = s[at.HEALTHY] | (s[at.PRESENT] & at.MAG) << 1 | s[at.STATE] << 4
+    health = s[at.HEALTHY] | ((s[at.PRESENT] & at.MAG) << 1) | (s[at.STATE] << 4)
     if health != s[TOLD] or ((now_ms - s[TOLD_MS]) & TICKS_MASK) + (period_ms >> 1) >= at.STATUS_MS:
         first, s[TOLD], s[TOLD_MS] = HEARTBEAT, health, now_ms
     if schedule[INDEX] != s[SENT_INDEX] and words[0] | words[1] | words[2] | words[3] and not words[STATUS] & NO_IMU:
@@ -70,8 +71,7 @@ def _fill(s: ptr32, schedule: ptr32, message: int) -> tuple[int, int]:
     if message == PARAM_VALUE:
         _put_float(s, PAYLOAD, at.ONE)
         s[PAYLOAD + 2], s[PAYLOAD + 12] = 1, REAL32
-        for i in unrolled(4):
-            s[PAYLOAD + 4 + i] = NAME[i]
+        s[PAYLOAD + 4], s[PAYLOAD + 5], s[PAYLOAD + 6], s[PAYLOAD + 7] = NAME_0, NAME_1, NAME_2, NAME_3
         return 22, 220
     low_ms = (schedule[SECONDS] & 0xFFFF) * 1000 + schedule[MICROS] // 1000
     s[PAYLOAD], s[PAYLOAD + 1] = low_ms & 0xFFFF, ((schedule[SECONDS] >> 16) * 1000 + (low_ms >> 16)) & 0xFFFF

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hebbfuse_firmware.fusion import Fusion
     from hebbfuse_firmware.store import Store
 
-PERIOD_MS_AT_1_BAUD = 2_304_000  # attitudes take about half of the wire at most
+PERIOD_MS_AT_1_BAUD = 2_880_000  # attitudes take about half of the wire at most
 
 
 class UartPort(Port):

@@ -61,7 +61,7 @@ every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
 @every_architecture
 def test_no_module_has_machine_code_without_a_test(arch):
     """Each of these has a test on every architecture that ends by asking what it `never_called`."""
-    tested = (KERNEL, FRAMING, SENSORS)
+    tested = (KERNEL, FRAMING, SENSORS, "hebbfuse_firmware.mavlink_packets")
     assert [name for name in files_with_machine_code(arch) if not any(is_within(name, one) for one in tested)] == []
 
 

@@ -35,7 +35,8 @@ RADIO_RESEND_S = 0.5  # beyond the time on the wire; a radio takes turns to send
 RADIO_TRIES = 20
 EXCHANGE_BITS = 2000  # on the wire, of a chunk and the message that asks for it or answers it
 ATTITUDE_BITS = 5760  # of a radio's baud for each attitude a second, which leaves most of the air time free
-SAMPLE_BITS = 900  # likewise for each sample, with the gaps between the board's writes
+RADIO_SHARE = 0.6  # of the wire, to which credit holds a stream, lest it overrun the radio's buffer
+SAMPLE_BITS = 900  # of the baud for each sample a second, with the gaps between the board's writes
 
 
 class LinkLost(HebbfuseError):
@@ -164,7 +165,10 @@ class Connection:
         self._write(stop)
         self.request(wire.ASK)  # whatever was meant for an earlier listener comes before this reply
         tag = self._next_tag()
-        listen = encode(wire.LISTEN, tag=tag, streams=streams, period_us=period_us, credit_bytes=CREDIT_BYTES)
+        credit_bytes, renew_bytes = CREDIT_BYTES, CREDIT_BYTES / 3
+        if self.baud and (paced_bytes := round(RADIO_SHARE * RENEW_S * self.baud / 10)) < CREDIT_BYTES:
+            credit_bytes, renew_bytes = paced_bytes, float("inf")
+        listen = encode(wire.LISTEN, tag=tag, streams=streams, period_us=period_us, credit_bytes=credit_bytes)
         used_bytes = silences = 0
         flowing, renewed = False, time.monotonic() - RENEW_S
         try:
@@ -173,7 +177,7 @@ class Connection:
                 messages = self._decoder.feed(data)
                 batch = [message for message in messages if message.kind >= wire.SAMPLE and message.kind != wire.END]
                 used_bytes, flowing = used_bytes + len(data), flowing or bool(batch)
-                if used_bytes > CREDIT_BYTES // 3 or time.monotonic() - renewed >= RENEW_S:
+                if used_bytes > renew_bytes or time.monotonic() - renewed >= RENEW_S:
                     self._write(bytes([wire.RENEW]) if flowing else listen)
                     silences = 0 if flowing else silences + 1
                     used_bytes, flowing, renewed = 0, False, time.monotonic()
