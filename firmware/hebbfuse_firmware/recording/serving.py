@@ -14,24 +14,31 @@ from hebbfuse_protocol import pages, wire
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
     from hebbfuse_firmware.link import Link
     from hebbfuse_firmware.recording.recorder import Recorder
 
 PIECES_A_TURN = 4
+turns = 0  # that this module has had
 
 
 def serve(link: Link, kind: int, words: array) -> None:
     """Answer with the recorder's state, or with the reason for a refusal."""
+    global turns
     port = link.port
     try:
         if not link.fusion:
             raise OSError("only a board that runs a `Fusion` on its sensors can record")
-        recorder = link.fusion.recorder
+        turns += 1
+        recorder: Any = turns > 1 and link.fusion.recorder
+        if turns <= 2:  # loading this module, and then the recorder, each take as long as an erase
+            link.request = kind
+            return
         if kind != wire.LIST and words[0] != recorder.tag:  # a repeat finds its work done
             _obey(link, recorder, kind, words)
             recorder.tag = words[0]
-        state, text = _state(recorder, words[1] if kind == wire.LIST else -1), recorder.fault
+        state, text = _state(recorder, words[1] if kind == wire.LIST else None), recorder.fault
         end = pack(port.body, wire.RECORDER, words, state, len(state))
     except (OSError, ValueError) as error:
         end, text = port.done(wire.REFUSED), str(error)
@@ -61,10 +68,10 @@ def _obey(link: Link, recorder: Recorder, kind: int, words: array) -> None:
             recorder.steps, recorder.due = _send(link, path, words[3], words[4]), True
 
 
-def _state(recorder: Recorder, after: int) -> array:
-    """With the first recording whose number is above `after`. Surveying the store takes long, so -1 leaves it out."""
+def _state(recorder: Recorder, after: int | None) -> array:
+    """With the first recording whose number is above `after`. Surveying the store takes long, so only LIST does."""
     number = size_bytes = room_bytes = on_card = 0
-    if after >= 0:
+    if after is not None:
         paths = shelf.paths()
         number = min([each for each in paths if each > after] or [0])
         if number:
