@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hebbfuse_firmware.framing import LOAD, PERIOD_US, POLL, POLL_US, STREAMS, advance, copy, wrap
 from hebbfuse_firmware.link import AFTER_INPUT_US, Link
 from hebbfuse_firmware.port import Port
-from hebbfuse_protocol.wire import BLOCK_BYTES, INDEX
+from hebbfuse_protocol.wire import BLOCK_BYTES, COUNT_MASK, INDEX, SEQUENCE
 
 if TYPE_CHECKING:
     from array import array
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hebbfuse_firmware.store import Store
 
 PERIOD_MS_AT_1_BAUD = 2_880_000  # attitudes take about half of the wire at most
+RESTART_JUMP = 1 << 20
 
 
 class UartPort(Port):
@@ -55,7 +56,7 @@ class Radio(Link):
         self.fusion, self.console = fusion, fusion.link
         self.shortest_period_us = 1000 * (PERIOD_MS_AT_1_BAUD // baud)
         if self.console:
-            self.had_turn = False
+            self.had_turn, self.about = False, self.console.about
             self.advances = (fusion.advance, self._advance_both)
             self.poll_console, self.console.poll = self.console.poll, self._poll_either
         else:
@@ -81,10 +82,16 @@ class Radio(Link):
         self.had_turn = busy and not self.had_turn
         if self.had_turn:
             copy(self.schedule, 4 * INDEX, console.schedule, 4 * INDEX, 4 * (LOAD + 1))
-            self.about = console.about  # which a flash on either link replaces
             self.poll()
-            console.about = self.about
         else:
             self.poll_console(0 if busy else wait_ms)
+        if self.about is not console.about:
+            _tell_of_flash(self if self.had_turn else console, console if self.had_turn else self)
         if busy:
             console.schedule[POLL_US] = AFTER_INPUT_US
+
+
+def _tell_of_flash(flashed: Link, other: Link) -> None:
+    """The frame may have changed. A count that jumps back tells the other host of a restart, so that it asks again."""
+    other.about = flashed.about
+    other.schedule[SEQUENCE] = (other.schedule[SEQUENCE] - RESTART_JUMP) & COUNT_MASK

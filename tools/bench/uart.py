@@ -13,11 +13,11 @@ PICO = runpy.run_path(str(Path(__file__).with_name("pico.py")))
 NOISE = b"\r\x03\r\x01\x03\x03\x04" + random.Random(0).randbytes(1200)
 
 
-def jobs(pico: EmulatedPico, protocol: str | None, alone_s: float = 2.0) -> Iterator[tuple[str, Counts]]:
+def jobs(pico: EmulatedPico, protocol: str) -> Iterator[tuple[str, Counts]]:
     """What the emulator sees while the board is left alone, hears noise, and serves each command on each link."""
     with pico.connect() as usb:
         pico.watch(1.5)
-        yield "alone", pico.watch(alone_s)
+        yield "alone", pico.watch(2)
         yield from _commands(pico, usb, "USB")
     with open_port(pico.uart_port) as line:
         line.write(NOISE)
@@ -35,10 +35,9 @@ def _commands(pico: EmulatedPico, board: Board, link: str) -> Iterator[tuple[str
 
 
 def main() -> None:
-    for protocol in (None, *uart.MODULES):
-        settings = uart.choose("0,0,1", None, protocol) if protocol else None
-        print(uart.describe(settings) if settings else "no UART")
-        with PICO["running"](uart=settings) as pico:
+    for protocol in uart.MODULES:
+        print(f"--uart-protocol {protocol}, at {uart.DEFAULT_BAUD} baud:")
+        with PICO["running"](uart=uart.choose("0,0,1", None, protocol)) as pico:
             for name, counts in jobs(pico, protocol):
                 print(
                     f"  {name:20} load {counts.load:.1%}, {counts.allocations} allocations, "

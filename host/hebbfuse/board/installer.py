@@ -38,7 +38,7 @@ from hebbfuse_protocol.image import blank
 MAIN_FILE = "main.py"
 MAIN_PY = b"from hebbfuse_firmware.main import run\n\nrun()\n"
 KERNEL_FILE = "hebbfuse_firmware/kernel.mpy"
-NOT_NEEDED = ("hebbfuse_firmware/playback.mpy", "hebbfuse_protocol/fields.mpy")
+NOT_NEEDED = ("hebbfuse_firmware/playback.mpy", "hebbfuse_firmware/mavlink_fields.mpy", "hebbfuse_protocol/fields.mpy")
 RESTART_S = 40.0  # on a bus that is held low, every probe runs to its time-out
 UNFIT = "The new firmware is on the board, but do not fly it; upgrade hebbfuse and install again"
 

@@ -9,17 +9,19 @@ from hebbfuse_firmware.uart import RECEIVE_BYTES, SEND_BYTES
 
 Uart = dict[str, Any]
 
-SLOWEST_BAUD, DEFAULT_BAUD, FASTEST_BAUD = 4800, 57600, 2_000_000  # telemetry radios come set to the default
+SLOWEST_BAUD, DEFAULT_BAUD, FASTEST_BAUD = 9600, 57600, 2_000_000  # telemetry radios come set to the default
 # The firmware's modules that each protocol needs. The first protocol is the default.
 MODULES = {"mavlink": ("uart", "mavlink", "mavlink_packets"), "hebbfuse": ("uart", "radio")}
 _TRY = """\
 import machine, sys
-try:
-    if sys.platform == "pyboard":
-        raise OSError("on an STM32, MicroPython waits for every byte that it sends, which would stall the estimator")
-    machine.UART({0}, {baud}, tx=machine.Pin({1!r}), rx=machine.Pin({2!r}), txbuf={send}, rxbuf={receive}).deinit()
-except Exception as error:
-    print(error or repr(error))
+if sys.platform == "pyboard":
+    print("on an STM32, MicroPython waits for every byte that it sends, which would stall the estimator.")
+    print("Use `hebbfuse monitor --mavlink` over USB")
+else:
+    try:
+        machine.UART({0}, {baud}, tx=machine.Pin({1!r}), rx=machine.Pin({2!r}), txbuf={send}, rxbuf={receive}).deinit()
+    except Exception as error:
+        print(str(error) + ". Choose a UART and pins that belong together, and are not the console's")
 """
 
 
@@ -46,11 +48,9 @@ def check_baud(baud: int) -> None:
 def check_opens(uart: Uart, run: Callable[[str], bytes]) -> None:
     """Refuse a UART that a board cannot use. `run` runs source there, and gives what it prints."""
     source = _TRY.format(*uart["pins"], baud=uart["baud"], send=SEND_BYTES, receive=RECEIVE_BYTES)
-    if reason := run(source).decode(errors="replace").strip():
-        raise HebbfuseError(
-            f"this board cannot use {wiring.describe_bus('uart', uart['pins'])}: {reason}. Choose a UART and pins that "
-            "belong together and are not the console's, or use `hebbfuse monitor --mavlink`. Nothing was changed"
-        )
+    if reason := " ".join(run(source).decode(errors="replace").split()):
+        bus = wiring.describe_bus("uart", uart["pins"])
+        raise HebbfuseError(f"this board cannot use {bus}: {reason}. Nothing was changed")
 
 
 def is_usable(uart: Any) -> bool:

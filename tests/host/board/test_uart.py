@@ -14,7 +14,7 @@ from hebbfuse.commands.cli import main
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.sim.endpoints import Terminal
 from hebbfuse.sim.scene import Chips
-from hebbfuse.sim.virtual import WIRING, write_files
+from hebbfuse.sim.virtual import WIRING, VirtualBoard, write_files
 from hebbfuse_firmware.store import SETTINGS_FILE
 from support.boards import SENSORS, both_interpreters, connected, flight, model
 from support.ground_station import GroundStation, assert_agree, listen
@@ -118,11 +118,26 @@ def test_both_links_serve_at_once_and_no_noise_stops_the_firmware(interpreter, t
         both = [(one, other) for one in here for other in there if one.index == other.index]
         assert both and all((one.t_s, one.words) == (other.t_s, other.words) for one, other in both)
         assert not there[-1].lost and there[-1].t_s - there[1].t_s == pytest.approx(0.15, abs=0.01)
-        usb.flash(model(2, SENSORS), "near")
+        with closing(far.telemetry()) as distant, pytest.raises(LinkLost, match="restarted"):
+            next(distant)
+            usb.flash(model(2, SENSORS), "near")
+            list(islice(distant, 100))
         far.rollback()
         assert (usb.info().generation, usb.info().model) == (2, "")
         with pytest.raises(HebbfuseError, match=r"57600 baud cannot carry \d+ samples"):
             far.samples()
+
+
+@pytest.mark.full
+def test_a_program_without_a_link_is_served_by_radio(tmp_path):
+    program = b"from hebbfuse_firmware.fusion import Fusion\nfusion = Fusion()\nwhile True:\n    fusion.wait()\n"
+    write_files(tmp_path, settings_file(WIRING, uart=RADIO | {"baud": 230400}) | {"main.py": program})
+    with (
+        VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython") as virtual,
+        Board(virtual.uart_port, 230400) as far,
+    ):
+        recording = far.record(tmp_path / "log.csv", 0.5)
+        assert recording.rows >= 100 and not recording.lost and far.info().load > 0
 
 
 def test_silence_on_a_radio_names_its_causes(monkeypatch):
