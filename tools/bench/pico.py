@@ -98,11 +98,12 @@ def running(
     boot: str = "",
     flight: Flight | None = None,
     folder: Path | None = None,
+    uart: dict[str, Any] | None = None,
 ) -> Iterator[EmulatedPico]:
     """A board with this program, and the model in both slots."""
     body = slot_body(heavy_model(), "a model with a name of a usual length")
     files = {"hebbfuse.a": slot_file(1, body), "hebbfuse.b": slot_file(2, body), "boot.py": boot.encode()}
-    files |= installer.settings_file(wiring.choose("", "pico", spi="preset" if spi else None, adc="26"), rate_hz)
+    files |= installer.settings_file(wiring.choose("", "pico", spi="preset" if spi else None, adc="26"), rate_hz, uart)
     scene = Chips(flight or simulate("tumble", seconds=20, rate_hz=FLIGHT_RATE_HZ))
     with TemporaryDirectory() as scratch:
         write_files(folder or Path(scratch), files | {installer.MAIN_FILE: main.encode()})

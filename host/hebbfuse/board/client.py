@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from hebbfuse.board.recording import RecordingProgress
     from hebbfuse.board.selftest import SelfTest
 
-TELEMETRY_HZ = 50.0
 SLOWEST_HZ = 0.01
 RATE_WINDOW_S = 0.1
 RECONNECT_S = 0.3
@@ -37,7 +36,7 @@ class Board:
     def __init__(self, port: str | None = None, baud: int | None = None) -> None:
         self._asked_port, self._baud = port, baud
         self.port = find_port(port)
-        self.connection = Connection(open_port(self.port, baud))
+        self.connection = Connection(open_port(self.port, baud), baud=baud)
 
     def __enter__(self) -> Self:
         return self
@@ -100,10 +99,10 @@ class Board:
         flashing.rollback(self.connection)
 
     def telemetry(self, rate_hz: float | None = None, frame: str | None = None) -> Generator[Telemetry, None, None]:
-        """Attitudes as they arrive: by default at 50 Hz, or in playback of every sample, in the model's frame."""
+        """Attitudes as they arrive: by default at 50 Hz, or less by radio, or in playback of every sample."""
         info = self.info()
         if rate_hz is None:
-            rate_hz = float("inf") if info.playback else TELEMETRY_HZ
+            rate_hz = float("inf") if info.playback else self.connection.telemetry_hz
         if not rate_hz >= SLOWEST_HZ:
             raise HebbfuseError(f"the telemetry rate must be at least {SLOWEST_HZ} Hz")
         self._check_sampling(info)
@@ -113,6 +112,8 @@ class Board:
         """Raw samples at the full rate, in blocks."""
         info = self.info()
         self._check_sampling(info)
+        if self._baud:
+            self.connection.check_carries(self.loop_rate_hz())
         return telemetry.samples(self.connection, info)
 
     def record(

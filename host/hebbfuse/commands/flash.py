@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     if args.rollback and args.frame:
         raise HebbfuseError("a rollback returns to the earlier tables as they were; leave out --frame")
     model = None if args.rollback else Model.load(args.model)
-    with Board(args.port) as board:
+    with Board(args.port, args.baud) as board:
         before = board.info()
         if model is None:
             board.rollback()

@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
 
     from hebbfuse.board import Board
 
-    with Board(args.port) as board:
+    with Board(args.port, args.baud) as board:
         info, rate_hz = board.info(), board.loop_rate_hz()
     if args.json:
         say(json.dumps(asdict(info) | {"port": board.port, "loop_rate_hz": rate_hz}))

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         raise HebbfuseError("--count must be a positive number")
     with ExitStack() as stack:
         bridge = None if args.mavlink is None else stack.enter_context(MavlinkBridge(args.mavlink, args.rate))
-        board = stack.enter_context(Board(args.port))
+        board = stack.enter_context(Board(args.port, args.baud))
         with suppress(KeyboardInterrupt):
             show = _draw if sys.stdout.isatty() and not args.json else _print
             count = show(board, args, bridge)

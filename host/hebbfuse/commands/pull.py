@@ -26,11 +26,11 @@ def run(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
     if args.list:
-        with Board(args.port) as board:
+        with Board(args.port, args.baud) as board:
             _say_state(board.recorder_state())
         return
     check_log_output(args)
-    with Board(args.port) as board, board_options.progress("pulling") as progress:
+    with Board(args.port, args.baud) as board, board_options.progress("pulling") as progress:
         pulled = board.pull(args.output, args.number, args.keep, progress)
     say_recorded(args.output, pulled.samples)
     fate = "stays on" if pulled.number in pulled.remaining else "is removed from"

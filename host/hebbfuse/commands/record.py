@@ -47,7 +47,7 @@ def _record(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
     check_log_output(args)
-    with Board(args.port) as board, _display() as watch:
+    with Board(args.port, args.baud) as board, _display() as watch:
         recording = board.record(args.output, args.seconds, watch)
     say_recorded(args.output, recording)
     if recording.broken_by:
@@ -58,7 +58,7 @@ def _record(args: argparse.Namespace) -> None:
 def _start(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
-    with Board(args.port) as board:
+    with Board(args.port, args.baud) as board:
         state = board.start_recording(args.seconds, args.at_power_up)
     where = f"to the board's {'SD card' if state.on_card else 'flash'} at {state.rate_hz:.0f} Hz"
     say(f"a recording {where} starts at the next power-up" if args.at_power_up else f"recording {where}")
@@ -71,7 +71,7 @@ def _start(args: argparse.Namespace) -> None:
 def _stop(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
-    with Board(args.port) as board:
+    with Board(args.port, args.baud) as board:
         state = board.stop_recording()
     say(f"the board is not recording, and holds {len(state.recordings) or 'none'} to pull")
 

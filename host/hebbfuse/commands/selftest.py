@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
-    with Board(args.port) as board:
+    with Board(args.port, args.baud) as board:
         result, info = board.selftest(), board.info()
     say(f"passed: {result.vectors} vectors give the same bits on the board and here")
     say(f"time per sample: mean {result.mean_us:.0f} us, worst {result.worst_us} us, on {info.board}")
