@@ -9,9 +9,11 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from hebbfuse.board.flags import HARMLESS, SHOWN_AS_MOTION
 from hebbfuse.board.info import Info
 from hebbfuse.board.instruments import Compass, Horizon, Plot
 from hebbfuse.board.telemetry import Telemetry
+from hebbfuse.board.watching import source_of
 from hebbfuse.core.claims import CLAIM_NAMES
 from hebbfuse.io.console import printable
 
@@ -19,8 +21,6 @@ PLOT_EVERY_S = 0.1
 PLOT_POINTS = 600
 RATE_POINTS = 20
 ANGLES = {"roll": "bright_red", "pitch": "bright_green", "yaw": "bright_cyan"}
-HARMLESS = ("starting", "at_rest", "no_compass", "blank_model", "aligned")
-SHOWN_AS_MOTION = ("travelling", "learned_motion")
 BAR_CELLS = 12
 CUES_CELLS = 28  # for the widest angles
 
@@ -66,10 +66,8 @@ class Dashboard:
     def _title(self) -> Text:
         if self.trouble:
             return Text(printable(f"reconnecting: {self.trouble}"), "bold white on red", no_wrap=True)
-        source = self.info.sensors or ("playback" if self.info.playback else "the board's own program")
-        return Text.assemble(
-            ("hebbfuse ", "bold"), printable(f"model: {self.info.model or 'blank'} · {source}"), no_wrap=True
-        )
+        about = f"model: {self.info.model or 'blank'} · {source_of(self.info)}"
+        return Text.assemble(("hebbfuse ", "bold"), printable(about), no_wrap=True)
 
     def _state(self, now: Telemetry, recent: list[Telemetry]) -> Group:
         span_s = now.t_s - recent[0].t_s

@@ -53,6 +53,11 @@ def paced(attitudes: Iterable[Telemetry]) -> Iterator[Telemetry]:
         yield attitude
 
 
+def source_of(info: Info) -> str:
+    """Where a board's samples come from."""
+    return info.sensors or ("playback" if info.playback else "the board's own program")
+
+
 def as_json(attitude: Telemetry) -> str:
     """One JSON object, with the digits that `replay` writes."""
     return json.dumps(
