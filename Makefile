@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-full lint bench micropython pico setup
+.PHONY: demo test test-full lint bench browser micropython pico setup
 
 demo: .venv/base
 	$(BIN)/hebbfuse demo
@@ -19,6 +19,9 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python tools/bench/host.py
+
+browser:
+	command -v chromium || (apt-get update && apt-get install --yes --no-install-recommends chromium fonts-dejavu-core)
 
 micropython: .venv/base
 	$(BIN)/python tools/get_micropython.py

@@ -7,6 +7,7 @@ HARMLESS = {
     "no_compass": "There is no compass, so the heading is relative.",
     "blank_model": "No model has been flashed, so the blank one runs.",
     "aligned": "The angles are in the vehicle's axes.",
+    "recording": "The board is recording into its own store.",
 }
 FAULTS = {
     "mag_disturbed": "The magnetic field is disturbed, so the gyro carries the heading.",

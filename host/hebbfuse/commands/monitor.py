@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from hebbfuse.commands import board_options
+from hebbfuse.commands import board_options, web_options
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
 
@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mavlink", metavar="udpout:HOST:PORT", help="also feed a ground station, such as udpout:127.0.0.1:14550"
     )
+    web_options.add(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,7 +41,8 @@ def run(args: argparse.Namespace) -> None:
         bridge = None if args.mavlink is None else stack.enter_context(MavlinkBridge(args.mavlink, args.rate))
         board = stack.enter_context(Board(args.port))
         with suppress(KeyboardInterrupt):
-            show = _draw if sys.stdout.isatty() and not args.json else _print
+            in_terminal = _draw if sys.stdout.isatty() and not args.json else _print
+            show = _serve if web_options.wanted(args) else in_terminal
             count = show(board, args, bridge)
             if count != args.count:
                 note(f"the log has ended, after {count} records")
@@ -63,7 +65,8 @@ def _attitudes(
         if bridge:
             bridge.meet(info)
 
-    meet(info)
+    if bridge:
+        bridge.meet(info)
     patience_s = SCRIPT_PATIENCE_S if args.count else float("inf")
     with closing(
         follow(board, args.rate, args.frame, patience_s=patience_s, on_loss=on_loss, on_return=meet)
@@ -76,7 +79,7 @@ def _print(board: "Board", args: argparse.Namespace, bridge: "MavlinkBridge | No
     from hebbfuse.board.watching import as_json, as_line
 
     info = board.info()  # a board that was never there is an error, and not something to wait for
-    attitudes = _attitudes(board, info, args, bridge, False, lambda error: note(f"reconnecting: {error}"))
+    attitudes = _attitudes(board, info, args, bridge, False, _say_loss)
     count = 0
     with closing(attitudes):
         for attitude in attitudes:
@@ -106,3 +109,32 @@ def _draw(board: "Board", args: argparse.Namespace, bridge: "MavlinkBridge | Non
             dashboard.add(attitude)
             count += 1
     return count
+
+
+def _serve(board: "Board", args: argparse.Namespace, bridge: "MavlinkBridge | None") -> int:
+    from hebbfuse.board.watching import as_json
+    from hebbfuse.web.live import LiveBoard
+    from hebbfuse.web.server import serve
+
+    info = board.info()
+    live = LiveBoard(board, info, args.rate, args.frame)
+
+    def on_loss(error: Exception) -> None:
+        live.on_loss(error)
+        _say_loss(error)
+
+    attitudes = _attitudes(board, info, args, bridge, True, on_loss, live.on_return)
+    count = 0
+    with serve(live, args.web_port) as url, closing(attitudes):
+        (note if args.json else say)(url)
+        note(web_options.HINT)
+        for attitude in attitudes:
+            live.add(attitude)
+            if args.json:
+                say(as_json(attitude))
+            count += 1
+    return count
+
+
+def _say_loss(error: Exception) -> None:
+    note(f"reconnecting: {error}")

@@ -47,7 +47,7 @@ class LiveBoard:
             self._frame or info.frame,
             info.model or "blank model",
             [source_of(info), info.board, *info.notes],
-            up="-z" if info.frame == "ned" else "z",
+            up="z" if (info.frame == "ned") == bool(info.label.get("inverted")) else "-z",
             north=not info.declination_deg,  # which may be a zero of the heading
             patience_s=self._patience_s,
         )

@@ -6,11 +6,11 @@ from typing import IO, Any
 import numpy as np
 
 from hebbfuse.board.watching import LONGEST_PAUSE_S
+from hebbfuse.core.arrays import Words, pieces
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.log import Log
 from hebbfuse.model import Model
 from hebbfuse.toolchain.native import load_kernel
-from hebbfuse.tracking import PIECE_ROWS
 from hebbfuse.web.view import ROW, ROWS_A_SECOND, View
 from hebbfuse_firmware.kernel import STATE_WORDS
 from hebbfuse_protocol import output
@@ -40,19 +40,19 @@ class ReplayedLog:
 
     def add(self, log: Log, attitude: Attitude) -> None:
         """Keep some rows of the next piece, which a `Tracker` turned into `attitude`."""
-        for start in range(0, len(log), PIECE_ROWS):
-            piece = log.rows(slice(start, start + PIECE_ROWS))
+        for part in pieces(len(log)):
+            piece = log.rows(part)
             before_s = -np.inf if self._last_t_s is None else self._last_t_s
             kept = np.flatnonzero(np.diff(np.floor(np.r_[before_s, piece.t_s] * ROWS_A_SECOND + 1e-3)))
             rows = np.empty(len(kept), ROW)
-            rows["t_s"], rows["quaternion"] = piece.t_s[kept], attitude.quaternion[start + kept]
+            rows["t_s"], rows["quaternion"] = piece.t_s[kept], attitude.quaternion[part][kept]
             rows["words"] = self._diagnose(piece)[kept]
             if self._aligned:
                 rows["words"][:, output.STATUS] |= output.ALIGNED
             self._file.write(rows.tobytes())
             self._count += len(rows)
 
-    def _diagnose(self, piece: Log) -> np.ndarray:
+    def _diagnose(self, piece: Log) -> Words:
         """Every output word, from a kernel in step with the tracker's, which gives only the attitude."""
         records = self._model.quantiser.records(piece, self._last_t_s)
         self._last_t_s = piece.t_s[-1]

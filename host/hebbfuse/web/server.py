@@ -35,10 +35,10 @@ class Source(Protocol):
 
 
 @contextmanager
-def serve(source: Source, port: int = 0) -> Iterator[str]:
-    """Serve in the background, and yield the page's URL. Port 0 is any free one."""
+def serve(source: Source, port: int | None = None) -> Iterator[str]:
+    """Serve in the background, and yield the page's URL. By default the port is any free one."""
     try:
-        server = _Server(source, port)
+        server = _Server(source, port or 0)
     except OSError as error:
         raise HebbfuseError(
             f"cannot serve on port {port} ({error.strerror}); name another, or leave out --web-port to take a free one"

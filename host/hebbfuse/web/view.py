@@ -18,7 +18,11 @@ from hebbfuse_protocol import output
 ROWS_A_SECOND = 50
 # The quaternion is to the view's frame. The kernel's output words give all else.
 ROW = np.dtype([("t_s", float), ("quaternion", float, 4), ("words", np.int32, output.OUTPUT_WORDS)])
-CLAIM_MEANINGS = ("Little speed or travel, as in a hand", "Its velocity lasts, as on a road", "It moves as its tables say")
+CLAIM_MEANINGS = (
+    "Little speed or travel, as in a hand",
+    "Its velocity lasts, as on a road",
+    "It moves as its tables say",
+)
 
 
 class View:

@@ -23,7 +23,7 @@ function begin(latest) {
   document.title = `${about.title} · hebbfuse`;
   setText(byId("title"), about.title);
   setText(byId("source"), about.details[0]);
-  setText(byId("frame"), `${about.frame.toUpperCase()} frame. A band is one standard deviation.`);
+  setText(byId("frame"), `${about.frame.toUpperCase()} frame, ± 1 SD`);
   byId("details").replaceChildren(...about.details.map((text) => html("p", "", text)));
   byId("tables").replaceChildren(...cards.map((card) => card.element));
   byId("player").hidden = !about.log;
@@ -56,6 +56,7 @@ function draw() {
   const picture = [row, rows.length, innerWidth];
   if (!row || picture.every((part, i) => part === drawn[i])) return;
   drawn = picture;
+  setText(byId("time"), `t = ${fixed(row.t_s, 2)} s`);
   traces.draw(about, rows);
   vehicle.draw(about, row);
   drawClaims(about, row);

@@ -1,6 +1,6 @@
 // Each of the model's tables, with a dot where the estimator reads it.
 
-const PLOT = { width: 160, height: 70, left: 30, right: 157, top: 4, bottom: 56 };
+const PLOT = { width: 160, height: 70, left: 38, right: 157, top: 4, bottom: 56 };
 
 class TableCard {
   constructor(table) {
@@ -28,11 +28,12 @@ class TableCard {
       this.guide,
       this.dot,
     );
-    [this.value, this.input] = [html("span", "value"), html("span", "input")];
+    [this.value, this.input] = [html("p", "value"), html("span", "input")];
     this.element = html(
       "div",
       "card table",
-      html("p", "", html("span", "name", table.title), this.value),
+      html("h3", "", table.title),
+      this.value,
       plot,
       html("p", "note", html("span", "", table.input), this.input),
     );
@@ -45,7 +46,7 @@ class TableCard {
     this.dot.toggleAttribute("hidden", typeof reading !== "number");
     if (typeof reading === "string") {
       update(this.guide, { d: "" });
-      setText(this.value, unit);
+      setText(this.value, withUnit("– ", unit));
       setText(this.input, reading);
     } else if (reading === null) {
       update(this.guide, { d: `M${PLOT.left} ${this.y(fallback)}H${PLOT.right}` });

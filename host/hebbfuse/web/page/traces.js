@@ -2,8 +2,9 @@
 
 const WINDOW_S = 20;
 const TIME_STEP_S = 5;
-const ANGLE_STEPS_DEG = [1, 2, 5, 10, 15, 30, 45, 90, 180];
+const ANGLE_STEPS_DEG = [1, 2, 5, 10, 15, 30, 45, 90];
 const WIDEST_BAND_DEG = 10; // a wider one fills the plot, and does not flatten the trace
+const MARGIN_DEG = 1;
 const LABELS_PX = 40;
 
 /** Angles without jumps at ±180°. The last stays as it is. */
@@ -13,15 +14,16 @@ function unwrapped(anglesDeg) {
   return smooth;
 }
 
-/** The values to plot, and the grid's. A trace of more than one turn leaves at one edge and returns at the other. */
+/** The values to plot, and their axis. A trace of more than one turn leaves at one edge and returns at the other. */
 function fitAngles(anglesDeg, sdsDeg) {
   const values = unwrapped(anglesDeg);
-  const reach = (sign) => values.map((value, i) => value + sign * Math.min(sdsDeg[i] + 0.1, WIDEST_BAND_DEG));
+  const reach = (sign) => values.map((value, i) => value + sign * Math.min(sdsDeg[i] + MARGIN_DEG, WIDEST_BAND_DEG));
   const [low, high] = [Math.min(...reach(-1)), Math.max(...reach(1))];
-  if (high - low > 360) return { values: anglesDeg, ticks: [-180, 0, 180] };
-  const step = ANGLE_STEPS_DEG.find((each) => Math.ceil(high / each) - Math.floor(low / each) <= 4);
-  const first = Math.floor(low / step);
-  return { values, ticks: Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, i) => (first + i) * step) };
+  if (high - low > 360) return { values: anglesDeg, low: -180, high: 180, ticks: [-180, 0, 180] };
+  const step = ANGLE_STEPS_DEG.find((each) => high - low <= 4 * each);
+  const first = Math.ceil(low / step);
+  const ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+  return { values, low, high, ticks };
 }
 
 class Trace {
@@ -38,10 +40,10 @@ class Trace {
     setText(this.value, `${fixed(anglesDeg.at(-1), 1)}°`);
     setText(this.sd, `± ${fixed(sdsDeg.at(-1), sdsDeg.at(-1) < 10 ? 1 : 0)}°`);
 
-    const { values, ticks } = fitAngles(anglesDeg, sdsDeg);
+    const { values, low, high, ticks } = fitAngles(anglesDeg, sdsDeg);
     const [top, bottom] = [6, height - (isYaw ? 17 : 6)];
     const x = scale(-WINDOW_S, 0, LABELS_PX, width - 2);
-    const unclipped = scale(ticks[0], ticks.at(-1), bottom, top);
+    const unclipped = scale(low, high, bottom, top);
     const y = (value) => clamp(unclipped(value), top, bottom);
     const runs = [];
     rows.forEach((row, i) => {

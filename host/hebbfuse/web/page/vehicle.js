@@ -2,9 +2,9 @@
 
 const CAMERA_DISTANCE = 7;
 const PIXELS = 112; // in one unit at the scene's centre
-const HORIZON_Y = -32; // where that centre is drawn
-const GROUND_Z = -0.95;
-const GROUND_RADIUS = 1.4;
+const CENTRE_Y = -42; // where that centre is drawn
+const GROUND_Z = -1.2;
+const GROUND_RADIUS = 1.5;
 const AXIS_LENGTH = 1.08;
 const AXES = { x: [1, 0, 0], y: [0, 1, 0], z: [0, 0, 1] };
 const AXIS_COLOURS = { x: "roll", y: "pitch", z: "yaw" };
@@ -35,7 +35,7 @@ class Camera {
 
   project = (point) => {
     const size = (PIXELS * CAMERA_DISTANCE) / this.depth(point);
-    return [size * dot(point, this.right), HORIZON_Y - size * dot(point, this.up)];
+    return [size * dot(point, this.right), CENTRE_Y - size * dot(point, this.up)];
   };
 
   label(point, text, classes = "") {
@@ -87,9 +87,10 @@ class Vehicle {
     const camera = new Camera(this.bearingDeg, this.dipDeg);
     const pieces = [...parts.map((part) => drawPart(camera, part)), ...drawAxes(camera, row.to_enu)];
     byId("vehicle").replaceChildren(
-      ...drawGround(camera, about.frame, about.north && !row.flags.includes("no_compass")),
+      ...drawGround(camera),
       drawShadow(camera, parts),
       drawBearing(camera, nose),
+      ...drawPoints(camera, about.frame, about.north && !row.flags.includes("no_compass")),
       ...pieces.sort((a, b) => b.depth - a.depth).flatMap((piece) => piece.elements),
     );
     const whose = aligned ? "The vehicle's axes:" : "Not aligned: the gyro's axes, drawn with";
@@ -122,19 +123,21 @@ function drawAxes(camera, toEnu) {
   });
 }
 
-function drawGround(camera, frame, north) {
+function drawGround(camera) {
   const ring = (radius, corners) => circle([0, 0, GROUND_Z], radius, corners).map(camera.project);
   const rim = ring(GROUND_RADIUS, 72);
   const ticks = ring(0.95 * GROUND_RADIUS, 72).map((point, i) => line([rim[i], i % 18 ? point : rim[(i + 36) % 72]]));
-  const labels = Object.entries(POINTS).map(([letter, direction], i) => {
-    const text = `${north ? letter + " " : ""}${fixed(YAW_DEG[frame][i], 0)}°`;
-    return camera.label([...times(direction, GROUND_RADIUS + 0.2), GROUND_Z], text, "point");
-  });
   return [
     svg("path", { d: outline(rim), class: "ground" }),
     svg("path", { d: ticks.join("") + outline(ring(GROUND_RADIUS / 2, 48)), class: "grid" }),
-    ...labels,
   ];
+}
+
+function drawPoints(camera, frame, north) {
+  return Object.entries(POINTS).map(([letter, direction], i) => {
+    const text = `${north ? letter + " " : ""}${fixed(YAW_DEG[frame][i], 0)}°`;
+    return camera.label([...times(direction, 0.78 * GROUND_RADIUS), GROUND_Z], text, "point");
+  });
 }
 
 /** All faces are wound one way, so that they fill as one shape. */
@@ -151,7 +154,7 @@ function drawShadow(camera, parts) {
 /** An arrowhead on the ground's rim. It shrinks as the nose nears the vertical, where it has no bearing. */
 function drawBearing(camera, [east, north]) {
   const [level, side] = [[east, north, 0], [-north, east, 0]];
-  const tip = add(times(level, GROUND_RADIUS / (Math.hypot(east, north) || 1)), [0, 0, GROUND_Z]);
+  const tip = add(times(level, (GROUND_RADIUS + 0.1) / (Math.hypot(east, north) || 1)), [0, 0, GROUND_Z]);
   const corners = [0.08, -0.08].map((width) => add(minus(tip, times(level, 0.2)), times(side, width)));
   return svg("path", { d: outline([tip, ...corners].map(camera.project)), class: "bearing" });
 }
