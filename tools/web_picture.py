@@ -41,7 +41,7 @@ def main() -> None:
     output = parser.parse_args().output
     with TemporaryDirectory() as folder:
         run_demo(folder)
-        write_log(Path(folder, "second flight.csv"), simulate(flaws=BADLY_BUILT, seed=1).log)
+        write_log(simulate(flaws=BADLY_BUILT, seed=1).log, Path(folder, "second flight.csv"))
         words = [sys.executable, "-m", "hebbfuse", "replay", "quadrotor.model", "second flight.csv", "--web"]
         with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
             assert server.stdout

@@ -67,7 +67,7 @@ class ShownTable:
         return CHANNEL_NAMES[source]
 
     def describe(self) -> dict[str, Any]:
-        """The curve through the knots, the band about it, and the value that holds while the input is missing."""
+        """The curve through the knots, the band about it, and the value that holds while the input is unknown."""
         socket, table = self._socket, self._table
         return {
             "title": socket.title,
@@ -80,7 +80,7 @@ class ShownTable:
         }
 
     def readings(self, words: Words) -> list[float | str | None]:
-        """For each row of output words: the input, None while it is missing, or why there is no place to show."""
+        """For each row of output words: the input, None while it is unknown, or why there is no place to show."""
         reasons = {output.STARTING: "starting"}
         if self._socket.of_compass:
             reasons[output.NO_COMPASS] = "no compass"

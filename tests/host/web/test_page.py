@@ -169,7 +169,7 @@ def test_the_dots_values_and_bands_are_the_kernels(page):
                 decoded = state[(at.DECODED if about.mean else at.SPREAD) + socket]
                 assert number(card.locator(".value").text_content()) * about.counts == pytest.approx(decoded, abs=4)
             if socket == layout.VELOCITY:
-                assert card.locator(".dot").is_hidden() and card.locator(".input").text_content() == "missing"
+                assert card.locator(".dot").is_hidden() and card.locator(".input").text_content() == "unknown"
             elif socket < layout.GYRO_CURVE:
                 source_word, low, high = tables.image[layout.TABLES + socket * layout.TABLE_WORDS :][:3]
                 share = (state[at.CHANNEL + source_word] - low) / (high - low)
@@ -301,7 +301,7 @@ def test_monitor_still_prints_json_and_replay_still_writes(page, tmp_path):
     assert [json.loads(line)["frame"] for line in lines.splitlines()] == ["ned"] * 5 and notes.startswith("http://")
     paths = tmp_path / "a.model", tmp_path / "a.csv"
     Model.blank().save(paths[0])
-    write_log(paths[1], log)
+    write_log(log, paths[1])
     for options in (["--frame", "ned", "--nose", "y"], ["--zero-heading", "-o", tmp_path / "out.csv"]):
         with running("replay", "--web", *paths, *options) as server:
             page.goto(server.stdout.readline().strip())

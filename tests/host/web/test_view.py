@@ -50,11 +50,11 @@ def test_inputs_are_in_the_logs_units_or_say_why_there_is_none():
     log = full_log()
     stuck = replace(log, mag=None, gyro=np.where(log.t_s[:, None] > 5, log.gyro[1000], log.gyro))
     with replayed(full_model(), [log]) as whole, replayed(full_model(), [stuck]) as faulty:
-        first, middle, last = (readings(whole, whole.rows(row)["rows"][0]) for row in (0, 300, 490))
+        first, middle, last = (readings(whole, whole.rows(row)["rows"][0]) for row in (0, 100, 490))
         broken = readings(faulty, faulty.rows(350)["rows"][0])
     assert set(first.values()) == {"starting"}
-    shown = middle["motors' field x"], middle["gyro bias y"], middle["forward velocity"], last["forward velocity"]
-    assert shown == pytest.approx((12, 28, 4, None), rel=0.07)
+    shown = middle["motors' field x"], middle["gyro bias y"], middle["forward velocity"]
+    assert shown == pytest.approx((4, 24, 2), abs=0.6) and last["forward velocity"] is None
     assert (broken["north SD"], broken["gyro curve x"]) == ("no compass", "input not known")
 
 

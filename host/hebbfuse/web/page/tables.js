@@ -39,7 +39,7 @@ class TableCard {
     );
   }
 
-  /** A reading is the input, or null while that is missing, or the reason why there is no dot. */
+  /** A reading is the input, or null while that is unknown, or the reason why there is no dot. */
   draw(reading) {
     const { inputs, curve, fallback, unit } = this.table;
     const show = (value) => setText(this.value, withUnit(fixed(value, this.decimals.value), unit));
@@ -51,7 +51,7 @@ class TableCard {
     } else if (reading === null) {
       update(this.guide, { d: `M${PLOT.left} ${this.y(fallback)}H${PLOT.right}` });
       show(fallback);
-      setText(this.input, "missing");
+      setText(this.input, "unknown");
     } else {
       const cells = inputs.length - 1;
       const wanted = scale(inputs[0], inputs.at(-1), 0, cells)(reading);
