@@ -20,7 +20,7 @@ from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse.web.view import ROWS_A_SECOND
 
-MOMENT_S = 31
+MOMENT_S = 45
 COLOURS = 128
 
 

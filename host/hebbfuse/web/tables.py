@@ -1,10 +1,9 @@
 """A model's tables in physical units, and where the kernel is reading each."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from hebbfuse.core.arrays import Words
 from hebbfuse.learning.channels import AXIS_NAMES, CHANNEL_NAMES, DEGREE
@@ -28,19 +27,19 @@ class Socket:
     of_compass: bool = False
 
 
-def _three(first: int, title: str, *unit: Any, axes: Any = "xyz", **uses: bool) -> dict[int, Socket]:
-    return {first + index: Socket(title.format(axis), *unit, **uses) for index, axis in enumerate(axes)}
+def _three(first: int, socket: Socket, axes: Sequence[str] = "xyz") -> dict[int, Socket]:
+    return {first + index: replace(socket, title=socket.title.format(axis)) for index, axis in enumerate(axes)}
 
 
 SOCKETS = {
-    **_three(layout.VELOCITY, "{} velocity", "m/s", layout.VELOCITY_UNIT, axes=AXIS_NAMES),
-    **_three(layout.COMPASS_OFFSET, "motors' field {}", "µT", layout.OFFSET_UNIT, of_compass=True),
+    **_three(layout.VELOCITY, Socket("{} velocity", "m/s", layout.VELOCITY_UNIT), AXIS_NAMES),
+    **_three(layout.COMPASS_OFFSET, Socket("motors' field {}", "µT", layout.OFFSET_UNIT, of_compass=True)),
     layout.ROLL: Socket("roll correction", "°", DEGREE),
     layout.PITCH: Socket("pitch correction", "°", DEGREE),
     layout.HEADING: Socket("compass deviation", "°", DEGREE, of_compass=True),
-    **_three(layout.GYRO_THERMAL, "gyro bias {}", "°/s", CORRECTION_DEG_S, spread=False),
-    **_three(layout.ACCEL_THERMAL, "accel. bias {}", "m/s²", layout.FORCE_UNIT, spread=False),
-    **_three(layout.GYRO_CURVE, "gyro curve {}", "°/s", CORRECTION_DEG_S, spread=False),
+    **_three(layout.GYRO_THERMAL, Socket("gyro bias {}", "°/s", CORRECTION_DEG_S, spread=False)),
+    **_three(layout.ACCEL_THERMAL, Socket("accel. bias {}", "m/s²", layout.FORCE_UNIT, spread=False)),
+    **_three(layout.GYRO_CURVE, Socket("gyro curve {}", "°/s", CORRECTION_DEG_S, spread=False)),
     layout.NEAR_TRUST: Socket("“stays near” SD", "m/s", layout.VELOCITY_UNIT, mean=False),
     layout.GYRO_TRUST: Socket("gyro SD", "°", math.radians(layout.TILT_SPREAD), mean=False),
     layout.MAG_TRUST: Socket("compass SD", "µT", layout.FIELD_SPREAD, mean=False, of_compass=True),
@@ -85,13 +84,14 @@ class ShownTable:
         if self._socket.of_compass:
             reasons[output.NO_COMPASS] = "no compass"
         if self._curve_axis is None:
-            counts = words[:, output.CHANNEL + self._table.source]
+            counts = words[:, output.CHANNEL + self._table.source].astype(float)
         else:
             reasons[output.GYRO_DEAD] = "input not known"  # the reported rate is then inferred
-            counts = corrected = words[:, output.CURVE_RATE + self._curve_axis]
+            counts = corrected = words[:, output.CURVE_RATE + self._curve_axis].astype(float)
             for _ in range(INVERTING_ROUNDS):  # the curve was read before it corrected the rate
                 counts = corrected - self._table.decode(counts)[0] * layout.CURVE_RATE_UNIT / layout.CORRECTION_UNIT
-        readings = np.where(counts == layout.UNKNOWN, None, (counts / self._input_counts).round(6).astype(object))
+        readings = (counts / self._input_counts).round(6).astype(object)
+        readings[counts == layout.UNKNOWN] = None
         for flag, reason in reasons.items():
             readings[words[:, output.STATUS] & flag != 0] = reason
         return readings.tolist()

@@ -25,10 +25,10 @@ function solid(colour, bottom, top) {
 function fuselage() {
   const plan = [[0.3, 0.15], [-0.3, 0.17], [-0.42, 0.09], [-0.42, -0.09], [-0.3, -0.17], [0.3, -0.15]];
   const layer = (width, z) => plan.map(([x, y]) => [x, y * width, z]);
-  const nose = (tip, width, z, tipZ) => [[0.3, -0.15 * width, z], [tip, -0.02, tipZ], [tip, 0.02, tipZ], [0.3, 0.15 * width, z]];
+  const nose = (tip, side, z, tipZ) => [[0.3, -side, z], [tip, -0.02, tipZ], [tip, 0.02, tipZ], [0.3, side, z]];
   return [
     solid("hull", layer(1, -0.06), layer(0.65, 0.12)),
-    solid("front", nose(0.66, 1, -0.06, -0.05), nose(0.64, 0.65, 0.12, -0.01)),
+    solid("front", nose(0.66, 0.15, -0.06, -0.05), nose(0.64, 0.1, 0.12, -0.01)),
   ];
 }
 

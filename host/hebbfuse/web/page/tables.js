@@ -19,7 +19,7 @@ class TableCard {
     const plot = svg(
       "svg",
       { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, "aria-hidden": true },
-      svg("path", { class: "grid", d: `M${PLOT.left} ${PLOT.top}V${PLOT.bottom}H${PLOT.right}M${PLOT.left} ${y(0)}H${PLOT.right}` }),
+      svg("path", { class: "grid", d: `M${PLOT.left} ${PLOT.top}V${PLOT.bottom}H${PLOT.right}${this.level(0)}` }),
       svg("path", { class: "band", d: band(inputs.map((input, i) => [x(input), curve[i], table.band[i]]), y) }),
       svg("path", { class: "curve", d: line(inputs.map((input, i) => [x(input), y(curve[i])])) }),
       ...[low, high].map((value) => label(PLOT.left - 6, y(value) + 3, "end", value, this.decimals.value)),
@@ -39,6 +39,10 @@ class TableCard {
     );
   }
 
+  level(value) {
+    return `M${PLOT.left} ${this.y(value)}H${PLOT.right}`;
+  }
+
   /** A reading is the input, or null while that is unknown, or the reason why there is no dot. */
   draw(reading) {
     const { inputs, curve, fallback, unit } = this.table;
@@ -49,7 +53,7 @@ class TableCard {
       setText(this.value, withUnit("– ", unit));
       setText(this.input, reading);
     } else if (reading === null) {
-      update(this.guide, { d: `M${PLOT.left} ${this.y(fallback)}H${PLOT.right}` });
+      update(this.guide, { d: this.level(fallback) });
       show(fallback);
       setText(this.input, "unknown");
     } else {

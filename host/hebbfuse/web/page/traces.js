@@ -26,10 +26,14 @@ function fitAngles(anglesDeg, sdsDeg) {
   return { values, low, high, ticks };
 }
 
+const tickText = (tickDeg) => `${fixed(tickDeg === -180 ? tickDeg : wrapDeg(tickDeg), 0)}°`;
+
 class Trace {
   constructor(name, axis) {
     this.axis = axis;
-    [this.value, this.sd, this.plot] = [html("span", "value"), html("span", "note"), svg("svg", { "aria-hidden": true })];
+    this.value = html("span", "value");
+    this.sd = html("span", "note");
+    this.plot = svg("svg", { "aria-hidden": true });
     this.element = html("div", `trace ${name}`, html("p", "", name, this.value, this.sd), this.plot);
   }
 
@@ -60,7 +64,7 @@ class Trace {
       svg("path", { class: "grid", d: grid.join("") }),
       svg("path", { class: "band", d: runs.map((run) => band(run, y)).join("") }),
       svg("path", { class: "curve", d: runs.map((run) => line(run.map(([at, value]) => [at, y(value)]))).join("") }),
-      ...ticks.map((tick) => label(LABELS_PX - 5, y(tick) + 3.5, "end", `${fixed(tick === -180 ? tick : wrapDeg(tick), 0)}°`)),
+      ...ticks.map((tick) => label(LABELS_PX - 5, y(tick) + 3.5, "end", tickText(tick))),
       ...(isYaw ? agesS.slice(1).map((ageS) => label(x(ageS), height - 3, "middle", `${fixed(ageS, 0)} s`)) : []),
     );
   }
@@ -76,7 +80,8 @@ class Traces {
   /** `rows` end with the present one. Those from before a restart of the clock are left out. */
   draw(about, rows) {
     let first = rows.length - 1;
-    while (first && rows[first - 1].t_s <= rows[first].t_s && rows.at(-1).t_s - rows[first - 1].t_s <= WINDOW_S) first--;
+    const startS = rows[first].t_s - WINDOW_S;
+    while (first && startS <= rows[first - 1].t_s && rows[first - 1].t_s <= rows[first].t_s) first--;
     const size = this.traces[0].plot.getBoundingClientRect();
     for (const trace of this.traces) trace.draw(rows.slice(first), about.patience_s, size);
   }
