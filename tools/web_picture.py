@@ -27,7 +27,7 @@ COLOURS = 128
 def photograph(url: str) -> Image.Image:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 700}, device_scale_factor=1.5, color_scheme="dark")
+        page = browser.new_page(viewport={"width": 1300, "height": 700}, device_scale_factor=1.5, color_scheme="dark")
         page.goto(url)
         page.click("#play")
         page.fill("#seek", str(MOMENT_S * ROWS_A_SECOND))
