@@ -8,18 +8,19 @@ import numpy as np
 
 from hebbfuse.core import frames, rotations
 from hebbfuse.core.alignment import choose_alignment
-from hebbfuse.core.arrays import Floats, Words, pieces
+from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
 from hebbfuse.model import Model
 from hebbfuse.model.matching import Match, require_type
 from hebbfuse.toolchain.native import load_kernel
+from hebbfuse.toolchain.samples import DEGREES, Rows, track
 from hebbfuse_firmware.kernel import HEADING_OFFSET, STATE_WORDS
 from hebbfuse_protocol import output
 
 LARGEST = 1e12  # beyond any sensor's reading in any unit
-DEGREES = math.degrees(1 / output.ANGLE_ONE)
+NO_FIELD = (math.nan,) * 3
 
 
 def run_records(image: Words, records: Words, words: int = output.ATTITUDE_WORDS) -> Words:
@@ -64,9 +65,11 @@ class Tracker:
         self._motion = motion
         self._zeroing = zero_heading
         self._yaw_zero_rad: float | None = None
-        self._state = np.zeros(STATE_WORDS, np.int32)
-        self._state[HEADING_OFFSET] = -round(declination_deg / DEGREES)
-        self._output = np.zeros(output.OUTPUT_WORDS, np.int32)
+        self._memory = np.zeros(STATE_WORDS + output.OUTPUT_WORDS, np.int32)
+        self._memory[HEADING_OFFSET] = -round(declination_deg / DEGREES)
+        self._image, self._turn = np.asarray(model.image, np.int32).tobytes(), frames.FROM_ENU[self.frame].tobytes()
+        self._noise = model.noise
+        self._sample_gains: tuple[float, ...] = ()
         self._last_t_s: float | None = None
 
     def update(
@@ -85,45 +88,45 @@ class Tracker:
         `speed` and `airspeed` are in m/s. Give the latest value with every sample; None or NaN means unknown.
         """
         try:
-            given = (gyro, accel) if mag is None else (gyro, accel, mag)
-            triads = np.array(given, float).reshape(len(given), 1, 3)
-            columns = {name: np.array([value], float) for name, value in extras.items()}
-            finite = math.isfinite(t_s) and np.abs(triads[:2]).max() < LARGEST
+            given = (gyro, accel, NO_FIELD if mag is None else mag)
+            values = np.array(given, float).reshape(9).tolist()
+            named = dict(zip(extras, np.array([*extras.values()], float).reshape(len(extras)).tolist(), strict=True))
+            finite = math.isfinite(t_s) and _are_sound(values[:6])
         except (TypeError, ValueError):
             finite = False
         if not finite:
             raise HebbfuseError("a sample needs a finite time, and three finite values from the gyro and accelerometer")
-        columns |= {"speed": _speed_column(speed), "airspeed": _speed_column(airspeed)}
-        field = triads[2] if mag is not None and np.abs(triads[2]).max() < LARGEST else None
-        return self.feed(Log(np.array([t_s], float), triads[0], triads[1], field, columns))
+        if not _are_sound(values[6:]):
+            values[6:] = NO_FIELD
+        named["speed"], named["airspeed"] = _speed(speed), _speed(airspeed)
+        times, quantiser = np.array([t_s], float), self.model.quantiser
+        if not self._sample_gains:
+            log = Log(times, *np.reshape(values, (3, 1, 3)))
+            self.match.add(log)
+            self._sample_gains = quantiser.word_gains(log)
+        inputs = [math.nan if (mean := channel.mean(named)) is None else mean for channel in quantiser.channels]
+        return self._fuse(times, Rows.of_sample([t_s, *values, 0, *inputs], self._sample_gains))
 
     def feed(self, log: Log) -> Attitude:
         """Fuse the next rows of a log."""
         self.match.add(log)
-        words = np.empty((len(log), output.CUE if self._motion else output.ATTITUDE_WORDS), np.int32)
-        quaternion = np.empty((len(log), 4))
-        for rows in pieces(len(log)):
-            piece = log.rows(rows)
-            records = self.model.quantiser.records(piece, self._last_t_s)
-            self._last_t_s = piece.t_s[-1]
-            load_kernel().run(self._state, self.model.image, records, words[rows], self._motion, self._output)
-            quaternion[rows] = frames.output_quaternion(words[rows], self.frame)
-        rate = linear = None
-        if self._motion:
-            rate = words[:, output.RATE : output.RATE + 3] / output.RATE_ONE
-            linear = words[:, output.LINEAR : output.LINEAR + 3] / output.ACCEL_ONE
-            linear[np.isnan(log.accel[:, 0])] = 0  # before the accelerometer's first sample, as when it is dead
-        status = words[:, output.STATUS]
-        tilt_sd_deg, heading_sd_deg = (
-            words[:, at].astype(float) * DEGREES for at in (output.TILT_SD, output.HEADING_SD)
-        )
-        attitude = Attitude(
-            log.t_s, quaternion, self.frame, tilt_sd_deg, heading_sd_deg, status, rate, linear, self.model.noise
-        )
+        if not len(log):
+            empty, vectors = np.empty(0), np.empty((0, 3)) if self._motion else None
+            return Attitude(empty, np.empty((0, 4)), self.frame, empty, empty, np.empty(0, np.int32), vectors, vectors)
+        attitude = self._fuse(log.t_s, self.model.quantiser.rows(log))
+        if attitude.linear_m_s2 is not None:  # before the accelerometer's first sample, as when it is dead
+            attitude.linear_m_s2[np.isnan(log.accel[:, 0])] = 0
+        return attitude
+
+    def _fuse(self, t_s: Floats, rows: Rows) -> Attitude:
+        before_s, self._last_t_s = t_s[0] if self._last_t_s is None else self._last_t_s, t_s[-1]
+        results = track(load_kernel(), self._memory, self._image, rows, before_s, self._turn, self._motion)
+        attitude = Attitude(t_s, results[0], self.frame, *results[1:], self._noise)
         if self._alignment:
             attitude = self._alignment.apply(attitude)
         if self._zeroing:
-            attitude = replace(attitude, quaternion=self._zeroed(attitude.quaternion, status), heading_zeroed=True)
+            quaternion = self._zeroed(attitude.quaternion, attitude.status)
+            attitude = replace(attitude, quaternion=quaternion, heading_zeroed=True)
         return attitude
 
     def _zeroed(self, quaternion: Floats, status: Words) -> Floats:
@@ -137,9 +140,13 @@ class Tracker:
         return rotations.multiply(rotations.from_rotvec(-turns), quaternion)
 
 
-def _speed_column(speed_m_s: float | None) -> Floats:
+def _are_sound(values: list[float]) -> bool:
+    return max(map(abs, values)) < LARGEST and not math.isnan(sum(values))
+
+
+def _speed(speed_m_s: float | None) -> float:
     try:
-        return np.array([speed_m_s if speed_m_s is not None and abs(speed_m_s) < LARGEST else np.nan], float).reshape(1)
+        return np.float64(speed_m_s).item() if speed_m_s is not None and abs(speed_m_s) < LARGEST else math.nan
     except (TypeError, ValueError) as error:
         raise HebbfuseError(f"a speed is one number in m/s, or None, and not {speed_m_s!r}") from error
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hebbfuse.commands.startup import showing_progress
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, tolerate_any_encoding
 
@@ -51,7 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             args = commands.choices[words[0]].parse_intermixed_args(words[1:])
         else:
             args = parser.parse_args(words)
-        return args.run(args) or 0
+        with showing_progress():
+            return args.run(args) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

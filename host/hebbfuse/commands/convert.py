@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.startup import loading
 from hebbfuse.io.console import say
 from hebbfuse.io.files import check_table_output
 
@@ -15,7 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.logs import write_log
+    with loading():
+        from hebbfuse.logs import write_log
 
     check_table_output(args.output, [args.log, *(args.log.iterdir() if args.log.is_dir() else ())])
     rows = write_log(log_options.stream(args, args.log), args.output)

@@ -4,6 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
+from hebbfuse.commands.startup import loading
 from hebbfuse.io.console import note, say
 
 
@@ -21,7 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.scoring import evaluate
+    with loading():
+        from hebbfuse.scoring import evaluate
 
     found = evaluate(args.attitude, args.reference, args.frame, args.reference_frame, args.shift, remark=note)
     if args.json:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
 from hebbfuse.io.files import check_output
@@ -16,8 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hebbfuse.model import Model
-    from hebbfuse.model.file import is_model
+    with loading():
+        from hebbfuse.model import Model
+        from hebbfuse.model.file import is_model
 
     if not (is_model(args.file) or args.file.lower().endswith(".hfm")):
         if args.report:
@@ -25,9 +27,11 @@ def run(args: argparse.Namespace) -> None:
         return _describe_log(args)
     model = Model.load(args.file)
     if args.report:
-        from hebbfuse.reports.model import write_report
-
         check_output(args.report, [args.file])
+        note("drawing the page")
+        with loading():
+            from hebbfuse.reports.model import write_report
+
         write_report(model, args.report, Path(args.file).name)
     say("\n".join(model.describe()))
     if args.report:
@@ -35,8 +39,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _describe_log(args: argparse.Namespace) -> None:
-    from hebbfuse.calibration.coverage import coverage
-    from hebbfuse.logs import describe
+    with loading():
+        from hebbfuse.calibration.coverage import coverage
+        from hebbfuse.logs import describe
 
     log = log_options.read(args, args.file, quiet=True)
     say("\n".join(describe(log)))

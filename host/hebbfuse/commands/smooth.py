@@ -5,6 +5,7 @@ import argparse
 from hebbfuse.commands import alignment_options, attitude_options, log_options, sensor_options
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.io.console import note
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
     model = Model.load(args.model) if args.model else None
     log = log_options.read(args, args.log)
     log_options.say_notes(args.log, check_match(model, log) if model else ())
+    note(f"smoothing {len(log):,} rows")
     attitude = smooth_attitude(log, model, args.frame, motion=attitude_options.needs_motion(args), **answers)
     resting_up = model.up_axis if model else usual_up(attitude)
     if alignment := choose_alignment(args.nose, args.up, args.trim, attitude.frame, resting_up):

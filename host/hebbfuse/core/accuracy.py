@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, pieces
 from hebbfuse.core.checks import GAP_STEPS, usual_step_s
 
 
@@ -40,12 +40,17 @@ def error_angles(attitude: Floats, reference: Floats) -> Floats:
 
 def errors(attitude: Floats, reference: Floats) -> Errors:
     """The root mean squares of `error_angles`."""
-    inclination, heading, total = error_angles(attitude, reference).T
-    offset = np.angle(np.exp(1j * heading).mean())
-    aligned = rotations.multiply(rotations.from_rotvec([0.0, 0.0, -offset]), attitude)
-    angles = (total, inclination, heading, error_angles(aligned, reference)[:, 2])
-    total_deg, inclination_deg, heading_deg, relative_deg = np.degrees(np.sqrt(np.mean(np.square(angles), 1))).tolist()
-    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(total))
+    angles = np.empty((4, len(attitude)))
+    for rows in pieces(len(attitude)):
+        angles[:3, rows] = error_angles(attitude[rows], reference[rows]).T
+    offset = np.arctan2(np.sin(angles[1]).sum(), np.cos(angles[1]).sum())
+    back = rotations.from_rotvec([0.0, 0.0, -offset])
+    for rows in pieces(len(attitude)):
+        aligned = rotations.multiply(back, attitude[rows])
+        angles[3, rows] = rotations.angle(rotations.multiply(aligned, rotations.conjugate(reference[rows])))
+    rms_deg = np.degrees(np.sqrt(np.mean(np.square(angles, out=angles), 1)))
+    inclination_deg, heading_deg, total_deg, relative_deg = rms_deg.tolist()
+    return Errors(total_deg, inclination_deg, heading_deg, relative_deg, float(np.degrees(offset)), len(attitude))
 
 
 def at_times(wanted_s: Floats, t_s: Floats, quaternions: Floats) -> Floats:
@@ -55,8 +60,12 @@ def at_times(wanted_s: Floats, t_s: Floats, quaternions: Floats) -> Floats:
     found = np.full((len(wanted_s), 4), np.nan)
     if len(known) > 1:
         t_s, step_s = t_s[known], usual_step_s(t_s[known])
-        after = np.searchsorted(t_s, wanted_s).clip(1, len(t_s) - 1)
-        near = np.minimum(np.abs(t_s[after] - wanted_s), np.abs(t_s[after - 1] - wanted_s)) <= step_s / 100
-        inside = (t_s[0] <= wanted_s) & (wanted_s <= t_s[-1]) & (t_s[after] - t_s[after - 1] <= GAP_STEPS * step_s)
-        found[near | inside] = rotations.interpolate(wanted_s[near | inside], t_s, quaternions[known])
+        quaternions = quaternions[known]
+        for rows in pieces(len(wanted_s)):
+            now_s = wanted_s[rows]
+            after = np.searchsorted(t_s, now_s).clip(1, len(t_s) - 1)
+            near = np.minimum(np.abs(t_s[after] - now_s), np.abs(t_s[after - 1] - now_s)) <= step_s / 100
+            inside = (t_s[0] <= now_s) & (now_s <= t_s[-1]) & (t_s[after] - t_s[after - 1] <= GAP_STEPS * step_s)
+            around = slice(after.min() - 1, np.searchsorted(t_s, t_s[after.max()], "right"))
+            found[rows][near | inside] = rotations.interpolate(now_s[near | inside], t_s[around], quaternions[around])
     return found

@@ -3,11 +3,14 @@
 import hashlib
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 from numba.core.serialize import dumps
+
+from hebbfuse.core import waiting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,6 +28,23 @@ def cached_jit(**options: Any) -> Callable[[Function], Function]:
         return cast(Function, compiled)
 
     return decorate
+
+
+class _Waits(event.Listener):
+    """Tells of each compilation. Numba makes one at a time, though one may need others."""
+
+    def __init__(self) -> None:
+        self._open: list[AbstractContextManager[object]] = []
+
+    def on_start(self, _: object) -> None:
+        self._open.append(waiting.compiling("numerical routines"))
+        self._open[-1].__enter__()
+
+    def on_end(self, _: object) -> None:
+        self._open.pop().__exit__(None, None, None)
+
+
+event.register("numba:compile", _Waits())
 
 
 class _CheckedFiles:

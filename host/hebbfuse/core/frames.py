@@ -12,7 +12,7 @@ GRAVITY_M_S2 = 9.80665
 FRAMES = ("enu", "ned", "nwu")  # the table image's FRAME word indexes this
 
 # Each takes an ENU quaternion to √2 times that of the other frame. Whole numbers keep kernel output exact.
-_FROM_ENU = {
+FROM_ENU = {
     "ned": np.array([[0, -1, -1, 0], [1, 0, 0, 1], [1, 0, 0, -1], [0, -1, 1, 0]], dtype=float),
     "nwu": np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1, 1, 0], [-1, 0, 0, 1]], dtype=float),
     "enu": np.eye(4),
@@ -24,7 +24,7 @@ AXES = {sign + name: np.eye(3)[i] * (-1 if sign else 1) for sign in ("", "-") fo
 
 def checked(frame: str) -> str:
     """The name of a frame, if there is such a one."""
-    if frame not in _FROM_ENU:
+    if frame not in FROM_ENU:
         raise HebbfuseError(f"there is no frame {frame!r}; choose from {', '.join(FRAMES)}")
     return frame
 
@@ -35,12 +35,12 @@ def _unit(quaternion: Floats) -> Floats:
 
 def from_enu(quaternion: Floats, frame: str) -> Floats:
     """Unit quaternions (..., 4) to `frame`, from ones of any length to east-north-up."""
-    return _unit(quaternion if frame == "enu" else quaternion @ _FROM_ENU[checked(frame)].T)
+    return _unit(quaternion if frame == "enu" else quaternion @ FROM_ENU[checked(frame)].T)
 
 
 def to_enu(quaternion: Floats, frame: str) -> Floats:
     """The inverse of `from_enu`."""
-    return _unit(quaternion @ _FROM_ENU[checked(frame)])
+    return _unit(quaternion @ FROM_ENU[checked(frame)])
 
 
 def output_quaternion(words: NDArray[np.int32], frame: str) -> Floats:

@@ -56,6 +56,11 @@ def squared(vectors: Floats) -> Floats:
     return np.einsum("ni,ni->n", vectors, vectors)
 
 
+def quantiles(values: Floats, *shares: float) -> Floats:
+    """As `np.quantile` for values without NaN, in a fifth of its time for a few thousand."""
+    return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
 def resample(t_s: Floats, known_t_s: Floats, values: Floats) -> Floats:
     """Linear interpolation of each column."""
     return np.stack([np.interp(t_s, known_t_s, column) for column in values.T], axis=-1)

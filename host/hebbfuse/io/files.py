@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -65,7 +64,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             yield Path(path)
         return
     target = Path(path).resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    scratch = target.with_name(f".{os.urandom(4).hex()}.{target.name}")
     try:
         with naming_when_full(path):
             yield scratch

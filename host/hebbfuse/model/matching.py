@@ -6,13 +6,13 @@ from typing import NoReturn
 
 import numpy as np
 
-from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.core import gyro_evidence
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
-from hebbfuse.core.series import block_starts, means_between
+from hebbfuse.core.series import block_starts, means_between, quantiles, squared
+from hebbfuse.core.units import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.model import Model
 from hebbfuse.model.throttle_range import ThrottleRange
 
@@ -212,10 +212,10 @@ def _unit_name(worth: float, usual: dict[str, float]) -> str:
 
 def _check_force(log: Log, worth_m_s2: float) -> None:
     """Knocks and swings raise the force only for a while, and never steadily."""
-    force = np.linalg.norm(log.accel[:: 1 + len(log) // 5000], axis=1) * worth_m_s2
+    force = np.sqrt(squared(log.accel[:: 1 + len(log) // 5000])) * worth_m_s2
     if len(force := force[force > 0]) < LEAST_ROWS:
         return
-    low, middle, high = np.quantile(force, [0.1, 0.5, 0.9])
+    low, middle, high = quantiles(force, 0.1, 0.5, 0.9)
     least, most = PLAUSIBLE_FORCE_M_S2
     is_telling = high < 1.3 * low or (not log.units.accel_m_s2 and log.t_s[-1] - log.t_s[0] > 2)
     if middle < least or low > (most if is_telling else LARGEST_FORCE_M_S2):

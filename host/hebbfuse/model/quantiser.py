@@ -1,19 +1,19 @@
 """The one way from a log's values to the kernel's integer records."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.arrays import Floats, Words, pieces
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.core.log import Log
+from hebbfuse.core.log import Log, Units
+from hebbfuse.toolchain.samples import FULL_SCALE as FULL_SCALE
+from hebbfuse.toolchain.samples import Rows, quantise
 from hebbfuse_protocol import record
 
-FULL_SCALE = 32767
-LONGEST_STEP_US = (1 << 30) - 1
 STANDARD_COUNT_SI = (
     record.STANDARD_GYRO_NRAD_S * 1e-9,
     record.STANDARD_ACCEL_UM_S2 * 1e-6,
@@ -33,11 +33,17 @@ class Channel:
     def is_in(self, log: Log) -> bool:
         return bool(self.columns) and all(name in log.extras for name in self.columns)
 
+    def mean(self, extras: Mapping[str, Any]) -> Any:
+        """The input from one sample's values or from arrays, which it may share; None if any column is lacking."""
+        try:
+            first, *others = [extras[name] for name in self.columns] or [None]
+        except KeyError:
+            return None
+        return sum(others, first) / len(self.columns) if others else first
+
     def values(self, log: Log) -> Floats:
         """The input in the columns' own unit; NaN where the log does not have it."""
-        if not self.is_in(log):
-            return np.full(len(log), np.nan)
-        return reduce(np.add, (log.extras[name] for name in self.columns)) / len(self.columns)
+        return np.array(self.mean(log.extras), float) if self.is_in(log) else np.full(len(log), np.nan)
 
 
 @dataclass(frozen=True)
@@ -93,32 +99,31 @@ class Quantiser:
             log, gyro=log.gyro * gyro, accel=log.accel * accel, mag=None if log.mag is None else log.mag * mag
         )
 
+    @property
+    def channels(self) -> tuple[Channel, Channel, Channel]:
+        """In the order of a record's words."""
+        return self.throttle, self.temperature, self.speed
+
+    def word_gains(self, log: Log) -> tuple[float, ...]:
+        """For each word of a record, the counts in one of this log's values."""
+        gyro, accel, mag = self.gains(log)
+        return (1e6, *[gyro] * 3, *[accel] * 3, *[mag] * 3, 0.0, *(channel.gain for channel in self.channels))
+
+    def rows(self, log: Log) -> Rows:
+        """A log as the kernel's loops read it."""
+        axes = [None if triad is None else triad[:, i] for triad in (log.gyro, log.accel, log.mag) for i in range(3)]
+        extras = [channel.mean(log.extras) for channel in self.channels]
+        return Rows.of_columns([log.t_s, *axes, None, *extras], self.word_gains(log))
+
     def records(self, log: Log, previous_t_s: float | None = None) -> Words:
         """One record a row. `previous_t_s` is the time of the row before, when the log arrives in pieces."""
-        if not len(log):
-            raise HebbfuseError("the log has no samples")
-        out = np.zeros((len(log), record.RECORD_WORDS), np.int32)
-        ticks_us = np.rint(np.append(log.t_s[0] if previous_t_s is None else previous_t_s, log.t_s) * 1e6)
-        out[:, record.DT_US] = np.diff(ticks_us).clip(0, LONGEST_STEP_US)
-        triads = zip(
-            (record.GYRO, record.ACCEL, record.MAG), (log.gyro, log.accel, log.mag), self.gains(log), strict=True
-        )
-        for word, values, gain in triads:
-            if values is not None:
-                counts = _counts(values * gain, 0)
-                for axis in range(3):  # much quicker than one copy of rows of three
-                    out[:, word + axis] = counts[:, axis]
-        if log.mag is not None:
-            out[:, record.FRESH] = ~np.isnan(log.mag[:, 0])
-        self.write_extras(out, log)
-        return out
+        return quantise(self.rows(log), log.t_s[0] if previous_t_s is None else previous_t_s)
 
     def write_extras(self, records: Words, log: Log) -> None:
         """Set the throttle, temperature and speed words of a log's records."""
-        inputs = {record.THROTTLE: self.throttle, record.TEMPERATURE: self.temperature, record.SPEED: self.speed}
-        for word, channel in inputs.items():
-            supplied = channel.is_in(log)
-            records[:, word] = _counts(channel.values(log) * channel.gain, record.ABSENT) if supplied else record.ABSENT
+        for rows in pieces(len(log)):
+            piece = replace(log.rows(rows), units=Units())  # the sensors' units do not matter here
+            records[rows, record.THROTTLE :] = self.records(piece)[:, record.THROTTLE :]
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Quantiser":
@@ -128,10 +133,3 @@ class Quantiser:
             for name, part in stored.items()
         }
         return cls(**parts)
-
-
-def _counts(values: Floats, absent: int) -> Words:
-    """Round and saturate a scratch array."""
-    np.rint(values, out=values).clip(-FULL_SCALE, FULL_SCALE, out=values)
-    np.putmask(values, np.isnan(values), absent)
-    return values.astype(np.int32)

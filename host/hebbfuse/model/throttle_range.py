@@ -4,6 +4,7 @@ import numpy as np
 
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
+from hebbfuse.core.series import quantiles
 from hebbfuse.model import Model
 
 WRONG_RATIO = 15.0  # shares, percentages and microseconds of pulse are further apart
@@ -28,7 +29,7 @@ class ThrottleRange:
         values = self._channel.values(log.rows(slice(None, None, 8))) if self._name else np.empty(0)
         if len(values := values[np.abs(values) > 0]) < LEAST_VALUES:
             return
-        low, high = np.quantile(values, [0.02, 0.98])
+        low, high = quantiles(values, 0.02, 0.98)
         self._low, self._high = min(self._low, low), max(self._high, high)
         too_large = high > WRONG_RATIO * max(self._most, -self._least)
         too_small = 0 < low < self._high < self._least / WRONG_RATIO and self._least > self._most / 4

@@ -7,11 +7,13 @@ import warnings
 from collections.abc import Iterable, Sequence
 
 from matplotlib import rc_context
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from hebbfuse.io.console import printable
 from hebbfuse.io.files import PathLike, atomic_path
 
+POINTS_PER_INCH = 72
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 66rem; margin: 2rem auto;
        padding: 0 1rem; overflow-wrap: break-word }
@@ -68,10 +70,20 @@ def picture(figure: Figure, caption: str) -> Html:
     buffer = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hebbfuse"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+        _lay_out(figure)
         figure.savefig(buffer, format="svg", dpi=120, metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
     image = Html(f'<img alt="{html.escape(printable(caption))}" src="{source}">')
     return tag("figure", image, tag("figcaption", caption))
+
+
+def _lay_out(figure: Figure) -> None:
+    """Fix the layout as the SVG will have it. Left to `savefig`, that takes a whole drawing more."""
+    FigureCanvasSVG(figure)
+    figure.set_dpi(POINTS_PER_INCH)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 def write_page(path: PathLike, title: str, blocks: Iterable[Html]) -> None:

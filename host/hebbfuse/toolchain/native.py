@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import marshal
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from hebbfuse.core.arrays import Words
-from hebbfuse.toolchain.cache import cached
+from hebbfuse.toolchain.jit import Jit
 from hebbfuse.toolchain.sources import KERNEL, Sources
 
 _BUFFERS = [ctypes.c_void_p, *[ctypes.c_void_p, ctypes.c_int32] * 4]  # the fault words, then s, t, r and o
@@ -52,20 +51,10 @@ class NativeKernel:
 
     def __init__(self, sources: Sources, name: str, sizes: Sizes, checked: bool = False) -> None:
         self.sizes = sizes
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(cpu, features, opt=0 if checked else 2, jit=True)
-        settings = f"native {name} {checked} {machine.triple} {cpu} {features} {llvm.llvm_version_info}"
-        product = cached(settings, sources.files.values(), lambda: _compile(sources, name, checked, machine))
-        self._code, self._faults = marshal.loads(product)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(self._code))
-        self._engine.finalize_object()
-        self._step = _ENTRY(self._engine.get_function_address("kernel_step"))
-        self._refresh = _ENTRY(self._engine.get_function_address("kernel_refresh"))
-        self._batch = _BATCH(self._engine.get_function_address("batch"))
+        self._jit = Jit(name, sources.files.values(), functools.partial(_compile, sources, name, checked), not checked)
+        self.entries = self._jit.address("kernel_step"), self._jit.address("kernel_refresh")
+        self._step, self._refresh = map(_ENTRY, self.entries)
+        self._batch = _BATCH(self._jit.address("batch"))
 
     def step(self, state: Words, image: Words, record: Words, output: Words) -> None:
         """Consume one record."""
@@ -103,7 +92,7 @@ class NativeKernel:
         buffers = [n for array, size in zip(arrays, self.sizes, strict=True) for n in (_address(array, size), size)]
         sample = function(fault, *buffers, *more)
         if fault[0]:
-            raise KernelFault(f"sample {sample}: " * bool(more) + self._faults[fault[0] - 1].format(fault[1]))
+            raise KernelFault(f"sample {sample}: " * bool(more) + self._jit.facts[fault[0] - 1].format(fault[1]))
 
 
 def _address(array: Words, least_words: int) -> int:
@@ -113,8 +102,8 @@ def _address(array: Words, least_words: int) -> int:
     return array.ctypes.data
 
 
-def _compile(sources: Sources, name: str, checked: bool, machine: llvm.TargetMachine) -> bytes:
+def _compile(sources: Sources, name: str, checked: bool, machine: llvm.TargetMachine) -> tuple[bytes, list[str]]:
     from hebbfuse.toolchain.flattening import flatten  # a warm start needs neither
     from hebbfuse.toolchain.host_code import compile_for_host
 
-    return marshal.dumps(compile_for_host(flatten(sources, name), checked, machine))
+    return compile_for_host(flatten(sources, name), checked, machine)

@@ -47,7 +47,7 @@ class TableStream:
         start = self._lines.next_block()
         if 20 * len(_CONTROL.findall(start[:4000])) > len(start[:4000]):
             raise HebbfuseError(f"{name} is neither a known format nor UTF-8 text; save a table as UTF-8, not UTF-16")
-        if not start.strip():
+        if not start or start.isspace():
             raise HebbfuseError(f"{name} is {'cut short before its first row' if self._lines.cut_short else 'empty'}")
         head = [line.decode(errors="replace") for line in start[:HEAD_BYTES].split(b"\n", HEAD_LINES)[:-1]]
         try:
@@ -191,10 +191,13 @@ def open_table(
         yield TableStream(source, str(path), size, titles, needs)
 
 
-def read_text_table(path: PathLike) -> TextTable:
-    """Read a table of numbers however it was saved: any separator, decimal commas, remarks above the titles, gzip."""
+def read_text_table(path: PathLike, choose: Callable[[TableStream], Sequence[str]] | None = None) -> TextTable:
+    """Read a table of numbers however it was saved: any separator, decimal commas, remarks above the titles, gzip.
+
+    `choose` picks the numeric columns to read, in place of all.
+    """
     with open_table(path) as stream:
-        columns = stream.read(stream.numeric)
+        columns = stream.read(choose(stream) if choose else stream.numeric)
         late_words = {title: cell for title, cell in stream.unreadable().items() if np.isnan(columns[title]).all()}
         columns = {title: values for title, values in columns.items() if title not in late_words}
         stream.require_numbers(columns)

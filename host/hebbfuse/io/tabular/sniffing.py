@@ -81,7 +81,7 @@ def find_layout(lines: list[str], titles: Sequence[str] | None = None, separator
     decimal_comma = _has_decimal_comma(data, separator)
     dates = {}
     for index, title in enumerate(names):
-        cells = [re.sub(r"(:\d\d),", r"\1.", cell) for cell in _cells(data, index)]
+        cells = [re.sub(r"(:\d\d),", r"\1.", cell) if "," in cell else cell for cell in _cells(data, index)]
         if index not in words and 2 * sum(bool(DATE.fullmatch(cell)) for cell in cells) > len(cells):
             if spelling := find_spelling(cells, title):
                 dates[index] = spelling

@@ -61,13 +61,13 @@ class TextTable:
 
     def find(self, *names: str) -> str | None:
         """The title of the first of `names` that is there, ignoring case, punctuation and a bracketed unit."""
-        return _match(names, self.columns)
+        return match_title(names, self.columns)
 
     def column(self, *names: str) -> Floats:
         """The values of the first of `names` that is there, or an error that lists the columns."""
         if title := self.find(*names):
             return self.columns[title]
-        if title := _match(names, self.text):
+        if title := match_title(names, self.text):
             raise HebbfuseError(not_numbers(self.name, title, self.text[title]))
         raise HebbfuseError(f'{self.name} needs a column titled "{names[0]}"; it has {listed(self.columns)}')
 
@@ -82,7 +82,8 @@ def listed(names: Iterable[str], most: int = 16) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
 
 
-def _match(names: Iterable[str], titles: Iterable[str]) -> str | None:
+def match_title(names: Iterable[str], titles: Iterable[str]) -> str | None:
+    """As `TextTable.find`, among any titles."""
     for name in names:
         if name in titles:
             return name

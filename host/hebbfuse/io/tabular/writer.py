@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, cast
 
@@ -23,14 +24,24 @@ def write_text_table(path: PathLike, chunks: Columns | Iterable[Columns], *, dec
     A name that ends in .gz is gzipped.
     """
     check_table_output(path)
-    rows = 0
-    with atomic_path(path) as scratch, open_output(scratch) as file:
-        for index, chunk in enumerate([chunks] if isinstance(chunks, Mapping) else chunks):
-            if not index:
+    rows, writing = 0, None
+    with atomic_path(path) as scratch, open_output(scratch) as file, ThreadPoolExecutor(1) as writer:
+        for chunk in [chunks] if isinstance(chunks, Mapping) else chunks:
+            # Each chunk is written while the next is made, which may reuse its arrays.
+            columns = [column if isinstance(column, pl.Series) else np.array(column) for column in chunk.values()]
+            if writing:
+                writing.result()
+            else:
                 file.write(csv_header(chunk))
-            file.write(csv_rows(chunk.values(), decimals))
-            rows += np.size(next(iter(chunk.values())))
+            writing = writer.submit(_write_rows, file, columns, decimals)
+            rows += len(columns[0])
+        if writing:
+            writing.result()
     return rows
+
+
+def _write_rows(file: IO[bytes], columns: Iterable[ArrayLike | pl.Series], decimals: int | None) -> None:
+    file.write(csv_rows(columns, decimals))
 
 
 def open_output(path: PathLike) -> IO[bytes]:
