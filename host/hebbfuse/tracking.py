@@ -64,7 +64,7 @@ class Tracker:
         self._alignment = choose_alignment(nose, up, trim_deg, self.frame, model.up_axis)
         self._motion = motion
         self._zeroing = zero_heading
-        self._yaw_zero_rad: float | None = None
+        self._to_zero_yaw: Floats | None = None
         self._memory = np.zeros(STATE_WORDS + output.OUTPUT_WORDS, np.int32)
         self._memory[HEADING_OFFSET] = -round(declination_deg / DEGREES)
         self._image, self._turn = np.asarray(model.image, np.int32).tobytes(), frames.FROM_ENU[self.frame].tobytes()
@@ -88,15 +88,15 @@ class Tracker:
         `speed` and `airspeed` are in m/s. Give the latest value with every sample; None or NaN means unknown.
         """
         try:
-            given = (gyro, accel, NO_FIELD if mag is None else mag)
-            values = np.array(given, float).reshape(9).tolist()
+            given = (gyro, accel) if mag is None else (gyro, accel, mag)
+            values = np.array(given, float).reshape(3 * len(given)).tolist()
             named = dict(zip(extras, np.array([*extras.values()], float).reshape(len(extras)).tolist(), strict=True))
             finite = math.isfinite(t_s) and _are_sound(values[:6])
         except (TypeError, ValueError):
             finite = False
         if not finite:
             raise HebbfuseError("a sample needs a finite time, and three finite values from the gyro and accelerometer")
-        if not _are_sound(values[6:]):
+        if mag is None or not _are_sound(values[6:]):
             values[6:] = NO_FIELD
         named["speed"], named["airspeed"] = _speed(speed), _speed(airspeed)
         times, quantiser = np.array([t_s], float), self.model.quantiser
@@ -130,14 +130,12 @@ class Tracker:
         return attitude
 
     def _zeroed(self, quaternion: Floats, status: Words) -> Floats:
-        turns = np.zeros((len(quaternion), 3))
-        if self._yaw_zero_rad is None:
-            turns[:, 2] = np.radians(frames.euler_deg(quaternion)[:, 2])
-            if (started := np.flatnonzero(status & output.STARTING == 0)).size:
-                self._yaw_zero_rad = turns[started[0] :, 2] = turns[started[0], 2]
-        else:
-            turns[:, 2] = self._yaw_zero_rad
-        return rotations.multiply(rotations.from_rotvec(-turns), quaternion)
+        if self._to_zero_yaw is not None:
+            return rotations.multiply(self._to_zero_yaw, quaternion)
+        turns = rotations.from_rotvec(np.radians(frames.euler_deg(quaternion)) * [0, 0, -1])
+        if (started := np.flatnonzero(status & output.STARTING == 0)).size:
+            self._to_zero_yaw = turns[started[0] :] = turns[started[0]].copy()
+        return rotations.multiply(turns, quaternion)
 
 
 def _are_sound(values: list[float]) -> bool:

@@ -74,3 +74,24 @@ def test_an_unstated_ned_frame_is_pointed_out(save):
 def test_files_that_cannot_be_compared_are_refused(save, quaternions, columns, cause):
     with pytest.raises(HebbfuseError, match=cause):
         evaluate(save("a.csv", motion(T_S), t=T_S), save("r.csv", quaternions, **columns))
+
+
+@pytest.mark.parametrize("column", ["t", "qw", "qz"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_empty_column_is_named(save, tmp_path, column, order):
+    columns = {"t": T_S} | dict(zip(("qw", "qx", "qy", "qz"), motion(T_S).T, strict=True))
+    write_text_table(tmp_path / "empty.csv", columns | {column: np.nan * T_S})
+    with pytest.raises(HebbfuseError, match=f'empty.csv: column "{column}" is empty'):
+        evaluate(*[tmp_path / "empty.csv", save("r.csv", motion(T_S), t=T_S)][::order])
+
+
+def test_an_attitude_of_zeros_is_not_blamed_on_the_clocks(save):
+    with pytest.raises(HebbfuseError, match="has no row with a quaternion"):
+        evaluate(save("a.csv", 0 * motion(T_S), t=T_S), save("r.csv", motion(T_S), t=T_S))
+
+
+def test_files_of_many_pieces_are_lined_up(save):
+    t_s = np.arange(20_000) / 1000
+    reference = save("r.csv", turned(motion(t_s[::-1] + 4e-4), (2, 0, 0)), t=t_s[::-1] + 4e-4)
+    found = evaluate(save("a.csv", motion(t_s), t=t_s, other=t_s), reference)
+    assert (found.total_deg, found.rows) == (pytest.approx(2, abs=1e-4), 19_999)

@@ -1,21 +1,27 @@
 """Speed on the host, from Python and from the command line: python tools/bench/host.py [--hour]
 
-Inputs are simulated flights with seeds that nothing was tuned on. Commands run once first, to fill the caches.
+Inputs are simulated flights with seeds that nothing was tuned on. Each figure is the best of a few runs, so it leaves
+out a first run's compiling. Wall times need an idle machine; processor times hold on a busy one too.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import vqf
 from timing import best_s
 
-from hebbfuse import Tracker, learn, replay, simulate
+import hebbfuse
+from hebbfuse import Tracker, learn, read_log, replay, simulate, write_log
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
+from hebbfuse.toolchain.sources import installed_roots
 
 COPY_CSV = """
 import sys, polars
@@ -30,9 +36,9 @@ hebbfuse.write_log(flight.log, sys.argv[3])
 """
 
 
-def command(*words: object, repeats: int = 3) -> str:
-    """Seconds and peak memory of a Python command line."""
-    peaks = []
+def command(name: str, *words: object, repeats: int) -> tuple[float, float]:
+    """Print and give the wall and processor seconds of a Python command line, and print its peak memory."""
+    usages = []
 
     def once() -> None:
         process = subprocess.Popen(
@@ -41,49 +47,73 @@ def command(*words: object, repeats: int = 3) -> str:
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"failed: {words}")
-        peaks.append(usage.ru_maxrss / 1024)
+        usages.append(usage)
 
-    return f"{best_s(once, repeats):7.2f} s {peaks[-1]:6.0f} MB"
+    wall_s, cpu_s = best_s(once, repeats), min(usage.ru_utime + usage.ru_stime for usage in usages)
+    print(f"{name:24} {wall_s:6.2f} s {cpu_s:6.2f} processor s {usages[-1].ru_maxrss / 1024:6.0f} MiB", flush=True)
+    return wall_s, cpu_s
 
 
-def from_python() -> None:
+def processor_s(job: Callable[[], object], repeats: int = 5) -> float:
+    return best_s(job, repeats, time.process_time)
+
+
+def from_python(folder: Path) -> None:
     log = simulate("quadrotor", BADLY_BUILT, seconds=180, tumble_s=30, seed=71).log
     model = learn(log)
     seconds = best_s(lambda: learn(log), 3)
     print(f"learn(), 3 minutes at 200 Hz: {seconds:.2f} s, {180 / seconds:.0f} times real time")
+    write_log(log, folder / "log.csv")
+    print(f"read_log(), the same: {processor_s(lambda: read_log(folder / 'log.csv')):.3f} processor s")
     for length_s, rate_hz in ((60, 200), (600, 1000)):
         log = simulate("quadrotor", BADLY_BUILT, seconds=length_s, rate_hz=rate_hz, seed=72).log
         assert log.mag is not None
         fresh = np.flatnonzero(np.isfinite(log.mag[:, 0]))
         held = log.mag[fresh[np.searchsorted(fresh, np.arange(len(log)), "right").clip(1) - 1]]
         triads = [np.ascontiguousarray(values) for values in (log.gyro, log.accel, held)]
-        ours = len(log) / best_s(lambda: replay(model, log))  # noqa: B023
-        theirs = len(log) / best_s(lambda: vqf.VQF(1 / rate_hz).updateBatch(*triads))  # noqa: B023
-        print(f"replay(), {len(log):,} rows: {ours / 1e6:.1f} M samples/s, VQF {theirs / 1e6:.1f} M")
-    tracker = Tracker(model)
-    seconds = best_s(lambda: [tracker.update(log.t_s[i], log.gyro[i], log.accel[i], held[i]) for i in range(1000)], 1)
-    print(f"Tracker.update(): {1000 * seconds:.0f} µs a sample")
+        ours = len(log) / processor_s(lambda: replay(model, log))  # noqa: B023
+        theirs = len(log) / processor_s(lambda: vqf.VQF(1 / rate_hz).updateBatch(*triads))  # noqa: B023
+        rates = f"{ours / 1e6:.1f} M samples/s, VQF {theirs / 1e6:.1f} M, {ours / theirs:.1f} times as fast"
+        print(f"replay(), {len(log):,} rows at {rate_hz} Hz: {rates}")
+    samples = list(zip(log.t_s[:5000], log.gyro, log.accel, held, strict=False))
+
+    def follow(tracker: Tracker) -> None:
+        for sample in samples:
+            tracker.update(*sample)
+
+    plain_us, full_us = (
+        1e6 * processor_s(job, 3) / len(samples)
+        for job in (
+            lambda: follow(Tracker(model)),
+            lambda: follow(Tracker(model, nose="x", zero_heading=True, motion=True)),
+        )
+    )
+    print(f"Tracker.update(): {plain_us:.0f} µs a sample; {full_us:.0f} with nose, zero_heading and motion")
 
 
 def from_files(folder: Path, sizes: list[tuple[int, int]]) -> None:
     log, model, out = folder / "log.csv", folder / "model.hfm", folder / "out.csv"
-    hebbfuse = ("-m", "hebbfuse")
-    print(f"\n{'--help':24}", command(*hebbfuse, "--help"))
+    ours = ("-m", "hebbfuse")
+    command("--help", *ours, "--help", repeats=3)
     for length_s, rate_hz in sizes:
         subprocess.run([sys.executable, "-c", SIMULATE, str(length_s), str(rate_hz), log], check=True)
         print(f"\n{length_s} s at {rate_hz} Hz, {log.stat().st_size / 1e6:.0f} MB")
+        repeats = 2 if length_s < 1000 else 1
+        command("learn", *ours, "learn", log, "-o", model, repeats=repeats)
+        replayed = command("replay", *ours, "replay", model, log, "-o", out, repeats=3 * repeats)
+        copied = command("polars reads and writes", "-c", COPY_CSV, log, folder / "copy.csv", repeats=3 * repeats)
+        print("{:24} {:6.2f}   {:6.2f}".format("replay over polars", *np.divide(replayed, copied)))
         jobs = {
-            "learn": (*hebbfuse, "learn", log, "-o", model),
-            "replay": (*hebbfuse, "replay", model, log, "-o", out),
-            "polars reads and writes": ("-c", COPY_CSV, log, folder / "copy.csv"),
-            "smooth": (*hebbfuse, "smooth", model, log, "-o", folder / "smooth.csv"),
-            "evaluate": (*hebbfuse, "evaluate", out, folder / "smooth.csv"),
-            "inspect LOG": (*hebbfuse, "inspect", log),
-            "convert": (*hebbfuse, "convert", log, "-o", folder / "copy.csv"),
-            "inspect MODEL -o": (*hebbfuse, "inspect", model, "-o", folder / "page.html"),
+            "replay to MCAP": ("replay", model, log, "-o", folder / "out.mcap"),
+            "smooth": ("smooth", model, log, "-o", folder / "smooth.csv"),
+            "evaluate": ("evaluate", out, folder / "smooth.csv"),
+            "check": ("check", model, log),
+            "inspect LOG": ("inspect", log),
+            "convert": ("convert", log, "-o", folder / "copy.csv"),
+            "inspect MODEL -o": ("inspect", model, "-o", folder / "page.html"),
         }
         for name, words in jobs.items():
-            print(f"{name:24}", command(*words, repeats=2 if length_s < 1000 else 1), flush=True)
+            command(name, *ours, *words, repeats=repeats)
 
 
 def main() -> None:
@@ -92,10 +122,12 @@ def main() -> None:
     sizes = [(180, 200), (360, 1000)]
     if parser.parse_args().hour:
         sizes.append((3600, 1000))
+    for package in (Path(hebbfuse.__file__).parent, *installed_roots()):
+        compileall.compile_dir(package, quiet=1)  # as pip does, and has done for the peers
     with tempfile.TemporaryDirectory() as folder:
         from_files(Path(folder), sizes)
-    print()
-    from_python()  # last, since a child's peak memory starts from its parent's
+        print()
+        from_python(Path(folder))  # last, since a child's peak memory starts from its parent's
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Alignment:
 
     def __post_init__(self) -> None:
         try:
-            self._quaternion()
+            _ = self._quaternion
         except (ValueError, TypeError) as error:
             raise HebbfuseError(f"cannot align with the nose along {self.nose} and {self.up} up: {error}") from error
 
@@ -50,8 +51,9 @@ class Alignment:
 
     def apply(self, attitude: Attitude) -> Attitude:
         """The same attitudes, rates and accelerations, in the vehicle's axes."""
-        return replace(_in_body_axes(attitude, self._quaternion()), aligned=True)
+        return replace(_in_body_axes(attitude, self._quaternion), aligned=True)
 
+    @cached_property
     def _quaternion(self) -> Floats:
         down = self.frame == "ned"
         turn = np.array(mounting.trimmed(mounting.square(self.nose, self.up), self.trim_deg, down))
@@ -60,12 +62,17 @@ class Alignment:
 
 def _in_body_axes(attitude: Attitude, turn: Floats) -> Attitude:
     """`turn` takes the new axes to the present ones."""
+    matrix = _matrix(*turn.tolist())
     rate, linear = (
-        None if vectors is None else vectors @ rotations.to_matrix(turn)
-        for vectors in (attitude.rate_rad_s, attitude.linear_m_s2)
+        None if vectors is None else vectors @ matrix for vectors in (attitude.rate_rad_s, attitude.linear_m_s2)
     )
     quaternion = rotations.multiply(attitude.quaternion, turn)
     return replace(attitude, quaternion=quaternion, rate_rad_s=rate, linear_m_s2=linear)
+
+
+@lru_cache(maxsize=16)  # a tracker asks at every sample
+def _matrix(*quaternion: float) -> Floats:
+    return rotations.to_matrix(quaternion)
 
 
 def in_enu(attitude: Attitude) -> Attitude:

@@ -6,6 +6,7 @@ from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.log import Log
+from hebbfuse.core.series import quantiles, squared
 
 MIN_RATE_HZ = 15.0
 GAP_STEPS = 10  # a step this many times the usual one is a gap
@@ -23,7 +24,9 @@ def usual_step_s(t_s: Floats) -> float:
     if not steps.any():
         return 0.0
     # Samples that are stamped on arrival come in bursts, so the longer steps set the scale.
-    return float(steps[steps <= GAP_STEPS * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
+    moves = steps[steps > 0]
+    longer_s = np.partition(moves, rank := int(0.9 * (len(moves) - 1)))[rank]
+    return float(steps[steps <= GAP_STEPS * longer_s].mean())
 
 
 def check_learnable(log: Log) -> None:
@@ -47,10 +50,10 @@ def check_learnable(log: Log) -> None:
 
 def _check_gravity(accel: Floats, window: int, unit_m_s2: float | None) -> None:
     """Gravity keeps its size and survives a running mean; the motion of a hand or a vehicle does neither."""
-    low, high = np.quantile(np.linalg.norm(accel[:: 1 + len(accel) // MAX_CHECKED_ROWS], axis=1), [0.25, 0.75])
+    low, high = quantiles(np.sqrt(squared(accel[:: 1 + len(accel) // MAX_CHECKED_ROWS])), 0.25, 0.75)
     blocks = accel[: len(accel) // window * window].reshape(-1, window, 3)[:: 1 + len(accel) // MAX_CHECKED_ROWS]
     means = blocks.mean(axis=1)
-    quiet, strong = np.quantile(np.linalg.norm(means, axis=1), [0.25, 0.75])
+    quiet, strong = quantiles(np.sqrt(squared(means)), 0.25, 0.75)
     is_steady = high < 1.3 * low
     if unit_m_s2:
         in_g = unit_m_s2 / GRAVITY_M_S2

@@ -57,7 +57,7 @@ def squared(vectors: Floats) -> Floats:
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:
-    """As `np.quantile` for values without NaN, in a fifth of its time for a few thousand."""
+    """As `np.quantile` for values without NaN, but quicker for a few thousand, and without loading `numpy.ma`."""
     return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values)), np.sort(values))
 
 

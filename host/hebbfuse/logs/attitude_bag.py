@@ -101,6 +101,6 @@ def _serialised(attitude: Attitude, stamps_ns: NDArray[np.int64]) -> list[bytes]
     ):
         field = messages[name]
         if values is not None:
-            field["value"], field["covariance"][:, ::4] = values, noise**2
+            field["value"], field["covariance"][:, ::4] = values, np.nan_to_num(noise**2)
         field["covariance"][(attitude.status & dead != 0) | (values is None), 0] = NO_ESTIMATE
     return messages.view(f"V{messages.itemsize}").tolist()

@@ -7,7 +7,6 @@ from hebbfuse.core.arrays import pieces
 from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError, require
 from hebbfuse.io.files import PathLike, check_output, check_table_output
-from hebbfuse.logs.attitude_bag import write_bag
 from hebbfuse.logs.attitude_csv import write_csv
 
 ROWS_A_WRITE = 1 << 15
@@ -38,4 +37,8 @@ def write_attitude(
     check_attitude_output(path)
     given = [attitude] if isinstance(attitude, Attitude) else attitude
     parts = (each.rows(rows) for each in given for rows in pieces(len(each) or 1, ROWS_A_WRITE))
-    return write_bag(path, parts, remark) if is_bag(path) else write_csv(path, parts)
+    if not is_bag(path):
+        return write_csv(path, parts)
+    from hebbfuse.logs.attitude_bag import write_bag
+
+    return write_bag(path, parts, remark)

@@ -6,6 +6,7 @@ import numpy as np
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.series import quantiles
 from hebbfuse.logs import units
 
 FIRST_STEPS = 12  # the unit is judged from these alone, so that the start of a log reads as the whole does
@@ -72,9 +73,9 @@ class LogClock:
         self._last, self._offset = written[0], 0.0
         steps = np.diff(written)
         moves = np.flatnonzero(steps)[:FIRST_STEPS]
-        self._step = float(np.median(np.abs(steps[moves]))) if len(moves) else 0.0
+        self._step = float(quantiles(np.abs(steps[moves]), 0.5)[0]) if len(moves) else 0.0
         self._unit_s = self._unit_s or self._guess_unit_s(written[0], self._step)
-        rows_a_step = np.median(np.diff(moves, prepend=-1)) if len(moves) else len(steps)
+        rows_a_step = quantiles(np.diff(moves, prepend=-1.0), 0.5)[0] if len(moves) else len(steps)
         step_s = self._step * self._unit_s
         if rows_a_step > 4 and (step_s >= 0.1 or rows_a_step > MAX_RATE_HZ * step_s) and len(steps) > 50:
             raise HebbfuseError("its times are too coarse to tell the rows apart; give the rate, as in --rate 100")

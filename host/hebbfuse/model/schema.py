@@ -1,5 +1,6 @@
 """The form of a model file's JSON in today's format, checked once so that no reader has to."""
 
+import re
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -13,6 +14,7 @@ from hebbfuse.model.verdict import LEAST_DEG, SEVERITIES
 Form = Callable[[Any, str], None]  # takes a value and its path, and raises Damaged if the value does not suit
 
 LARGEST = 1e30  # beyond any unit or reading, yet safe to square
+_HALF_PAIR = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 
 
 def _value(meaning: str, suits: Callable[[Any], bool]) -> Form:
@@ -61,7 +63,7 @@ def _optional(form: Form) -> Form:
 
 def _is_text(value: Any) -> bool:
     """JSON can spell half of a surrogate pair. Python makes only DC80 to DCFF, from undecodable bytes."""
-    return isinstance(value, str) and not any("\ud800" <= c < "\udc80" or "\udcff" < c <= "\udfff" for c in value)
+    return isinstance(value, str) and not _HALF_PAIR.search(value)
 
 
 _OBJECT = _value("an object", lambda value: isinstance(value, dict))

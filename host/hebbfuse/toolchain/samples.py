@@ -66,8 +66,8 @@ def _sample_table(gains: tuple[float, ...]) -> bytes:
 
 def quantise(rows: Rows, before_s: float) -> Words:
     """One record a row. `before_s` is the time of the row before the first."""
-    records = np.empty((rows.length, record.RECORD_WORDS), np.int32)
-    _loops().quantise(rows.table, rows.base, rows.length, before_s, records.ctypes.data)
+    records, loops = np.empty((rows.length, record.RECORD_WORDS), np.int32), _loops()
+    loops.quantise(rows.table, rows.base, rows.length, before_s, records.ctypes.data)
     return records
 
 
@@ -81,17 +81,17 @@ def track(
     """
     if memory.nbytes != 4 * (kernel.sizes.state + kernel.sizes.output) or len(image) < 4 * kernel.sizes.image:
         raise ValueError("the state or the table image is too short for the kernel")
-    n, state = rows.length, memory.ctypes.data
+    n, state, loops = rows.length, memory.ctypes.data, _loops()
     results, status = np.empty((12 if motion else 6) * n), np.empty(n, np.int32)
     step, refresh = kernel.entries
     buffers = state, image, state + 4 * kernel.sizes.state, turn, results.ctypes.data, status.ctypes.data
-    _loops().track(rows.table, rows.base, n, before_s, step, refresh if motion else None, *buffers)
+    loops.track(rows.table, rows.base, n, before_s, step, refresh if motion else None, *buffers)
     rate, linear = results[6 * n :].reshape(2, n, 3) if motion else (None, None)
     return results[: 4 * n].reshape(n, 4), results[4 * n : 5 * n], results[5 * n : 6 * n], status, rate, linear
 
 
 class _Loops:
-    """The compiled functions of `sample_code.py`. Calls release the interpreter's lock."""
+    """The compiled functions of `sample_code.py`. Hold this during a call, which releases the interpreter's lock."""
 
     def __init__(self) -> None:
         from hebbfuse.toolchain.jit import Jit  # a model is often loaded without being run

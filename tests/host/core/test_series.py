@@ -11,3 +11,9 @@ def test_block_means_pass_over_missing_values():
 
 def test_means_between_edges_leave_out_both_ends():
     assert means_between(np.arange(10), np.array([2, 4, 7])).tolist() == [2.5, 5]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 1000])
+def test_quantiles_are_numpys(count):
+    values, shares = np.random.default_rng(count).normal(size=count), (0, 0.02, 0.5, 0.9, 1)
+    np.testing.assert_allclose(series.quantiles(values, *shares), np.quantile(values, shares), atol=1e-12)

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 from hebbfuse.core.errors import HebbfuseError
@@ -113,6 +114,7 @@ def split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
+@lru_cache(maxsize=1 << 13)  # each cell is asked about several times
 def _is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
 
