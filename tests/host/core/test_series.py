@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from numpy import nan
 
-from hebbfuse.core.series import block_means, means_between
+from hebbfuse.core.series import block_means, means_between, quantiles
 
 
 def test_block_means_pass_over_missing_values():
@@ -16,4 +17,4 @@ def test_means_between_edges_leave_out_both_ends():
 @pytest.mark.parametrize("count", [1, 2, 7, 1000])
 def test_quantiles_are_numpys(count):
     values, shares = np.random.default_rng(count).normal(size=count), (0, 0.02, 0.5, 0.9, 1)
-    np.testing.assert_allclose(series.quantiles(values, *shares), np.quantile(values, shares), atol=1e-12)
+    np.testing.assert_allclose(quantiles(values, *shares), np.quantile(values, shares), atol=1e-12)
