@@ -4,120 +4,157 @@ Step k holds weighted equations in the columns [knot k, knot k + 1, constants, r
 that makes the residuals smallest.
 """
 
+import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.compiling import cached_jit
 
+Places = NDArray[np.uint64]  # numba checks every signed index for being negative, which stops it from vectorising
+compiled = cached_jit(fastmath=True, error_model="numpy", nogil=True)
 
-@cached_jit(fastmath=True, error_model="numpy")
-def _pivot(front: Floats, first: int, count: int) -> None:
-    """Eliminate `count` unknowns from the upper triangle, leaving their rows of the Cholesky factor."""
-    for i in range(first, first + count):
-        row = front[i, i:]
-        scale = 1.0 / np.sqrt(max(row[0], 1e-12))
-        for j in range(len(row)):
-            row[j] *= scale
-        row[0] = 1.0 / scale
-        for j in range(1, len(row)):
-            factor = row[j]
+
+class SparseRows(NamedTuple):
+    """Each step's equations. Their entries are few, and lie in the same places at every step.
+
+    Attributes:
+        values: (steps, entries) in any order.
+        weights: (steps, rows) what each row is multiplied by.
+        starts: (rows + 1,) where each row begins in `entries` and `columns`.
+        entries, columns: row by row and from left to right, where each value is kept and its column.
+    """
+
+    values: Floats
+    weights: Floats
+    starts: Places
+    entries: Places
+    columns: Places
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, rows: Indices, columns: Indices) -> "SparseRows":
+        """From each entry's row and column. Entries that are zero at every step are dropped."""
+        order = np.lexsort((columns, rows))
+        order = order[values.any(axis=0)[order]]
+        starts = np.searchsorted(rows[order], np.arange(weights.shape[1] + 1))
+        return cls(values, weights, *(places.astype(np.uint64) for places in (starts, order, columns[order])))
+
+
+@compiled
+def _weigh(equations: SparseRows, step: int, out: Floats) -> None:
+    values, weights, starts, entries, _ = equations
+    for row in range(len(starts) - 1):
+        for a in range(starts[row], starts[row + 1]):
+            out[a] = values[step, entries[a]] * weights[step, row]
+
+
+@compiled
+def _factorise(rows: Floats) -> None:
+    """Turn the first rows of a symmetric matrix's upper triangle into those of its Cholesky factor."""
+    width = np.uint64(rows.shape[1])
+    for i in range(np.uint64(len(rows))):
+        for m in range(i):
+            factor = rows[m, i]
             if factor != 0.0:
-                target, source = front[i + j, i + j :], row[j:]
-                for column in range(len(source)):
-                    target[column] -= factor * source[column]
+                for j in range(i, width):
+                    rows[i, j] -= factor * rows[m, j]
+        root = np.sqrt(max(rows[i, i], 1e-12))
+        for j in range(i, width):
+            rows[i, j] *= 1 / root
+        rows[i, i] = root
 
 
-@cached_jit(fastmath=True, error_model="numpy")
-def _eliminate(equations: Floats, damping: Floats, fold_ends: Indices, factors: Floats, totals: Floats) -> None:
-    steps, size, width = len(equations), factors.shape[1], factors.shape[2]
-    carried = np.zeros((width, width))
-    front = np.zeros((width, width))
-    fold = 0
-    for k in range(steps):
-        np.dot(equations[k].T, equations[k], front)
+@compiled
+def _eliminate(equations: SparseRows, damping: Floats, first: int, end: int, front: Floats, factors: Floats) -> None:
+    """Take in these steps. `front` is the upper triangle of the cost so far, with nothing yet for the next knot."""
+    starts, columns = equations.starts, equations.columns
+    size, width = np.uint64(factors.shape[1]), np.uint64(factors.shape[2])
+    weighted = np.empty(len(columns))
+    rest, taken = np.empty((size, width - size)), np.empty((width - size, width - size))
+    for k in range(first, end):
+        _weigh(equations, k, weighted)
+        for row in range(len(starts) - 1):
+            for a in range(starts[row], starts[row + 1]):
+                value, column = weighted[a], columns[a]
+                for b in range(a, starts[row + 1]):
+                    front[column, columns[b]] += value * weighted[b]
+        factor = factors[k]
         for i in range(size):
             front[i, i] += damping[i]
-            for j in range(i, size):
-                front[i, j] += carried[size + i, size + j]
-            for j in range(2 * size, width):
-                front[i, j] += carried[size + i, j]
-        for i in range(2 * size, width):
-            for j in range(i, width):
-                front[i, j] += carried[i, j]
-        _pivot(front, 0, size)
+            for j in range(width):
+                factor[i, j] = front[i, j]
+        _factorise(factor)
         for i in range(size):
+            for j in range(width - size):
+                rest[i, j] = factor[i, size + j]
+        np.dot(rest.T, rest, taken)
+        for i in range(size):  # the next knot becomes the first
+            for j in range(size):
+                front[i, j] = front[size + i, size + j] - taken[i, j]
+                front[i, size + j] = front[size + i, size + j] = 0.0
+            for j in range(size + size, width):
+                front[i, j] = front[size + i, j] - taken[i, j - size]
+                front[size + i, j] = 0.0
+        for i in range(size + size, width):
             for j in range(i, width):
-                factors[k, i, j] = front[i, j]
-        front, carried = carried, front
-        if k + 1 == fold_ends[fold]:  # close the chain here, to see what the steps so far say of the constants
-            closed = carried.copy()
-            for i in range(size):
-                closed[size + i, size + i] += damping[i]
-            _pivot(closed, size, size)
-            for i in range(size):
-                for j in range(i, width - size):
-                    factors[steps, i, j if j < size else j + size] = closed[size + i, size + j]
-            for i in range(width - 2 * size):
-                for j in range(i, width - 2 * size):
-                    totals[fold, i, j] = totals[fold, j, i] = closed[2 * size + i, 2 * size + j]
-            fold += 1
+                front[i, j] -= taken[i - size, j - size]
 
 
-@cached_jit(fastmath=True, error_model="numpy")
+@compiled
 def _substitute(
-    equations: Floats, factors: Floats, tail: Floats, change: Floats, variance: Floats, after: Floats, leverage: Floats
+    equations: SparseRows,
+    factors: Floats,
+    known: Floats,
+    change: Floats,
+    variance: Floats,
+    after: Floats,
+    leverage: Floats,
 ) -> None:
-    size, rows = factors.shape[1], equations.shape[1]
-    root = np.zeros((size, size))  # inverse of the knot's own factor
-    link = np.zeros((size, size))
-    later = np.zeros((size, size))  # covariance of the next knot
-    pair = np.zeros((2 * size, 2 * size))
-    local = np.zeros((rows, 2 * size))
-    known = np.zeros(factors.shape[2])
-    for j in range(len(tail)):
-        known[2 * size + j] = tail[j]
+    """Solve from the last knot to the first. `known` starts as [zeros for two knots, constants' change, 1]."""
+    starts, columns = equations.starts, equations.columns
+    size, width = np.uint64(factors.shape[1]), np.uint64(factors.shape[2])
+    both = size + size
+    weighted = np.empty(len(columns))
+    ways = np.empty((size, both))  # how the knot follows its own white errors, and the next knot
+    sources = np.eye(both)  # the covariance of those
+    cross, own, pair = np.empty((size, both)), np.empty((size, size)), np.zeros((both, both))
     for k in range(len(factors) - 1, -1, -1):
         factor = factors[k]
-        for i in range(size - 1, -1, -1):
-            total = 0.0
-            for j in range(i + 1, len(known)):
+        for back in range(len(factor) - 1, -1, -1):
+            i = np.uint64(back)
+            after_i, scale, total = np.uint64(back + 1), 1 / factor[i, i], 0.0
+            for j in range(after_i, width):
                 total += factor[i, j] * known[j]
-            known[i] = change[k, i] = -total / factor[i, i]
+            known[i] = change[k, i] = -total * scale
             for j in range(size):
-                root[i, j] = 1.0 if i == j else 0.0
-                link[i, j] = -factor[i, size + j]
-            for m in range(i + 1, size):
-                weight = factor[i, m]
-                for j in range(size):
-                    root[i, j] -= weight * root[m, j]
-                    link[i, j] -= weight * link[m, j]
-            for j in range(size):
-                root[i, j] /= factor[i, i]
-                link[i, j] /= factor[i, i]
-        cross = np.dot(link, later)
-        own, inherited = np.dot(root, root.T), np.dot(cross, link.T)
+                ways[i, j], ways[i, size + j] = 0.0, -factor[i, size + j] * scale
+            ways[i, i] = scale
+            for m in range(after_i, size):
+                share = factor[i, m] * scale
+                if share != 0.0:
+                    for j in range(m, both):
+                        ways[i, j] -= share * ways[m, j]
+        np.dot(ways, sources, cross)
+        np.dot(cross, ways.T, own)
         for i in range(size):
             for j in range(size):
-                pair[size + i, size + j] = later[i, j]
-                pair[i, size + j] = pair[size + j, i] = cross[i, j]
-                pair[i, j] = later[i, j] = own[i, j] + inherited[i, j]
-            variance[k, i] = later[i, i]
-        if k < len(equations):
-            for i in range(rows):
-                total = 0.0
-                for j in range(len(known)):
-                    total += equations[k, i, j] * known[j]
-                after[k, i] = total
-                for j in range(2 * size):
-                    local[i, j] = equations[k, i, j]
-            spread = np.dot(local, pair)
-            for i in range(rows):
-                total = 0.0
-                for j in range(2 * size):
-                    total += spread[i, j] * local[i, j]
-                leverage[k, i] = total
+                pair[size + i, size + j], pair[i, size + j] = pair[i, j], cross[i, size + j]
+                pair[i, j] = sources[size + i, size + j] = own[i, j]
+            variance[k, i] = own[i, i]
+        if k < len(after):
+            _weigh(equations, k, weighted)
+            for row in range(len(starts) - 1):
+                total = square = 0.0
+                for a in range(starts[row], starts[row + 1]):
+                    total += weighted[a] * known[columns[a]]
+                    if columns[a] < both:
+                        square += weighted[a] ** 2 * pair[columns[a], columns[a]]
+                        for b in range(starts[row], a):
+                            square += 2 * weighted[a] * weighted[b] * pair[columns[b], columns[a]]
+                after[k, row], leverage[k, row] = total, square
         for i in range(size):
             known[size + i] = known[i]
 
@@ -147,19 +184,24 @@ class Chain:
             squared error in predicting stretch f from the stretches before it.
     """
 
-    def __init__(self, equations: Floats, damping: Floats, fold_ends: Indices) -> None:
+    def __init__(self, equations: SparseRows, constants: int, damping: Floats, fold_ends: Indices) -> None:
         """`damping` (size,) is a slight pull of each knot towards no change; the last fold ends at the last step."""
-        steps, _, width = equations.shape
         size = len(damping)
-        self._equations = equations
-        self._factors = np.zeros((steps + 1, size, width))
-        totals = np.zeros((len(fold_ends), width - 2 * size, width - 2 * size))
-        _eliminate(equations, damping, fold_ends, self._factors, totals)
+        front = np.zeros((2 * size + constants + 1,) * 2)
+        self._equations, self._factors = equations, np.empty((fold_ends[-1] + 1, size, len(front)))
+        totals, last = [], self._factors[-1]
+        for first, end in itertools.pairwise([0, *fold_ends.tolist()]):
+            _eliminate(equations, damping, first, end, front, self._factors)
+            # Close the chain here, to see what the steps so far say of the constants.
+            last[:] = front[:size] + damping[:, None] * np.eye(size, len(front))
+            _factorise(last)
+            upper = np.triu(front[2 * size :, 2 * size :] - last[:, 2 * size :].T @ last[:, 2 * size :])
+            totals.append(upper + np.triu(upper, 1).T)
         self.folds = np.diff(totals, axis=0, prepend=0.0)
 
     def solve(self, constants_change: Floats) -> Solution:
         change, variance = np.empty((2, *self._factors.shape[:2]))
-        residual, leverage = np.empty((2, *self._equations.shape[:2]))
-        tail = np.append(constants_change, 1.0)
-        _substitute(self._equations, self._factors, tail, change, variance, residual, leverage)
+        residual, leverage = np.empty((2, *self._equations.weights.shape))
+        known = np.concatenate([np.zeros(2 * change.shape[1]), constants_change, [1.0]])
+        _substitute(self._equations, self._factors, known, change, variance, residual, leverage)
         return Solution(change, variance, residual, np.clip(1 - leverage, 0, 1))

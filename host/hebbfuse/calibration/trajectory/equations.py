@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hebbfuse.calibration.trajectory.chain import SparseRows
 from hebbfuse.calibration.trajectory.sensors import Rotor
 from hebbfuse.calibration.trajectory.speed import Speed
 from hebbfuse.calibration.trajectory.steps import Steps
@@ -197,26 +198,28 @@ def speeding(tracks: Tracks, constants: Constants, speed: Speed, forward: Floats
 
 def stack(
     equations: dict[str, Equation], variances: dict[str, Floats], tracks: Tracks, constants: Constants
-) -> tuple[Floats, dict[str, slice]]:
+) -> tuple[SparseRows, dict[str, slice]]:
     """Weigh the equations and lay them out for `Chain`. Also returns each one's rows."""
-    size, columns = 3 * len(tracks), constants.columns
-    places = {name: 3 * index for index, name in enumerate(tracks)}
-    steps = len(tracks["angle"]) - 1
-    height = sum(equation.residual.shape[1] for equation in equations.values())
-    stacked = np.zeros((steps, height, 2 * size + len(constants.vector()) + 1))
-    rows, top = {}, 0
+    size, steps = 3 * len(tracks), len(tracks["angle"]) - 1
+    first, last = ({name: left + 3 * index for index, name in enumerate(tracks)} for left in (0, size))
+    free = {name: 2 * size + columns.start for name, columns in constants.columns.items()}
+    residual = 2 * size + len(constants.vector())
+    weights = np.empty((steps, sum(equation.residual.shape[1] for equation in equations.values())))
+    values, places, rows, top = [], [], {}, 0
     for name, equation in equations.items():
-        rows[name] = slice(top, top + equation.residual.shape[1])
-        top = rows[name].stop
-        block, weight = stacked[:, rows[name]], variances[name].reshape(steps, -1) ** -0.5
-        block[..., -1] = equation.residual * weight
-        for left, slopes in ((0, equation.first), (size, equation.last)):
-            for track, slope in slopes.items():
-                start = left + places[track]
-                if np.ndim(slope) == 3:
-                    block[..., start : start + 3] = slope * weight[..., None]
-                else:
-                    block[:, np.arange(3), start + np.arange(3)] = np.reshape(slope, (-1, 1)) * weight
-        for constant in equation.constants.keys() & columns.keys():
-            block[..., 2 * size :][..., columns[constant]] = equation.constants[constant] * weight[..., None]
-    return stacked, rows
+        height = equation.residual.shape[1]
+        rows[name] = slice(top, top + height)
+        weights[:, rows[name]] = 1 / np.sqrt(variances[name].reshape(steps, -1))
+        blocks: dict[int, Slope] = {residual: equation.residual[..., None]}
+        for lefts, slopes in ((first, equation.first), (last, equation.last), (free, equation.constants)):
+            blocks |= {lefts[unknown]: slope for unknown, slope in slopes.items() if unknown in lefts}
+        for left, slope in blocks.items():
+            if np.ndim(slope) == 3:
+                values.append(np.reshape(slope, (steps, -1)))
+                places += [(top + i, left + j) for i in range(height) for j in range(np.shape(slope)[2])]
+            else:
+                values.append(np.full((height, steps), slope).T)
+                places += [(top + i, left + i) for i in range(height)]
+        top += height
+    stacked = np.concatenate(values, axis=1, out=np.empty((steps, len(places))))
+    return SparseRows.of(stacked, weights, *np.transpose(places)), rows

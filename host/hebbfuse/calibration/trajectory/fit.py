@@ -124,7 +124,7 @@ class Fit:
             variances = self._noise.of_round(self._compass_seen) | (self.cruise.variances if self.cruise else {})
             stacked, rows = equations.stack(found, variances, self.tracks, constants)
             del found
-            chain = Chain(stacked, damping, self._fold_ends)
+            chain = Chain(stacked, len(constants.vector()), damping, self._fold_ends)
             spreads = judge(chain.folds, constants) if judge else constants.spread_vector()
             change = best_change(chain.folds.sum(axis=0), constants.vector(), spreads)
             solution = chain.solve(change)
