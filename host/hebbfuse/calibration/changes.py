@@ -9,7 +9,7 @@ from hebbfuse.calibration.known import Known
 from hebbfuse.calibration.mounting import angle_between
 from hebbfuse.calibration.readings import Readings
 from hebbfuse.calibration.result import Calibration
-from hebbfuse.calibration.steadiness import IRON, NONE_UT, Claim, ExpectedField, Weighed, weigh
+from hebbfuse.calibration.steadiness import IRON, NONE_UT, Claim, ExpectedField, Weighed, weigh_each
 from hebbfuse.calibration.survey import Survey, survey
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.steps import Steps
@@ -101,7 +101,7 @@ def new_iron_ut(corrected: Log, learned: Calibration, delay_s: float) -> tuple[F
         """With the motors' field as it was learned, or with any."""
         claim = claim if readings.sees_a_start and learned.vehicle != "hand" else replace(claim, running_ut=NONE_UT)
         claims = replace(claim, motors_ut=SAME_MOTORS_UT, cost=cost), replace(claim, cost=cost + OTHER_MOTORS_NATS)
-        return min((weigh(readings, each, earth) for each in claims), key=lambda weighed: weighed.cost)
+        return min(weigh_each(readings, claims, earth), key=lambda weighed: weighed.cost)
 
     same = min(best(TRIMMED, here).cost, best(TRIMMED, elsewhere, OTHER_PLACE_NATS).cost)
     changed = (best(SHIFTED, here), best(SHIFTED, elsewhere, OTHER_PLACE_NATS), best(OFFSET, elsewhere, OFFSET.cost))

@@ -23,6 +23,7 @@ from hebbfuse.calibration.steadiness import (
     ExpectedField,
     Weighed,
     weigh,
+    weigh_each,
 )
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Sensor
@@ -221,8 +222,7 @@ def _accounts(
         as_given = np.array_equal(order, np.eye(3))
         prior += 0.0 if as_given else OTHER_ORDER[trust]
         spoiled = SPOILED if as_given and "mag" in known.calibrated else 0.0
-        turned = readings.through(unit_ut * rotation)
-        found = (weigh(turned, claim, earth) for claim in tried)
+        found = weigh_each(readings.through(unit_ut * rotation), tried, earth)
         return [Account(rotation, order, one, prior + (spoiled + roughness(one)) * _has_iron(one)) for one in found]
 
     ranked = np.argsort(scores)

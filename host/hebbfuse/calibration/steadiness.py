@@ -11,12 +11,13 @@ plus the price of leaving those constants free (Laplace's approximation). A clai
 it leaves, and what the log does not show keeps the doubt that it had beforehand.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hebbfuse.calibration.readings import Readings
-from hebbfuse.calibration.trajectory.unknowns import SHAPES
+from hebbfuse.calibration.trajectory.unknowns import SHAPES, shaped
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.series import squared
@@ -114,45 +115,71 @@ def _errors(readings: Readings) -> Floats:
 
 
 def _matrix(unknowns: Floats) -> Floats:
-    stretch = np.eye(3) + np.tensordot(unknowns[STRETCH], _SHAPES[3:], 1)
-    return stretch @ rotations.to_matrix(rotations.from_rotvec(unknowns[TURN]))
+    return shaped(np.append(0.0, unknowns[STRETCH]), unknowns[TURN])
 
 
 def _field(readings: Readings, unknowns: Floats) -> Floats:
     return readings.values - unknowns[IRON] - readings.motors @ unknowns[MOTORS].reshape(3, 3)
 
 
-def _laws(readings: Readings, unknowns: Floats) -> Floats:
-    """(3, windows, n + 1, n + 1) each law's misfit as a quadratic form in [unknowns, 1], made linear at these."""
-    matrix, count = _matrix(unknowns), len(readings.t_s)
-    field = _field(readings, unknowns) @ matrix.T
-    body = np.zeros((count, 3, UNKNOWNS + 1))
-    body[..., IRON] = -matrix
-    body[..., MOTORS] = -np.kron(readings.motors[:, None], matrix[None])
-    body[..., SHAPE] = (_SHAPES @ field.T).transpose(2, 1, 0)
-    body[..., DELAY] = np.cross(field, readings.rate_rad_s)
-    body[..., -1] = field - body[..., : SHAPE.stop] @ unknowns[: SHAPE.stop]
-    held = readings.turns @ body
-    steps_s = np.diff(readings.t_s, prepend=readings.t_s[0])
-    steps_s[readings.starts] = 0
-    swept = readings.varying(np.cumsum(readings.turns * steps_s[:, None, None], axis=0))
-    held[..., BIAS] = rotations.cross_matrix(np.einsum("nij,nj->ni", readings.turns, field)) @ swept
-    strength, up = (way[:, None] @ body for way in (rotations.normalise(field), readings.up))
-    strength[..., STRENGTH] = up[..., UP] = -1
-    rows = (readings.varying(held), strength, up)
-    return np.array([_window_forms(readings, each) for each in rows])
+class _Laws:
+    """The three laws on some readings. Windows are padded to one length, so that each step is one matrix product."""
 
+    def __init__(self, readings: Readings) -> None:
+        self.readings, self.errors = readings, _errors(readings)
+        counts = np.diff(readings.starts, append=len(readings.t_s))[:, None]
+        places = np.arange(counts.max())
+        self._rows = readings.starts[:, None] + np.minimum(places, counts - 1)
+        shares = (places < counts) / counts
+        self._weights = np.sqrt(shares)
+        self._centring = self._weights[..., None] * (np.eye(len(places)) - shares[:, None])
+        steps_s = np.diff(readings.t_s, prepend=readings.t_s[0])
+        steps_s[readings.starts] = 0
+        self._swept = readings.varying(np.cumsum(readings.turns * steps_s[:, None, None], axis=0))
+        self.first_forms = self.forms(np.zeros(UNKNOWNS))
 
-def _window_forms(readings: Readings, rows: Floats) -> Floats:
-    counts = np.diff(readings.starts, append=len(rows))
-    padded = np.zeros((len(counts), counts.max(), *rows.shape[1:]))
-    padded[np.arange(counts.max()) < counts[:, None]] = rows
-    padded = padded.reshape(len(counts), -1, rows.shape[2])
-    return padded.transpose(0, 2, 1) @ padded / counts[:, None, None]
+    def forms(self, unknowns: Floats) -> Floats:
+        """(3, windows, n + 1, n + 1) each law's misfit as a quadratic form in [unknowns, 1], made linear at these."""
+        readings, matrix = self.readings, _matrix(unknowns)
+        field = _field(readings, unknowns) @ matrix.T
+        body = np.zeros((len(field), 3, UNKNOWNS + 1))
+        body[..., IRON] = -matrix
+        body[..., MOTORS] = (readings.motors[:, None, :, None] * -matrix[:, None]).reshape(-1, 3, 9)
+        body[..., SHAPE] = (field @ _SHAPES.T.reshape(3, -1)).reshape(len(field), 3, -1)
+        body[..., DELAY] = np.cross(field, readings.rate_rad_s)
+        body[..., -1] = field - body[..., : SHAPE.stop] @ unknowns[: SHAPE.stop]
+        held = readings.turns @ body
+        held[..., BIAS] = rotations.cross_matrix(np.einsum("nij,nj->ni", readings.turns, field)) @ self._swept
+        lasting = np.stack([rotations.normalise(field), readings.up], axis=1) @ body
+        lasting[:, 0, STRENGTH] = lasting[:, 1, UP] = -1
+        varying = self._centring @ held.reshape(len(field), -1)[self._rows]
+        strength, up = (lasting[self._rows, law] * self._weights[..., None] for law in (0, 1))
+        laws = (varying.reshape(len(varying), -1, UNKNOWNS + 1), strength, up)
+        return np.array([rows.transpose(0, 2, 1) @ rows for rows in laws])
+
+    def misfits(self, unknowns: Floats) -> Floats:
+        """(3, windows) each law's mean squared misfit at these unknowns."""
+        readings = self.readings
+        field = _field(readings, unknowns) @ _matrix(unknowns).T
+        late = field + unknowns[DELAY] * np.cross(field, readings.rate_rad_s)
+        held, held_late = (np.einsum("nij,nj->ni", readings.turns, each) for each in (field, late))
+        moved = readings.varying(held_late + np.cross(held, self._swept @ unknowns[BIAS]))
+        strength, up = np.sqrt(squared(field)) - unknowns[STRENGTH], np.sum(late * readings.up, 1) - unknowns[UP]
+        return readings.means(np.column_stack([squared(moved), strength**2, up**2])).T
 
 
 def weigh(readings: Readings, claim: Claim, earth: ExpectedField) -> Weighed:
     """Fit a claim's constants to readings that are roughly in µT and in the gyro's axes."""
+    return weigh_each(readings, [claim], earth)[0]
+
+
+def weigh_each(readings: Readings, claims: Sequence[Claim], earth: ExpectedField) -> list[Weighed]:
+    """The same for several claims, which share some of the work."""
+    laws = _Laws(readings)
+    return [_weigh(laws, claim, earth) for claim in claims]
+
+
+def _weigh(laws: _Laws, claim: Claim, earth: ExpectedField) -> Weighed:
     mean, spread = np.zeros(UNKNOWNS), np.empty(UNKNOWNS)
     mean[[STRENGTH, UP]], spread[[STRENGTH, UP]] = (
         (earth.strength_ut, earth.up_ut),
@@ -160,23 +187,23 @@ def weigh(readings: Readings, claim: Claim, earth: ExpectedField) -> Weighed:
     )
     spread[IRON], spread[RISE], spread[RUNNING] = claim.iron_ut, claim.motors_ut, claim.running_ut
     spread[TURN], spread[STRETCH], spread[BIAS], spread[DELAY] = claim.turn_rad, claim.stretch, BIAS_RAD_S, DELAY_S
-    errors, floors = _errors(readings), (USUAL_FIELD_UT * FLOORS[:, None]) ** 2
+    readings, errors, floors = laws.readings, laws.errors, (USUAL_FIELD_UT * FLOORS[:, None]) ** 2
     unknowns = mean.copy()
     for index in range(LINEARISATIONS):
-        forms = _laws(readings, unknowns)
+        forms = laws.forms(unknowns) if index else laws.first_forms
         # Until the iron is roughly known, only the first law and the offsets are linear.
         heard = errors * ([[1], [1], [1]] if index else [[1], [0], [0]])
         for _ in range(REWEIGHTINGS):
             # A curve that bends more than it rises would be a step at the motors' start, and could stand in for iron.
             spread[BEND] = BEND_SHARE * np.linalg.norm(unknowns[RISE]) + min(claim.motors_ut, LEAST_BEND_UT)
             free = spread if index else spread * (np.arange(UNKNOWNS) < MOTORS.stop)
-            form = np.tensordot(heard / (_misfits(forms, unknowns) + floors), forms, 2)
+            form = _blend(forms, heard / (_misfits(forms, unknowns) + floors))
             information = free[:, None] * form[:-1, :-1] * free + np.eye(UNKNOWNS)
             unknowns = mean - free * np.linalg.solve(information, free * (form[:-1] @ np.append(mean, 1)))
         if not index:
             field = _field(readings, unknowns)
             unknowns[[STRENGTH, UP]] = np.median([np.sqrt(squared(field)), np.sum(field * readings.up, 1)], axis=1)
-    misfits = _misfits(_laws(readings, unknowns), unknowns)
+    misfits = laws.misfits(unknowns)
     distance = np.sum(((unknowns - mean) / spread) ** 2)
     cost = claim.cost + (np.sum(errors * np.log(misfits + floors)) + distance + np.linalg.slogdet(information)[1]) / 2
     covariance = spread[:, None] * np.linalg.inv(information) * spread
@@ -193,4 +220,8 @@ def nats_gained(readings: Readings, correction_ut: Floats) -> float:
 
 def _misfits(forms: Floats, unknowns: Floats) -> Floats:
     vector = np.append(unknowns, 1)
-    return np.maximum(forms @ vector @ vector, 0)
+    return np.maximum(forms.reshape(*forms.shape[:2], -1) @ np.outer(vector, vector).ravel(), 0)
+
+
+def _blend(forms: Floats, weights: Floats) -> Floats:
+    return (weights.ravel() @ forms.reshape(weights.size, -1)).reshape(forms.shape[2:])

@@ -103,7 +103,7 @@ def _choose_input(own_force: Pairs, channels: Floats, axis: int) -> Learned | No
     Rates move a sensor on a lever, which is nothing beside the forward speed: there they would only learn the route.
     """
     sources = [own_force.source, *(layout.RATE_CHANNEL + other for other in range(3) if axis and other != axis)]
-    named = driving_channel(own_force.outputs, channels, sources)
+    named = driving_channel(own_force.outputs, channels, sources) if len(sources) > 1 else None
     tried = [source for source in sources if source in (own_force.source, named)]
     fitted = (fit(replace(own_force, source=source, inputs=channels[:, source])) for source in tried)
     return max(filter(None, fitted), key=lambda one: one.held_out, default=None)

@@ -68,9 +68,11 @@ def _bends(source: SelfOrganisingMap, activity: Floats) -> Floats:
     Each is scaled by the spacing and the activity there, so that thin data, as at the edges, is not overruled.
     """
     shares = np.clip(activity * len(source), THINNEST, 1.0)
-    unit, gaps = np.eye(len(source)), source.gaps
-    slopes = (np.roll(unit, 1, axis=1) - unit)[: len(gaps)] / gaps[:, None]
-    bends = (slopes - np.roll(slopes, 1, axis=0)) * np.sqrt(gaps * np.roll(gaps, 1) * shares[: len(gaps)])[:, None]
+    size, gaps = len(source), source.gaps
+    own = np.arange(len(gaps))
+    slopes = np.zeros((len(gaps), size))
+    slopes[own, own], slopes[own, (own + 1) % size] = -1 / gaps, 1 / gaps
+    bends = (slopes - slopes[own - 1]) * np.sqrt(gaps * gaps[own - 1] * shares[own])[:, None]
     return bends if source.period else bends[1:]
 
 

@@ -1,12 +1,12 @@
 """One-dimensional self-organising maps with learned tuning widths: equations 1 to 5 of Axenie et al. (2016)."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from hebbfuse.core.arrays import Floats, Indices
 from hebbfuse.core.compiling import cached_jit
@@ -21,9 +21,12 @@ WIDTH_LIMITS = (0.5, 1.5)  # of the spacing between neurons
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
+@functools.lru_cache(16)
 def scattered(count: int) -> Indices:
     """A fixed order of `count` items in which every run samples the whole evenly; it stands in for shuffling."""
-    return np.argsort(np.arange(count) * GOLDEN % 1.0, kind="stable")
+    order = np.argsort(np.arange(count) * GOLDEN % 1.0, kind="stable")
+    order.flags.writeable = False
+    return order
 
 
 def difference(values: ArrayLike, origin: ArrayLike, period: float) -> Floats:
@@ -76,26 +79,25 @@ class SelfOrganisingMap:
     @classmethod
     def learn(cls, samples: Floats, neurons: int, period: float = 0.0) -> Self:
         """Organise a map on finite samples."""
-        if period:
-            samples = difference(samples, 0.0, period)
-        stimuli, extent = _stimuli(np.sort(samples), STEPS_PER_NEURON * neurons, period)
+        ordered = np.sort(difference(samples, 0.0, period))
+        stimuli, extent = _stimuli(ordered, STEPS_PER_NEURON * neurons, period)
         preferred = stimuli[STEPS_PER_NEURON // 2 :: STEPS_PER_NEURON].copy()  # starting in order saves unfolding
-        variances = np.gradient(preferred) ** 2
-        _organise(stimuli[scattered(len(stimuli))], preferred, variances, float(period))
+        variances = _spacing(preferred, 0.0) ** 2
+        _organise(stimuli[scattered(len(stimuli))], _pulls(neurons), preferred, variances, float(period))
 
         if period:
             preferred = difference(preferred, 0.0, period)
         order = np.argsort(preferred, kind="stable")
         preferred, widths = preferred[order], np.sqrt(variances[order])
         if not period:  # neighbours pull the end neurons inwards, which would leave the extremes uncovered
-            preferred = np.clip(preferred, samples.min(), samples.max())
-            preferred[[0, -1]] = samples.min(), samples.max()
+            preferred = preferred.clip(ordered[0], ordered[-1])
+            preferred[0], preferred[-1] = ordered[0], ordered[-1]
         # A value that repeats exactly draws many neurons onto one spot; keep them apart.
         least = np.arange(neurons) * extent / (100 * neurons)
         preferred = np.maximum.accumulate(preferred - least) + least
         if period and preferred[-1] + least[1] > preferred[0] + period:
             preferred = preferred[0] + (preferred - preferred[0]) * period / (np.ptp(preferred) + least[1])
-        spacing = cls(preferred, widths, period).spacing
+        spacing = _spacing(preferred, period)
         return cls(preferred, np.clip(widths, WIDTH_LIMITS[0] * spacing, WIDTH_LIMITS[1] * spacing), float(period))
 
     def __len__(self) -> int:
@@ -114,7 +116,7 @@ class SelfOrganisingMap:
     @property
     def spacing(self) -> Floats:
         """Each neuron's mean distance to its neighbours."""
-        return (self.gaps + np.roll(self.gaps, 1)) / 2 if self.period else np.gradient(self.preferred)
+        return _spacing(self.preferred, self.period)
 
     @property
     def readout(self) -> Floats:
@@ -131,19 +133,16 @@ class SelfOrganisingMap:
         return Activity(*_encode(inside, self.preferred, self.widths, self.period), len(self))
 
     def decode(self, pattern: Floats) -> float:
-        """The value on which a pattern of activity balances, found with Brent's method."""
-        if self.period:
-            phases = self.preferred * (math.tau / self.period)
-            quarters = np.arange(-1, 3) * (math.pi / 2)
-            near = quarters[np.argmax(np.cos(phases - quarters[:, None]) @ pattern)]
-            if np.cos(phases - near) @ pattern < 1e-9 * np.abs(pattern).sum():  # even all round: any value will do
-                return 0.0
-            phase = brentq(lambda guess: np.sin(phases - guess) @ pattern, near - math.pi / 2, near + math.pi / 2)
-            return float(difference(phase * self.period / math.tau, 0.0, self.period))
-        low, high = self.span
-        places = (self.preferred - low) / (high - low)
-        bound = 2 * np.abs(pattern).sum() / pattern.sum()
-        return low + (high - low) * brentq(lambda guess: (places - guess) @ pattern, -bound, bound)
+        """The value on which a pattern of activity balances."""
+        return float(self.decode_each(pattern[None])[0])
+
+    def decode_each(self, patterns: Floats) -> Floats:
+        """The same for (n, neurons). The paper searches with Brent's method, but this root has a closed form."""
+        if not self.period:
+            return self.preferred[0] + patterns @ (self.preferred - self.preferred[0]) / patterns.sum(axis=1)
+        cosine, sine = (patterns @ self.readout).T
+        even = np.hypot(cosine, sine) < 1e-9 * np.abs(patterns).sum(axis=1)  # all round, so any value will do
+        return np.where(even, 0.0, np.arctan2(sine, cosine) * self.period / math.tau)
 
 
 def coordinates(values: Floats, period: float) -> Floats:
@@ -152,6 +151,13 @@ def coordinates(values: Floats, period: float) -> Floats:
         return values[:, None]
     phases = values * (math.tau / period)
     return np.column_stack([np.cos(phases), np.sin(phases)])
+
+
+def _spacing(preferred: Floats, period: float) -> Floats:
+    first, last = preferred[0], preferred[-1]
+    before, after = (last - period, first + period) if period else (2 * first - preferred[1], 2 * last - preferred[-2])
+    padded = np.concatenate([[before], preferred, [after]])
+    return (padded[2:] - padded[:-2]) / 2
 
 
 def _stimuli(ordered: Floats, count: int, period: float) -> tuple[Floats, float]:
@@ -170,24 +176,30 @@ def _stimuli(ordered: Floats, count: int, period: float) -> tuple[Floats, float]
     return np.sort(np.append(evoked, np.linspace(low, high, spontaneous))), high - low or max(abs(low), 1.0) * 1e-6
 
 
+@functools.lru_cache(4)
+def _pulls(neurons: int) -> Floats:
+    """(steps, distances) α(k) times equation 3: how far each step moves a neuron that far from the winner."""
+    progress = np.linspace(0, 1, STEPS_PER_NEURON * neurons, endpoint=False)[:, None]
+    rate, sigma = (first * (last / first) ** progress for first, last in (LEARNING_RATE, NEIGHBOURHOOD))
+    distances = np.arange(min(int(3 * NEIGHBOURHOOD[0]), (neurons - 1) // 2) + 1)
+    return rate * np.exp(-(distances**2) / (2 * sigma**2)) * (distances <= 3 * sigma)
+
+
 @cached_jit(nogil=True)
-def _organise(stimuli: Floats, preferred: Floats, variances: Floats, period: float) -> None:
-    size = len(preferred)
+def _organise(stimuli: Floats, pulls: Floats, preferred: Floats, variances: Floats, period: float) -> None:
+    size, reach = len(preferred), pulls.shape[1] - 1
     for k in range(len(stimuli)):
-        progress = k / len(stimuli)
-        rate = LEARNING_RATE[0] * (LEARNING_RATE[1] / LEARNING_RATE[0]) ** progress
-        sigma = NEIGHBOURHOOD[0] * (NEIGHBOURHOOD[1] / NEIGHBOURHOOD[0]) ** progress
-        winner, nearest = 0, math.inf
+        stimulus, winner, nearest = stimuli[k], 0, math.inf
         for i in range(size):  # equation 2, by distance: by activation, the narrowest neurons would take every sample
-            distance = abs(_offset(stimuli[k], preferred[i], period))
+            distance = abs(_offset(stimulus, preferred[i], period))
             if distance < nearest:
                 winner, nearest = i, distance
-        reach = min(int(3 * sigma), (size - 1) // 2)
+        while not pulls[k, reach]:  # the neighbourhood shrinks
+            reach -= 1
         for step in range(-reach, reach + 1):
             if period or 0 <= winner + step < size:
-                i = (winner + step) % size
-                pull = rate * math.exp(-(step**2) / (2 * sigma**2))  # equation 3
-                error = _offset(stimuli[k], preferred[i], period)
+                i = (winner + step) % size if period else winner + step
+                pull, error = pulls[k, abs(step)], _offset(stimulus, preferred[i], period)
                 preferred[i] += pull * error  # equation 4
                 variances[i] += pull * (error**2 - variances[i])  # equation 5, on the squared width
 

@@ -90,7 +90,8 @@ class Relation:
             raise HebbfuseError("a period must be positive, or 0 for a quantity that does not wrap")
         source = SelfOrganisingMap.learn(x, neurons, input_period)
         target = SelfOrganisingMap.learn(y, neurons, output_period)
-        counts = np.histogram(difference(x, 0.0, input_period), COUNTS_PER_NEURON * neurons, source.span)[0]
+        edges = np.linspace(*source.span, COUNTS_PER_NEURON * neurons + 1)
+        counts = np.append(np.searchsorted(np.sort(difference(x, 0.0, input_period)), edges[:-1]), float(len(x)))
 
         order = scattered(len(x))[:MAX_SAMPLES]  # in time order, equation 7 would forget whatever changes slowly
         x, y, rates = x[order], y[order], trust[order] * hebbian.learning_rates(len(order))
@@ -100,12 +101,11 @@ class Relation:
         source_activity, target_activity = pre.collect(rates), post.collect(rates)
         joint = matrix + np.outer(source_activity, target_activity)
         patterns = hebbian.sharpen(source, pre, joint, target.readout, rates, coordinates(y, output_period))
-        values = np.array([target.decode(pattern) for pattern in patterns])
+        values = target.decode_each(patterns)
         errors = difference(y, _mean(pre, values, output_period), output_period)
         variances = _variances(pre.rectified(), errors, rates * len(rates))
         variances += (FINEST * np.ptp(target.span)) ** 2
-        cumulative = np.append(0.0, np.cumsum(counts))
-        return cls(source, target, matrix, source_activity, target_activity, values, variances, cumulative)
+        return cls(source, target, matrix, source_activity, target_activity, values, variances, counts)
 
     @property
     def span(self) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from scipy import fft
 from scipy.special import chdtrc
 
 from hebbfuse.core.arrays import Floats
+from hebbfuse.core.compiling import cached_jit
 from hebbfuse.structure.signals import Signal, spread_rows
 
 # So many functions of each channel are compared, since a simple relation shows best among few. Their scores are not
@@ -106,15 +107,29 @@ def _whiten(shapes: Floats, known: NDArray[np.bool_], floor: float) -> Floats:
     moments += floor * moments * np.eye(MEMORY + 1)
     predictors = np.linalg.pinv(moments[:, :-1, :-1], rtol=1e-13, hermitian=True) @ moments[:, :-1, -1:]
     errors = windows[:, -1] - (predictors.transpose(0, 2, 1) @ windows[:, :-1])[:, 0]
-    for index, error in enumerate(errors):
+    _decorrelate(errors)
+    fresh[:, valid] = errors
+    return fresh
+
+
+@cached_jit(fastmath=True, nogil=True)
+def _decorrelate(errors: Floats) -> None:
+    """Make each row uncorrelated with those above, clipped, and of zero mean and unit variance."""
+    count = errors.shape[1]
+    for index in range(len(errors)):
+        error = errors[index]
         for _ in range(2):  # the second round restores what clipping disturbed
-            error -= (errors[:index] @ error / count) @ errors[:index]
-            size = math.sqrt(error @ error / count)
+            shares = np.dot(errors[: index + 1], error)
+            for above in range(index):
+                for i in range(count):
+                    error[i] -= shares[above] / count * errors[above, i]
+            size, mean = math.sqrt(np.dot(error, error) / count), 0.0
             if size < 1e-7:  # nothing new: a constant, a ramp, or a channel with few levels
                 error[:] = 0.0
                 break
-            np.clip(error / size, -CLIP, CLIP, out=error)
-            error -= error.mean()
-            error /= math.sqrt(error @ error / count)
-    fresh[:, valid] = errors
-    return fresh
+            for i in range(count):
+                error[i] = min(max(error[i] / size, -CLIP), CLIP)
+                mean += error[i] / count
+            size = math.sqrt(np.dot(error, error) / count - mean**2)
+            for i in range(count):
+                error[i] = (error[i] - mean) / size

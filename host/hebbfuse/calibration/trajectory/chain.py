@@ -135,7 +135,7 @@ def _substitute(
             for m in range(after_i, size):
                 share = factor[i, m] * scale
                 if share != 0.0:
-                    for j in range(m, both):
+                    for j in range(both):
                         ways[i, j] -= share * ways[m, j]
         np.dot(ways, sources, cross)
         np.dot(cross, ways.T, own)

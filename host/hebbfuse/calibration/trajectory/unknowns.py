@@ -1,5 +1,6 @@
 """What the fit estimates: tracks that have a value at each knot, and constants."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +20,8 @@ SHAPES = {
     "shear": np.abs(_TURNS),
     "turn": _TURNS,
 }
+STRETCHING = ("scale", "gains", "shear")
+_STRETCHES = np.concatenate([SHAPES[part] for part in STRETCHING]).transpose(1, 2, 0)
 # Constants are named "owner part". Offsets are in the units and axes that the starting matrix gives.
 SIZES = {name: len(shapes) for name, shapes in SHAPES.items()} | {
     "offset": 3,
@@ -29,6 +32,11 @@ SIZES = {name: len(shapes) for name, shapes in SHAPES.items()} | {
     "drag": 1,
     "trim": 2,  # sideways force at no speed
 }
+
+
+def shaped(stretch: Floats, turn_rad: Floats) -> Floats:
+    """The matrix (3, 3) that turns by a rotation vector and then stretches, by the scale, gains and shear in SHAPES."""
+    return (np.eye(3) + _STRETCHES @ stretch) @ rotations.to_matrix(rotations.from_rotvec(turn_rad))
 
 
 @dataclass
@@ -47,12 +55,11 @@ class Constants:
     changes: dict[str, Floats] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Floats:
-        return self.changes.get(name, np.zeros(SIZES[name.split()[1]]))
+        return self.changes[name] if name in self.changes else np.zeros(SIZES[name.split()[1]])
 
     def correction(self, owner: str) -> Floats:
         """The matrix that follows the starting one."""
-        stretch = sum(np.tensordot(self[f"{owner} {part}"], SHAPES[part], 1) for part in ("scale", "gains", "shear"))
-        return (np.eye(3) + stretch) @ rotations.to_matrix(rotations.from_rotvec(self[f"{owner} turn"]))
+        return shaped(np.concatenate([self[f"{owner} {part}"] for part in STRETCHING]), self[f"{owner} turn"])
 
     def sensor(self, owner: str) -> Sensor:
         start = self.start[owner]
@@ -67,7 +74,7 @@ class Constants:
     @property
     def columns(self) -> dict[str, slice]:
         """Where each free constant lies in the vector of all of them."""
-        ends = np.cumsum([len(self[name]) for name in self.spreads])
+        ends = itertools.accumulate(len(self[name]) for name in self.spreads)
         return {name: slice(end - len(self[name]), end) for name, end in zip(self.spreads, ends, strict=True)}
 
     def vector(self) -> Floats:
