@@ -69,11 +69,11 @@ def _factorise(rows: Floats) -> None:
 
 @compiled
 def _eliminate(equations: SparseRows, damping: Floats, first: int, end: int, front: Floats, factors: Floats) -> None:
-    """Take in these steps. `front` is the upper triangle of the cost so far, with nothing yet for the next knot."""
+    """Take these steps into `front`, the upper triangle of the cost. What the constants' block loses is left in it."""
     starts, columns = equations.starts, equations.columns
     size, width = np.uint64(factors.shape[1]), np.uint64(factors.shape[2])
     weighted = np.empty(len(columns))
-    rest, taken = np.empty((size, width - size)), np.empty((width - size, width - size))
+    link, rest, taken = np.empty((size, size)), np.empty((size, width - size)), np.empty((size, width - size))
     for k in range(first, end):
         _weigh(equations, k, weighted)
         for row in range(len(starts) - 1):
@@ -90,7 +90,9 @@ def _eliminate(equations: SparseRows, damping: Floats, first: int, end: int, fro
         for i in range(size):
             for j in range(width - size):
                 rest[i, j] = factor[i, size + j]
-        np.dot(rest.T, rest, taken)
+            for j in range(size):
+                link[i, j] = factor[i, size + j]
+        np.dot(link.T, rest, taken)
         for i in range(size):  # the next knot becomes the first
             for j in range(size):
                 front[i, j] = front[size + i, size + j] - taken[i, j]
@@ -98,9 +100,6 @@ def _eliminate(equations: SparseRows, damping: Floats, first: int, end: int, fro
             for j in range(size + size, width):
                 front[i, j] = front[size + i, j] - taken[i, j - size]
                 front[size + i, j] = 0.0
-        for i in range(size + size, width):
-            for j in range(i, width):
-                front[i, j] -= taken[i - size, j - size]
 
 
 @compiled
@@ -119,8 +118,9 @@ def _substitute(
     both = size + size
     weighted = np.empty(len(columns))
     ways = np.empty((size, both))  # how the knot follows its own white errors, and the next knot
-    sources = np.eye(both)  # the covariance of those
-    cross, own, pair = np.empty((size, both)), np.empty((size, size)), np.zeros((both, both))
+    mixed = np.empty((size, both))  # that, times the covariance of those
+    link, cross, own = np.empty((size, size)), np.empty((size, size)), np.zeros((size, size))
+    pair = np.empty((both, both))  # the upper triangle of both knots' covariance
     for k in range(len(factors) - 1, -1, -1):
         factor = factors[k]
         for back in range(len(factor) - 1, -1, -1):
@@ -137,12 +137,17 @@ def _substitute(
                 if share != 0.0:
                     for j in range(both):
                         ways[i, j] -= share * ways[m, j]
-        np.dot(ways, sources, cross)
-        np.dot(cross, ways.T, own)
+            for j in range(size):
+                link[i, j] = ways[i, size + j]
+        np.dot(link, own, cross)
         for i in range(size):
             for j in range(size):
-                pair[size + i, size + j], pair[i, size + j] = pair[i, j], cross[i, size + j]
-                pair[i, j] = sources[size + i, size + j] = own[i, j]
+                mixed[i, j], mixed[i, size + j] = ways[i, j], cross[i, j]
+                pair[i, size + j], pair[size + i, size + j] = cross[i, j], own[i, j]
+        np.dot(mixed, ways.T, own)
+        for i in range(size):
+            for j in range(size):
+                pair[i, j] = own[i, j]
             variance[k, i] = own[i, i]
         if k < len(after):
             _weigh(equations, k, weighted)
@@ -157,6 +162,10 @@ def _substitute(
                 after[k, row], leverage[k, row] = total, square
         for i in range(size):
             known[size + i] = known[i]
+
+
+def _squares(rows: Floats) -> Floats:
+    return rows.T @ rows
 
 
 @dataclass(frozen=True)
@@ -192,10 +201,11 @@ class Chain:
         totals, last = [], self._factors[-1]
         for first, end in itertools.pairwise([0, *fold_ends.tolist()]):
             _eliminate(equations, damping, first, end, front, self._factors)
+            front[2 * size :, 2 * size :] -= _squares(self._factors[first:end].reshape(-1, len(front))[:, 2 * size :])
             # Close the chain here, to see what the steps so far say of the constants.
             last[:] = front[:size] + damping[:, None] * np.eye(size, len(front))
             _factorise(last)
-            upper = np.triu(front[2 * size :, 2 * size :] - last[:, 2 * size :].T @ last[:, 2 * size :])
+            upper = np.triu(front[2 * size :, 2 * size :] - _squares(last[:, 2 * size :]))
             totals.append(upper + np.triu(upper, 1).T)
         self.folds = np.diff(totals, axis=0, prepend=0.0)
 
