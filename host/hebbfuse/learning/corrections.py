@@ -20,7 +20,6 @@ from hebbfuse_protocol.output import ANGLE_ONE
 
 QUIET_M_S2 = 0.2  # accelerations below this do not spoil the accelerometer's cues
 LOUDEST_M_S2 = 0.6  # and above this they are no evidence at all
-UP = np.array([0.0, 0.0, 1.0])
 
 
 def stretches(flights: Sequence[SmoothedFlight]) -> Floats:
@@ -28,7 +27,7 @@ def stretches(flights: Sequence[SmoothedFlight]) -> Floats:
 
 
 def up_in_body(flights: Sequence[SmoothedFlight]) -> Floats:
-    return pooled(flights, lambda flight: flight.mean(rotations.unrotate(flight.smoothed.attitude, UP)))
+    return pooled(flights, SmoothedFlight.up)
 
 
 def _shows_gravity(flight: SmoothedFlight) -> Floats:
@@ -76,7 +75,7 @@ def compass_misfit_ut(flights: Sequence[SmoothedFlight], calibration: Calibratio
         if flight.log.mag is None or calibration.mag is None:
             return np.full((len(flight.channels), 3), np.nan)
         home_ut = np.median(flight.smoothed.field_ut[flight.ends[: 2 * layout.CYCLES_PER_S]], axis=0)
-        return flight.mean(flight.log.mag - flight.compass_reading_ut(calibration.mag.delay_s, home_ut))
+        return flight.compass_misfit_ut(flight.log.mag, calibration.mag.delay_s, home_ut)
 
     return pooled(flights, misfit)
 

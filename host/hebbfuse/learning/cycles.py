@@ -11,6 +11,7 @@ from hebbfuse.calibration import Calibration
 from hebbfuse.calibration.readings import Readings
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Indices, Words
+from hebbfuse.core.frames import AXES
 from hebbfuse.core.log import Log
 from hebbfuse.core.series import means_between, resample
 from hebbfuse.model.image import read_triad
@@ -19,6 +20,7 @@ from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 
+PIECE_ROWS = 16_384  # about so many at once keep scratch arrays small and in the cache
 TRIADS = ("gyro", "accel", "mag")
 STRETCHES = 9  # that each log is cut into, for checks on data not learned from
 
@@ -42,6 +44,7 @@ class SmoothedFlight:
     channels: Floats
     thermal_rad_s: Floats | float = 0.0
     _readings: Readings | None = None
+    _up: Floats | None = None
 
     @classmethod
     def of(cls, log: Log, calibration: Calibration, image: Words, records: Words) -> "SmoothedFlight":
@@ -71,7 +74,7 @@ class SmoothedFlight:
             name: getattr(log, name).astype(np.float32) for name in TRIADS if getattr(log, name) is not None
         }
         self.log = log = replace(log, **halved)  # only means are taken of it from here on
-        self.smoothed = smooth(self.seen, calibration, corrected=True)
+        self.smoothed, self._up = smooth(self.seen, calibration, corrected=True), None
 
     def readings(self, delay_s: float) -> Readings | None:
         """The compass's, for the test of steadiness."""
@@ -82,6 +85,23 @@ class SmoothedFlight:
     def mean(self, values: NDArray[np.generic]) -> Floats:
         """Each cycle's mean of values (n, ...), over the rows that have one."""
         return means_between(values, self.ends + 1)
+
+    def mean_of(self, quantity: Callable[[slice], Floats]) -> Floats:
+        """The same for values that are worked out as they are needed, for one slice of the rows at a time."""
+        edges, cycles = self.ends + 1, max(PIECE_ROWS * len(self.ends) // len(self.log), 1)
+        pieces = (edges[first : first + cycles + 1] for first in range(0, max(len(edges) - 1, 1), cycles))
+        return np.concatenate([means_between(quantity(slice(ends[0], ends[-1])), ends - ends[0]) for ends in pieces])
+
+    def up(self) -> Floats:
+        """(cycles - 1, 3) the vertical in the body's axes."""
+        if self._up is None:
+            self._up = self.mean_of(lambda rows: rotations.unrotate(self.smoothed.attitude[rows], AXES["z"]))
+        return self._up
+
+    def body_velocity_m_s(self) -> Floats:
+        """(cycles - 1, 3)"""
+        attitude, velocity_m_s = self.smoothed.attitude, self.smoothed.velocity_m_s
+        return self.mean_of(lambda rows: rotations.unrotate(attitude[rows], velocity_m_s[rows]))
 
     @property
     def stretch(self) -> Floats:
@@ -99,14 +119,20 @@ class SmoothedFlight:
             samples[np.searchsorted(self.ends[1:], fresh)] = self.log.mag[fresh]
         return samples
 
-    def compass_reading_ut(self, delay_s: float, field_ut: Floats) -> Floats:
-        """(n, 3) an earth-frame field, (3,) or (n, 3), as the compass would have read it; NaN between its samples."""
-        assert self.log.mag is not None
-        fresh = np.isfinite(self.log.mag[:, 0])
-        attitude = rotations.interpolate(self.log.t_s[fresh] - delay_s, self.log.t_s, self.smoothed.attitude)
-        expected = np.full_like(self.log.mag, np.nan)
-        expected[fresh] = rotations.unrotate(attitude, field_ut if field_ut.ndim == 1 else field_ut[fresh])
-        return expected
+    def compass_misfit_ut(self, mag_ut: Floats, delay_s: float, field_ut: Floats) -> Floats:
+        """(cycles - 1, 3) the compass's values (n, 3) less what it would read of an earth-frame field, (3,) or (n, 3)."""
+        t_s, field_ut = self.log.t_s, np.broadcast_to(field_ut, mag_ut.shape)
+
+        def misfit_ut(rows: slice) -> Floats:
+            values = mag_ut[rows].astype(float)
+            fresh = np.isfinite(values[:, 0])
+            first, last = np.searchsorted(t_s, t_s[[rows.start - 1, rows.stop - 1]] - delay_s, "right")
+            near = slice(max(first - 1, 0), last + 1)
+            attitude = rotations.interpolate(t_s[rows][fresh] - delay_s, t_s[near], self.smoothed.attitude[near])
+            values[fresh] -= rotations.unrotate(attitude, field_ut[rows][fresh])
+            return values
+
+        return self.mean_of(misfit_ut)
 
 
 def stretch_of(rows: int) -> Floats:

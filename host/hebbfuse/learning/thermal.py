@@ -33,7 +33,7 @@ def learn_accel(flights: Sequence[SmoothedFlight], least_m_s2: float, judge: boo
     the axes as they take turns to point up.
     """
     apart = slice(None, None, AVERAGING_CYCLES)  # rows with errors of their own
-    vertical = pooled(flights, lambda flight: flight.mean(rotate(flight.smoothed.attitude, flight.log.accel)[:, 2]))
+    vertical = pooled(flights, _vertical_force_m_s2)
     excess = blur(np.nan_to_num(vertical - GRAVITY_M_S2)[:, None], AVERAGING_CYCLES)[apart]
     up = blur(up_in_body(flights), AVERAGING_CYCLES)
     unit = layout.FORCE_UNIT
@@ -49,6 +49,10 @@ def learn_accel(flights: Sequence[SmoothedFlight], least_m_s2: float, judge: boo
     if not (moves and sharing.worth_judging(sums, learned)):
         return []
     return sharing.judged(sums, learned) if judge else learned
+
+
+def _vertical_force_m_s2(flight: SmoothedFlight) -> Floats:
+    return flight.mean_of(lambda rows: rotate(flight.smoothed.attitude[rows], flight.log.accel[rows])[:, 2])
 
 
 def _triad(

@@ -65,17 +65,21 @@ def learn_trust(
 
 def _gyro_error_deg(flight: SmoothedFlight) -> Floats:
     """What the smoother added to the gyro's turn in each cycle."""
-    attitude, dt_s = flight.smoothed.attitude, np.diff(flight.log.t_s, prepend=flight.log.t_s[0])[:, None]
-    turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[:-1]), attitude[1:]))
-    added = np.vstack([np.zeros(3), turned]) - (flight.seen.gyro - flight.smoothed.bias_rad_s) * dt_s
-    return np.degrees(np.linalg.norm(flight.mean(added), axis=1) * np.diff(flight.ends))
+    attitude, t_s, bias_rad_s = flight.smoothed.attitude, flight.log.t_s, flight.smoothed.bias_rad_s
+
+    def added_rad(rows: slice) -> Floats:
+        before = slice(rows.start - 1, rows.stop - 1)
+        turned = rotations.to_rotvec(rotations.multiply(rotations.conjugate(attitude[before]), attitude[rows]))
+        return turned - (flight.seen.gyro[rows] - bias_rad_s[rows]) * (t_s[rows] - t_s[before])[:, None]
+
+    return np.degrees(np.linalg.norm(flight.mean_of(added_rad), axis=1) * np.diff(flight.ends))
 
 
 def _compass_error_ut(flight: SmoothedFlight, delay_s: float) -> Floats:
     if flight.seen.mag is None:
         return np.full(len(flight.channels), np.nan)
-    expected = flight.compass_reading_ut(delay_s, flight.smoothed.field_ut) + flight.smoothed.iron_ut
-    return np.linalg.norm(flight.mean(flight.seen.mag - expected), axis=1)
+    without_iron_ut = -flight.smoothed.iron_ut + flight.seen.mag  # in this order numpy makes no further copy
+    return np.linalg.norm(flight.compass_misfit_ut(without_iron_ut, delay_s, flight.smoothed.field_ut), axis=1)
 
 
 def _as_spread(learned: Learned, flights: Sequence[SmoothedFlight]) -> Learned:

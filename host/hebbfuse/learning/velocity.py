@@ -52,7 +52,7 @@ def learn_velocity(flights: Sequence[SmoothedFlight], thrust: Floats | None) -> 
     moving = pooled(flights, lambda flight: flight.mean(flight.smoothed.travelling & ~flight.smoothed.rest)) > 0.5
     if moving.sum() < LEAST_SAMPLES:
         return None
-    velocity_m_s = pooled(flights, lambda flight: flight.mean(flight.smoothed.body_velocity_m_s))
+    velocity_m_s = pooled(flights, SmoothedFlight.body_velocity_m_s)
     channels = pooled(flights, lambda flight: flight.channels)
     axes = vehicle_axes(velocity_m_s[moving], channels[moving, layout.FORCE_CHANNEL :][:, :3], thrust)
     # Drag is the same all round, but other tables hold only along the right axes.

@@ -54,7 +54,8 @@ class Samples:
         dt_s[dt_s > max(GAP_S, 4 * usual_s)] = usual_s
         gyro, accel = _held(log.gyro, "gyro"), _held(log.accel, "accelerometer")
         mag = np.empty((0, 3)) if log.mag is None else log.mag
-        fresh = np.flatnonzero(_sound(mag) & mag.any(axis=1))
+        fresh = np.flatnonzero(_sound(mag))
+        fresh = fresh[mag[fresh].any(axis=1)]
         gyro, accel, mag = (np.require(values, float, ["C", "W"]) for values in (gyro, accel, mag[fresh]))
         return cls(t_s, dt_s, gyro, accel, _power(log), _speed(log, t_s), t_s[fresh], mag)
 

@@ -25,7 +25,9 @@ class Sensor:
 
     def apply(self, values: Floats) -> Floats:
         """Physical values (..., 3), not shifted in time."""
-        return (values - self.offset) @ self.matrix.T
+        physical = values @ self.matrix.T
+        physical -= self.matrix @ self.offset
+        return physical
 
     @property
     def transform(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from hebbfuse.calibration.trajectory.samples import Samples
 from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.calibration.trajectory.slow_turns import slow_turns
+from hebbfuse.calibration.trajectory.strapdown import sum_signal
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Flags, Floats, Indices
 from hebbfuse.core.errors import HebbfuseError
@@ -46,23 +47,14 @@ class StepSignal:
     frozen: Flags
 
     @classmethod
-    def of(cls, raw: Floats, sensor: Sensor, starts: Indices, least_range: float) -> "StepSignal":
-        values, change = sensor.apply(raw), np.diff(raw, axis=0, prepend=raw[:1])
-        roughness = np.zeros(len(values))
-        roughness[1:-1] = squared(np.diff(values, 2, axis=0)) / 18
-        clipped, limit = np.zeros(len(starts), dtype=bool), max(raw.max(), -raw.min())
-        if limit * np.linalg.norm(sensor.matrix[0]) > least_range:
-            rows, axes = np.nonzero(np.abs(raw) > 0.95 * limit)
-            ends = np.where(
-                raw[rows, axes] > 0, *(np.array([end(axis) for axis in raw.T])[axes] for end in (np.max, np.min))
-            )
-            at_end, step = np.abs(raw[rows, axes] - ends) <= 1e-5 * limit, np.abs(change[rows, axes])
-            # A coarse sensor also dwells on the peak of a smooth swing, but it creeps there count by count.
-            abrupt = step[at_end].max(initial=0) > 2.5 * np.abs(change[change != 0]).min(initial=np.inf)
-            held = rows[at_end & (step <= 1e-5 * limit) & abrupt]
-            clipped = np.bincount(np.searchsorted(starts, held, "right"), minlength=len(starts) + 1)[1:] > 1
-        size, noise = (np.sqrt(block_means(power, starts)) for power in (squared(values), roughness))
-        return cls(block_means(values, starts), size, noise, clipped, block_means(squared(change), starts) == 0)
+    def of(cls, raw: Floats, sensor: Sensor, rows: Indices, least_range: float) -> "StepSignal":
+        """`rows` are the knots'."""
+        sums = np.zeros((len(rows) - 1, 6))
+        finest = sum_signal(raw, sensor.transform, rows, sums)
+        means, limit = sums / np.diff(rows)[:, None], max(raw.max(), -raw.min())
+        held = _held_at_limit(raw, limit, finest) if limit * np.linalg.norm(sensor.matrix[0]) > least_range else []
+        clipped = np.bincount(np.searchsorted(rows, held), minlength=len(rows))[1:] > 1
+        return cls(means[:, :3], np.sqrt(means[:, 3]), np.sqrt(means[:, 4] / 18), clipped, sums[:, 5] == 0)
 
     @property
     def wander(self) -> Floats:
@@ -124,8 +116,8 @@ class Steps:
         after_gaps, last = samples.after_gaps, len(samples.t_s) - 1
         rows = np.unique(np.concatenate([block_starts(samples.t_s, step_s), after_gaps - 1, after_gaps, [last]]))
         starts, counts = rows[:-1] + 1, np.diff(rows)
-        gyro = StepSignal.of(samples.gyro, gyro_sensor, starts, LEAST_GYRO_RANGE_RAD_S)
-        accel = StepSignal.of(samples.accel, accel_sensor, starts, LEAST_ACCEL_RANGE_M_S2)
+        gyro = StepSignal.of(samples.gyro, gyro_sensor, rows, LEAST_GYRO_RANGE_RAD_S)
+        accel = StepSignal.of(samples.accel, accel_sensor, rows, LEAST_ACCEL_RANGE_M_S2)
         gap = np.isin(starts, after_gaps)
         lively = gap | (gyro.size > REST_RATE_RAD_S) | (accel.noise > REST_VIBRATION_M_S2)
         steady = gyro.steady(REST_RATE_SPREAD_RAD_S, counts) & accel.steady(REST_FORCE_SPREAD_M_S2, counts)
@@ -149,6 +141,18 @@ class Steps:
             rest=rest & ~turning,
             powered=widen(np.logical_or.reduceat(np.abs(samples.power) > POWERED, starts), 2),
         )
+
+
+def _held_at_limit(raw: Floats, limit: float, finest: float) -> Indices:
+    """The row of each value that stays at its axis's extreme, near the largest of all. `finest` is the least change."""
+    rows, axes = np.divmod(np.flatnonzero((raw > 0.95 * limit) | (raw < -0.95 * limit)), 3)
+    values, ends = raw[rows, axes], np.zeros(6)
+    sides, step = axes + 3 * (values > 0), np.abs(values - raw[np.maximum(rows - 1, 0), axes])
+    np.maximum.at(ends, sides, np.abs(values))
+    at_end = ends[sides] - np.abs(values) <= 1e-5 * limit
+    # A coarse sensor also dwells on the peak of a smooth swing, but it creeps there count by count.
+    abrupt = step[at_end].max(initial=0) > 2.5 * finest
+    return rows[at_end & (step <= 1e-5 * limit) & abrupt]
 
 
 def _compass_means(samples: Samples, ends_s: Floats) -> Floats:

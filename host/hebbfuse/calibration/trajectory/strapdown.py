@@ -110,6 +110,25 @@ def sum_turns(dt_s: Floats, gyro: Floats, transform: Floats, rows: Indices, atti
                     out[k, i, j, 3] += weight
 
 
+@compiled
+def sum_signal(values: Floats, transform: Floats, rows: Indices, out: Floats) -> float:
+    """Add to `out` (steps, 6) each step's physical values, their squares, their squared second differences, and how
+    many differ from the one before. Returns the least change of a value as logged."""
+    finest, last = 1e300, len(values) - 1
+    for k in range(len(rows) - 1):
+        for n in range(rows[k] + 1, rows[k + 1] + 1):
+            value = _affine(transform, _row(values, n))
+            before, after = _affine(transform, _row(values, n - 1)), _affine(transform, _row(values, min(n + 1, last)))
+            for i in range(3):
+                out[k, i] += value[i]
+                out[k, 3] += value[i] ** 2
+                out[k, 4] += (after[i] - 2 * value[i] + before[i]) ** 2 * (n < last)
+                if values[n, i] != values[n - 1, i]:
+                    out[k, 5] += 1
+                    finest = min(finest, abs(values[n, i] - values[n - 1, i]))
+    return finest
+
+
 class Sums(NamedTuple):
     """Weighted sums over each step's samples v of a vector sensor, with R the attitude when each was taken.
 

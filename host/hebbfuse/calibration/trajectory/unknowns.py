@@ -36,7 +36,8 @@ SIZES = {name: len(shapes) for name, shapes in SHAPES.items()} | {
 
 def shaped(stretch: Floats, turn_rad: Floats) -> Floats:
     """The matrix (3, 3) that turns by a rotation vector and then stretches, by the scale, gains and shear in SHAPES."""
-    return (np.eye(3) + _STRETCHES @ stretch) @ rotations.to_matrix(rotations.from_rotvec(turn_rad))
+    matrix = np.eye(3) + _STRETCHES @ stretch
+    return matrix @ rotations.to_matrix(rotations.from_rotvec(turn_rad)) if turn_rad.any() else matrix
 
 
 @dataclass
