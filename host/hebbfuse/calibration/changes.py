@@ -77,7 +77,7 @@ class State:
 def usual_ups(steps: Steps) -> Floats | None:
     """(n, 3) the directions of the force at rest, or else its usual one. None for a body that is turned every way."""
     force = steps.accel.mean[steps.rest] if steps.rest.any() else np.median(steps.accel.mean, axis=0)[None]
-    return None if steps.tilts_widely(~steps.gap) else rotations.normalise(force)
+    return None if steps.tilts_widely() else rotations.normalise(force)
 
 
 def lean_deg(ups: Floats | None, up: Floats) -> float:

@@ -123,7 +123,7 @@ def _vehicle(fit: Fit, lean_rad: float) -> str:
     if fit.travelling.any():
         fast = np.quantile(squared(fit.tracks["velocity"]), 0.9) > FLYING_M_S**2
         return "aeroplane" if fast and lean_rad > STEEP_RAD else "level"
-    by_hand = fit.steps.tilts_widely(~fit.steps.gap) or (lean_rad > TUMBLED_RAD and not fit.steps.powered.any())
+    by_hand = fit.steps.tilts_widely() or (lean_rad > TUMBLED_RAD and not fit.steps.powered.any())
     return "hand" if by_hand else "level"
 
 

@@ -23,7 +23,7 @@ def starting_iron_ut(fit: Fit) -> Floats:
     start = slice(min(START_STEPS, len(steps)))
     off_ut = np.median(iron_ut[start] + rotations.unrotate(fit.attitude[start], fit.tracks["field"][start]), axis=0)
     same_ut2 = SAME_IRON**2 * np.sum(fit.constants.field_ut**2)
-    seen_ut = iron_ut[(steps.gyro.size > 0.2) & ~steps.powered & ~fit.travelling]
+    seen_ut = iron_ut[(steps.gyro.size > 0.2) & fit.in_hand]
     explaining_ut = seen_ut[squared(seen_ut - off_ut) < 0.3 * (off_ut @ off_ut)]
     other = off_ut @ off_ut >= same_ut2 and len(explaining_ut) >= LEAST_STEPS
     start_ut, mag = np.median(explaining_ut, axis=0) if other else np.zeros(3), fit.constants.sensor("mag")

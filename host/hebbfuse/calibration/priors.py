@@ -33,7 +33,7 @@ MEASURED_SCALE = Prior(0.1, 0.1, 0.1, resolution=0.03)  # of a gyro whose unit c
 HABIT_M_S2 = 0.15  # drag, trim and turning one way pass for an accelerometer offset of about this size
 COMPASS_SHAPE = {"mag gains", "mag shear", "mag turn", "mag offset"}
 GYRO_SHAPE = {"gyro gains", "gyro shear"}
-ACCEL_SHAPE = {"accel gains", "accel shear", "accel turn"}
+ACCEL_SHAPE = {"accel gains", "accel shear"}
 LEEWAY = 2.0  # of the standard deviations that the test of steadiness leaves
 
 
@@ -60,7 +60,7 @@ def narrowed(priors: dict[str, Prior], fit: Fit, first: Survey, handled: bool) -
         elif fit.rotor:  # an error along the thrust says nothing of the others, and no turn tells them from drag
             priors["accel offset"] = replace(offset, raw=usual, floor=HABIT_M_S2)
     compass = first.compass
-    if compass and (compass.trimmed or not fit.steps.tilts_widely(~fit.steps.powered & ~fit.travelling)):
+    if compass and (compass.trimmed or not fit.tumbled()):
         found = compass.weighed
         stretch = np.abs(found.unknowns[STRETCH]) + LEEWAY * found.sd(STRETCH)
         reaches = {
@@ -82,8 +82,10 @@ def _not_shown(fit: Fit, first: Survey, handled: bool) -> set[str]:
         fixed |= GYRO_SHAPE if first.gyro_unit_measured else GYRO_SHAPE | {"gyro scale"}
     if small_turns and first.compass and first.compass.trimmed and not first.compass.twisted:
         fixed |= COMPASS_SHAPE
-    if not fit.tilts_widely():  # sway that goes with a roll passes for a gain, and spin for a turn
-        fixed |= ACCEL_SHAPE - {"accel turn"} if first.accel.margin else ACCEL_SHAPE
-    if vehicle:  # its force comes from one side however it turns, and a multirotor's size trades against its drag
-        fixed |= ACCEL_SHAPE | {"accel scale"} if fit.rotor and "accel" not in first.raw else ACCEL_SHAPE
+    if vehicle or not fit.tilts_widely():  # sway that goes with a roll passes for a gain
+        fixed |= ACCEL_SHAPE
+        if vehicle or not first.accel.margin:  # and spin for a turn
+            fixed.add("accel turn")
+    if vehicle and fit.rotor and "accel" not in first.raw:  # a multirotor's size trades against its drag
+        fixed.add("accel scale")
     return fixed

@@ -71,8 +71,8 @@ def _fit(samples: Samples, first: Survey) -> tuple[Fit, Judge]:
         changes["mag delay"] = np.array([first.compass.delay_s])
     constants = Constants(first.start, np.zeros(3), spreads, changes)
     fit = begin(first.without_motor_field(samples), constants, calibrating=True)
-    handled = fit.turns_widely(~fit.steps.powered & ~fit.travelling)
-    handled &= not fit.travelling.any() or fit.steps.tilts_widely(~fit.travelling)
+    # Beside a journey, level turns are the vehicle's own.
+    handled = fit.tumbled() if fit.travelling.any() else fit.turns_widely(fit.in_hand)
     allowed = narrowed(priors, fit, first, handled)
     for name in priors.keys() - allowed.keys():
         del spreads[name]

@@ -98,7 +98,7 @@ def motor_terms(t_s: Floats, samples: Samples, steps: Steps) -> Floats:
 
 
 def _unlogged(samples: Samples, steps: Steps) -> bool:
-    return not (steps.tilts_widely(~steps.gap) or (samples.power.any() and steps.rest.any()))
+    return not (steps.tilts_widely() or (samples.power.any() and steps.rest.any()))
 
 
 def _spread(rows: Indices, count: int) -> Indices:

@@ -15,6 +15,9 @@ from hebbfuse.core.series import block_means, block_starts, blur, squared
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
 LOADED, MOST_LOAD = 1.05, 5.0  # in g
+SCATTERED = 1.2  # from one quartile of the force's size to the other; a sensor's own errors give less
+BLOCK_S = 0.25
+STILL_BLOCKS, STILL_RATE, STILL_FORCE = 4, 0.05, 0.02  # shares of the brisk rates, and of the force itself
 SEARCH_S = 60.0  # how much of the log the search for the gyro's unit looks at
 LIVELY_RATE_RANGE_RAD_S = (0.03, 15.0)
 BRISK_RAD_S_BELOW, BRISK_DEG_S_ABOVE = 4.0, 15.0  # between these, brisk values could be in either unit
@@ -34,7 +37,7 @@ def are_counts(values: Floats) -> bool:
 
 def resting_bias(samples: Samples) -> Floats:
     """The gyro's offset, in its own unit, where the log is far quieter than usual; else zero."""
-    starts = block_starts(samples.t_s, 0.25)
+    starts = block_starts(samples.t_s, BLOCK_S)
     rate, force = block_means(samples.gyro, starts), block_means(samples.accel, starts)
     unrest = blur(squared(rate - blur(rate, 4)), 6)
     tilting = blur(squared(force - blur(force, 4)), 6) / (np.median(squared(force)) + 1e-300)
@@ -46,16 +49,13 @@ def resting_bias(samples: Samples) -> Floats:
 
 
 def accel_unit(samples: Samples, stated: float | None, held: float = np.inf) -> float:
-    """What makes the calmer moments read one g: the stated unit, a usual one, or else a measured one.
-
-    `held` is gravity as from `Look.gravity`. It counts instead if even the calmer moments are banked turns.
-    """
-    force = block_means(samples.accel, block_starts(samples.t_s, 0.25))
-    restless = blur(squared(force - blur(force, 2)), 2)
-    gravity = float(np.sqrt(np.median(squared(force[restless <= np.quantile(restless, 0.4)]))))
+    """What makes gravity read one g: the stated unit, a usual one, or else a measured one."""
+    starts = block_starts(samples.t_s, BLOCK_S)
+    force = block_means(samples.accel, starts)
+    gravity = _gravity(force, block_means(samples.gyro, starts), held)
     if gravity <= 0:
         raise HebbfuseError("the accelerometer reads zero for much of the log; check its wiring and record again")
-    measured = GRAVITY_M_S2 / (held if LOADED < gravity / held < MOST_LOAD else gravity)
+    measured = GRAVITY_M_S2 / gravity
     if stated and abs(np.log(measured / stated)) < 0.55:
         return stated
     unit = next((unit for unit in ACCEL_UNITS.values() if abs(measured / unit - 1) < 0.08), measured)
@@ -67,6 +67,21 @@ def accel_unit(samples: Samples, stated: float | None, held: float = np.inf) -> 
             "Subtract from its columns the value that stands for 0 g, which is half of the converter's range"
         )
     return unit
+
+
+def _gravity(force: Floats, rate: Floats, held: float) -> float:
+    """The force's size in the calmer moments, unless even those are manoeuvres.
+
+    Their sizes then scatter, or as in banked turns exceed `held`, which is from `Look.gravity`. The stillest second
+    counts instead, or failing that `held`.
+    """
+    size2, restless, turning = squared(force), blur(squared(force - blur(force, 2)), 2), blur(squared(rate), 4)
+    low, calm, high = np.sqrt(np.quantile(size2[restless <= np.quantile(restless, 0.4)], [0.25, 0.5, 0.75]))
+    loaded = LOADED < calm / held < MOST_LOAD
+    still = np.flatnonzero((turning < STILL_RATE**2 * np.quantile(turning, 0.97)) & (restless < STILL_FORCE**2 * size2))
+    if (loaded or high > SCATTERED * low) and len(still) >= STILL_BLOCKS:
+        return float(np.sqrt(np.median(size2[still[np.argsort(restless[still])[:STILL_BLOCKS]]])))
+    return held if loaded else float(calm)
 
 
 def gyro_unit(

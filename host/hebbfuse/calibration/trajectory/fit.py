@@ -161,12 +161,18 @@ class Fit:
         drag_per_s = np.clip(rotor.drag_per_s + self.constants["rotor drag"][0], *DRAG_RANGE_PER_S)
         return Rotor(rotations.normalise(rotor.thrust + lean_rad @ rotor.plane), float(drag_per_s), rotor.explained)
 
+    @property
+    def in_hand(self) -> Flags:
+        """The steps in which the body could be in a hand: no motor runs, and it does not travel."""
+        return ~self.steps.powered & ~self.travelling
+
+    def tumbled(self) -> bool:
+        """Whether a hand turns the body every way, in the whole log or beside a journey."""
+        return self.turns_widely(self.in_hand) and self.steps.tilts_widely(self.in_hand)
+
     def tilts_widely(self) -> bool:
-        """Whether the force comes from many sides, in the whole log or in a tumble by hand beside a journey."""
-        in_hand = ~self.steps.powered & ~self.travelling
-        return self.steps.tilts_widely(~self.steps.gap) or (
-            self.turns_widely(in_hand) and self.steps.tilts_widely(in_hand)
-        )
+        """Whether the force comes from many sides, in the whole log or in a tumble."""
+        return self.steps.tilts_widely() or self.tumbled()
 
     def turns_widely(self, among: Flags) -> bool:
         """Whether the motion in these steps spans about a half turn or more."""

@@ -101,9 +101,9 @@ class Steps:
         """The gyro does not join the step's two knots."""
         return self.gap | self.gyro_out | self.gyro.clipped
 
-    def tilts_widely(self, among: Flags) -> bool:
+    def tilts_widely(self, among: Flags | bool = True) -> bool:
         """Whether the force comes from many sides in the motion of these steps, as in no vehicle."""
-        moving = among & ~self.rest & ~self.gap
+        moving = ~self.rest & ~self.gap & among
         force = rotations.normalise(self.accel.mean[moving])
         whirled = 4 * (self.gyro.size[moving] > WHIRLED_RAD_S).sum() > len(force)
         return bool(np.linalg.norm(force.sum(axis=0)) < (WHIRLED_TILTS if whirled else WIDE_TILTS) * len(force))
