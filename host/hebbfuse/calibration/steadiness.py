@@ -91,8 +91,10 @@ class Weighed:
 
     @property
     def motors_ut(self) -> Floats:
-        """(3, 3) the vectors that `motor_terms` multiply."""
-        return self.unknowns[MOTORS].reshape(3, 3)
+        """(3, 3) the vectors that `motor_terms` multiply. Motors that no column tells of count only if they show."""
+        rise, bend, running = self.unknowns[MOTORS].reshape(3, 3)
+        nats = running @ np.linalg.solve(self.covariance[RUNNING, RUNNING], running) / 2
+        return np.array([rise, bend, running if nats > SHOWN_NATS else np.zeros(3)])
 
     @property
     def matrix(self) -> Floats:

@@ -19,7 +19,6 @@ from hebbfuse.core.series import block_means, block_starts, squared
 
 ADVICE = "Record half a minute or more: leave the sensor still for a moment, then turn it about each axis"
 LEAST_SWING_DEG = 5.0
-LEAST_RUNNING_UT = 1.5  # a smaller field of unlogged motors is the test's own error
 SPINNING_RAD_S = 7.0  # in a faster spin, the centripetal force passes for gravity
 
 
@@ -48,7 +47,6 @@ class Survey:
         if not self.compass:
             return samples
         terms, motors_ut = motor_terms(samples.mag_t_s, samples, self.steps), self.compass.weighed.motors_ut
-        terms[:, 2] *= np.linalg.norm(motors_ut[2]) > LEAST_RUNNING_UT
         return replace(samples, mag=samples.mag - terms @ self.compass.in_values(motors_ut))
 
     def without_compass(self, reason: str) -> "Survey":

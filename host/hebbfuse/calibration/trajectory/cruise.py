@@ -54,7 +54,11 @@ class Cruise:
         self._axes, self._chosen = np.eye(3), False
         slip_m2_s2 = np.full((len(steps), 3), np.inf)
         if speed:
-            self._axes = np.linalg.svd(speed.velocity_m_s, full_matrices=False)[2]
+            # The suggested velocities all lie along one line, so only the force can tell sideways from up.
+            forward = np.linalg.svd(speed.velocity_m_s, full_matrices=False)[2][0]
+            ways = np.column_stack([forward, np.median(steps.accel.mean, axis=0)])
+            forward, up, sideways = np.linalg.qr(ways, "complete")[0].T
+            self._axes = np.array([forward, sideways, up])
             slip_m2_s2[speed.usable, 1:] = FIRST_SLIP_M_S**2
         self._set(np.full((len(steps), 3), FIRST_WALK_M_S**2), slip_m2_s2, np.ones(len(steps)))
 
