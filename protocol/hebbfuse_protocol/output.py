@@ -27,7 +27,11 @@ CLAIMS = 3  # it stays near, it travels, and it moves as its tables say
 ROLL = MOTION_WEIGHT + CLAIMS
 PITCH = ROLL + 1
 YAW = ROLL + 2
-OUTPUT_WORDS = ROLL + 3
+
+# Where the tables are being read, written on request.
+CHANNEL = ROLL + 3  # each of the 16 channels of `layout`, in its own unit
+CURVE_RATE = CHANNEL + 16  # x, y, z in the gyro's axes, after the gyro curves; over layout.CURVE_RATE_UNIT rad/s
+OUTPUT_WORDS = CURVE_RATE + 3
 
 QUATERNION_ONE = 1 << 15
 ANGLE_ONE = 1 << 14  # angle units in a radian
@@ -58,6 +62,7 @@ NO_THROTTLE = 1 << 16  # the model reads a throttle, and there is none
 NO_TEMPERATURE = 1 << 17
 SAVED_DAMAGED = 1 << 18  # the saved alignment could not be read
 ALIGNED = 1 << 19
+RECORDING = 1 << 20
 
 # A board is ready while it has none of these flags, and TILT_SD is under READY_SD, which is 5°.
 _FAULTS = GYRO_CLIPPED | ACCEL_CLIPPED | GAP | GYRO_DEAD | ACCEL_DEAD | MAG_DEAD | NO_IMU | PASSED_OVER | SAVED_DAMAGED
@@ -85,6 +90,7 @@ STATUS_NAMES = (
     "no_temperature",
     "saved_damaged",
     "aligned",
+    "recording",
 )
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hebbfuse.commands.startup import showing_progress
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, tolerate_any_encoding
 
@@ -20,6 +21,7 @@ COMMANDS = {
     "convert": "write any supported log as hebbfuse's CSV",
     "install": "put the firmware on a MicroPython board",
     "record": "record raw samples from a board",
+    "pull": "fetch a recording that the board made by itself",
     "flash": "upload a model's tables to a board",
     "monitor": "watch a board's attitude live",
     "info": "show a board's firmware, sensors and model",
@@ -51,7 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             args = commands.choices[words[0]].parse_intermixed_args(words[1:])
         else:
             args = parser.parse_args(words)
-        return args.run(args) or 0
+        with showing_progress():
+            return args.run(args) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 from hebbfuse.core.errors import HebbfuseError
@@ -81,7 +82,7 @@ def find_layout(lines: list[str], titles: Sequence[str] | None = None, separator
     decimal_comma = _has_decimal_comma(data, separator)
     dates = {}
     for index, title in enumerate(names):
-        cells = [re.sub(r"(:\d\d),", r"\1.", cell) for cell in _cells(data, index)]
+        cells = [re.sub(r"(:\d\d),", r"\1.", cell) if "," in cell else cell for cell in _cells(data, index)]
         if index not in words and 2 * sum(bool(DATE.fullmatch(cell)) for cell in cells) > len(cells):
             if spelling := find_spelling(cells, title):
                 dates[index] = spelling
@@ -113,6 +114,7 @@ def split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
+@lru_cache(maxsize=1 << 13)  # each cell is asked about several times
 def _is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
 
