@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats
+from hebbfuse.core.arrays import Floats, pieces
 from hebbfuse.learning import sharing
 from hebbfuse.learning.cycles import SmoothedFlight, stretch_of
 from hebbfuse.learning.fitting import Learned, Pairs
@@ -25,7 +25,7 @@ PRIOR_SHARE = 0.005  # of the largest rate: how far a gyro's curve is expected t
 CROSS_SHARE = 0.002  # how far the calibration's gains may still be off
 BIAS_RAD_S = 0.01  # and its bias
 LEAST_BEND_RAD_S = 0.01  # smaller ones are drift that goes with one kind of motion, and do not carry over
-PIECE_ROWS = 300_000  # bounds the scratch arrays
+MOST_PIECE_ROWS = 300_000  # bounds the scratch arrays; no window spans two pieces
 MOST_ROWS = 40_000
 
 
@@ -64,12 +64,12 @@ def _gap_sums(flights: Sequence[SmoothedFlight]) -> sharing.Sums | None:
     reach = np.maximum(np.percentile(speeds, 99.5, axis=0), 1e-3)
     if reach.max() < LEAST_SPAN_RAD_S:
         return None
-    pieces = [
-        _windows(flight, slice(start, start + PIECE_ROWS), BEYOND * reach)
+    parts = [
+        _windows(flight, rows, BEYOND * reach)
         for flight in flights
-        for start in range(0, len(flight.log) - 1, PIECE_ROWS)
+        for rows in pieces(len(flight.log) - 1, MOST_PIECE_ROWS)
     ]
-    gaps, rates, levers, cross = (np.concatenate(part) for part in zip(*pieces, strict=True))
+    gaps, rates, levers, cross = (np.concatenate(part) for part in zip(*parts, strict=True))
     if len(gaps) < LEAST_WINDOWS:
         return None
     axes = [

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hebbfuse.calibration import Calibration
 from hebbfuse.calibration.readings import Readings
 from hebbfuse.core import rotations
-from hebbfuse.core.arrays import Floats, Indices, Words
+from hebbfuse.core.arrays import PIECE_ROWS, Floats, Indices, Words
 from hebbfuse.core.frames import AXES
 from hebbfuse.core.log import Log
 from hebbfuse.core.series import means_between, resample
@@ -20,7 +20,6 @@ from hebbfuse.toolchain.native import load_kernel
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_protocol import layout, output
 
-PIECE_ROWS = 16_384  # about so many at once keep scratch arrays small and in the cache
 TRIADS = ("gyro", "accel", "mag")
 STRETCHES = 9  # that each log is cut into, for checks on data not learned from
 

@@ -162,18 +162,16 @@ def _spacing(preferred: Floats, period: float) -> Floats:
 
 def _stimuli(ordered: Floats, count: int, period: float) -> tuple[Floats, float]:
     """Sorted values to organise on, and the extent of the data without its far outliers."""
-
-    def quantiles(shares: Floats) -> Floats:
-        return ordered[(shares * len(ordered)).astype(int)]
-
-    low, high = quantiles(np.array([0.01, 0.99]))
+    low, high = ordered[int(0.01 * len(ordered))], ordered[int(0.99 * len(ordered))]
     margin = high - low or math.inf
     low, high = (
         (-period / 2, period / 2) if period else (max(ordered[0], low - margin), min(ordered[-1], high + margin))
     )
     spontaneous = int(SPONTANEOUS * count)
-    evoked = np.clip(quantiles((np.arange(count - spontaneous) + 0.5) / (count - spontaneous)), low, high)
-    return np.sort(np.append(evoked, np.linspace(low, high, spontaneous))), high - low or max(abs(low), 1.0) * 1e-6
+    shares = np.arange(0.5, count - spontaneous) / (count - spontaneous)
+    evoked = ordered[(shares * len(ordered)).astype(int)].clip(low, high)
+    even = low + np.arange(spontaneous) * ((high - low) / (spontaneous - 1))
+    return np.sort(np.concatenate([evoked, even]), kind="stable"), high - low or max(abs(low), 1.0) * 1e-6
 
 
 @functools.lru_cache(4)
