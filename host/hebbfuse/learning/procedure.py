@@ -80,12 +80,12 @@ def learn(
     if name := choose_power(flights, calibration, extras, links):
         quantiser = replace(quantiser, throttle=power_channel(logs, extras[name]))
         power = name, quantiser.throttle.gain
-        for flight, words in zip(flights, records, strict=True):
-            quantiser.write_extras(words, flight.log)
+        for flight in flights:
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
     progress("learning the relations, and checking each on stretches that it has not seen")
     sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
+    sockets.rehearsal.requantise(quantiser)
     misfit_ut = sockets.learn_sensor_errors(power)
     if any(kept for _, kept in sockets.tried):  # a smoother that saw these errors has understated them
         corrected, earlier = sockets.image, sockets.tried

@@ -76,10 +76,11 @@ def _gyro_error_deg(flight: SmoothedFlight) -> Floats:
 
 
 def _compass_error_ut(flight: SmoothedFlight, delay_s: float) -> Floats:
-    if flight.seen.mag is None:
+    if (mag_ut := flight.seen.mag) is None:
         return np.full(len(flight.channels), np.nan)
-    without_iron_ut = -flight.smoothed.iron_ut + flight.seen.mag  # in this order numpy makes no further copy
-    return np.linalg.norm(flight.compass_misfit_ut(without_iron_ut, delay_s, flight.smoothed.field_ut), axis=1)
+    misfit_ut, iron_ut = flight.compass_misfit_ut(mag_ut, delay_s, flight.smoothed.field_ut), flight.smoothed.iron_ut
+    misfit_ut -= flight.mean_of(lambda rows: np.where(np.isnan(mag_ut[rows]), np.nan, iron_ut[rows]))
+    return np.linalg.norm(misfit_ut, axis=1)
 
 
 def _as_spread(learned: Learned, flights: Sequence[SmoothedFlight]) -> Learned:

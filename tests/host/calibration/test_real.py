@@ -98,3 +98,8 @@ def test_three_compasses_beside_112_amperes_agree_on_the_field(shared):
     assert [one.mag.axes for one in found] == ["y, -x, z", "y, -x, z", "x, y, z"]
     assert [np.linalg.norm(one.mag.matrix @ one.mag.offset) > 20 for one in found] == [True, True, False]
     assert np.ptp([one.dip_deg for one in found]) < 8 and np.ptp([one.field_ut for one in found]) < 8
+
+
+def test_a_shaken_accelerometer_that_states_no_unit_is_found_to_be_in_si(shared):
+    found = calibrate([replace(learning_log(shared, "quadrotor/px4"), units=Units())])
+    assert found.accel.unit == 1 and "in m/s²" in found.findings[1]

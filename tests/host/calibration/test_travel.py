@@ -119,6 +119,13 @@ def test_a_speed_column_gives_the_speed(by_hand, name, column):
     assert speed_error_m_s(by_hand, name, column) < 0.5 * speed_error_m_s(by_hand)
 
 
+def test_rounding_does_not_choose_the_axes_across_a_measured_speed(by_hand):
+    log, _, velocity = trip("car", SIX_AXES)
+    speed = np.linalg.norm(velocity, axis=1)
+    first, second = (smooth(replace(log, extras={"speed": speed * share}), by_hand) for share in (1, 1 + 1e-12))
+    assert_allclose(first.velocity_m_s, second.velocity_m_s, atol=1e-4)
+
+
 def test_a_speed_in_another_unit_is_scaled(by_hand):
     assert speed_error_m_s(by_hand, "speed", lambda speed, t_s: 3.6 * speed) < 1.5
 

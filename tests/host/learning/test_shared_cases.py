@@ -5,6 +5,7 @@ import pytest
 
 from hebbfuse import Model, evaluate
 from hebbfuse.commands.cli import main
+from hebbfuse.core.frames import GRAVITY_M_S2
 
 pytestmark = pytest.mark.full
 
@@ -46,3 +47,8 @@ def test_slow_compass(case, learning):
     found, _, score = case("slow_compass", learning, "other_flight.csv")
     assert found.field_ut == pytest.approx(48, abs=0.5) and found.mag.offset == pytest.approx([0, 0, 0], abs=0.5)
     assert score().heading_deg < 1
+
+
+def test_aeroplane_counts(case):
+    """Its load factor is never steady in flight, so only the rest at its start shows one g."""
+    assert GRAVITY_M_S2 / case("aeroplane_counts", "log.csv", "log.csv")[0].accel.unit == pytest.approx(2048, rel=0.015)
