@@ -95,6 +95,12 @@ def unrolled(*bounds: int) -> range:
     return range(*bounds)
 
 
+def unrolled_to(count: int, most: int | None = None) -> range:
+    """`range(count)`, written out on all cores but the Cortex-M0+. A count that varies needs its constant `most`."""
+    assert most is None or count <= most
+    return range(count)
+
+
 class Fields:
     """Hands out consecutive offsets in an array of words, at build time."""
 

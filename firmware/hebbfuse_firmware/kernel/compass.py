@@ -4,7 +4,7 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, cross, dot, fold, limit, root, scale, size, triple, weigh
 from hebbfuse_firmware.kernel.quaternion import read, write_turn
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
-from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to, viper
 from hebbfuse_protocol import layout, record
 
 SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
@@ -67,7 +67,7 @@ def _add_turn(s: ptr32, delay: int) -> None:
         _recall(s, delay)
         turn = at.MAG_TURN
         write_turn(s, at.MAG_ATTITUDE, turn)
-    for i in range(9):
+    for i in unrolled_to(9):
         s[at.MAG_TURN_SUM + i] += s[turn + i]
 
 

@@ -71,9 +71,16 @@ def run_jobs(s: ptr32, t: ptr32, r: ptr32, o: ptr32) -> None:
     s[at.JOB] = job
 
 
-@viper
+@inline
 def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
     """Gives 0 for a job with nothing to do."""
+    if CLAIMS <= job < CORRECT and not tilt.levelling(s):
+        return _run_claim(s, t, job - CLAIMS)
+    return _run_other(s, t, r, o, job)
+
+
+@viper
+def _run_other(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
     if job == CLOSE:
         condition.close_cycle(s, t, r)
         tables.decode(s, t, 0, layout.HEADING)
@@ -93,7 +100,7 @@ def _run(s: ptr32, t: ptr32, r: ptr32, o: ptr32, job: int) -> int:
         tilt.follow_gravity(s)
         return 1
     if job < CORRECT:
-        return motion.start(s, t, job - CLAIMS) if tilt.levelling(s) else _run_claim(s, t, job - CLAIMS)
+        return motion.start(s, t, job - CLAIMS)
     if job == CORRECT:
         if tilt.levelling(s):
             tilt.level(s)

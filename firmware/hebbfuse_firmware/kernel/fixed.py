@@ -2,7 +2,7 @@
 
 import math
 
-from hebbfuse_firmware.viper import inline, intrinsic, outlined, outlined_on_m0, ptr32, viper
+from hebbfuse_firmware.viper import inline, intrinsic, outlined, outlined_on_m0, ptr32, unrolled_to, viper
 from hebbfuse_protocol.output import ANGLE_ONE
 
 Vector = tuple[int, int, int]
@@ -135,7 +135,7 @@ def cross(s: ptr32, a: int, b: int, axis: int) -> int:
 def weigh(s: ptr32, vector: int, shares: int, stride: int) -> int:
     """The dot product of a vector under 2^28 with Q14 shares, such as a row (stride 1) or column (3) of a turn."""
     total = 0
-    for i in range(3):
+    for i in unrolled_to(3):
         total += narrow_scale(s[vector + i], s[shares + i * stride] * 2)
     return total
 

@@ -20,7 +20,7 @@ from hebbfuse_firmware.kernel.state import (
     TERMS,
     TRAVEL,
 )
-from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
 MEAN_LIMIT_BITS = 26
@@ -61,11 +61,10 @@ def advance(s: ptr32, block: int, state: int) -> None:
         halve = 1
     row = diagonal - state
     column = block + COVARIANCE + state
-    for j in range(_used(block)):
+    for j in unrolled_to(_used(block), SIZE):
         word = quick_limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
         s[row + j] = word
-        s[column] = word
-        column += SIZE
+        s[column + SIZE * j] = word
     s[diagonal] = max(variance, 0)
 
 
@@ -233,7 +232,7 @@ def _subtract(s: ptr32, block: int, shift: int) -> None:
             row = matrix + SIZE * j
             word = s[row + j] = s[row + j] - ((s[GAIN + j] * cross + half) >> shift)
             seen |= word
-            for i in range(j):
+            for i in unrolled_to(j, SIZE - 1):
                 word = s[row + i] - ((s[GAIN + i] * cross + half) >> shift)
                 s[row + i] = s[matrix + SIZE * i + j] = word
                 seen |= word + (1 << COVARIANCE_LIMIT_BITS)

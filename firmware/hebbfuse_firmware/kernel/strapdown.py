@@ -23,7 +23,7 @@ NUDGE_MASK = (1 << NUDGE_SHIFT) - 1
 def time_step(s: ptr32, r: ptr32) -> tuple[int, int]:
     """The step in Q20 seconds and in ticks. Remainders carry over, so none drifts."""
     dt_us = max(r[record.DT_US], 0)
-    if (dt_us > 3 * s[at.LAST_DT] + 20_000 and s[at.LAST_DT]) or dt_us > LONGEST_STEP_US:
+    if dt_us > (min(3 * s[at.LAST_DT] + 20_000, LONGEST_STEP_US) if s[at.LAST_DT] else LONGEST_STEP_US):
         s[at.EVENTS] |= output.GAP
         unseen = min((max(dt_us - LONGEST_STEP_US, 0) >> 10) + (min(dt_us, LONGEST_STEP_US) >> 12), 4096)  # Q10 s
         _doubt(s, ((s[at.MEAN + at.SPIN] + UNSEEN_RATE) * unseen) >> 5)
@@ -107,9 +107,10 @@ def read_force(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> None:
     _calibrate(s, t, r, 1)
     raw = triple(s, at.CALIBRATED)
     x, y, z = raw[0] - s[at.ACCEL_BIAS], raw[1] - s[at.ACCEL_BIAS + 1], raw[2] - s[at.ACCEL_BIAS + 2]
-    a, b, c = _swept(s, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
-    force = x - ((b * z - c * y) >> 12), y - ((c * x - a * z) >> 12), z - ((a * y - b * x) >> 12)
-    shake = 0
+    if t[layout.ACCEL_TRIAD + layout.DELAY]:
+        a, b, c = _swept(s, t[layout.ACCEL_TRIAD + layout.DELAY], 13)
+        x, y, z = x - ((b * z - c * y) >> 12), y - ((c * x - a * z) >> 12), z - ((a * y - b * x) >> 12)
+    force, shake = (x, y, z), 0
     for i in unrolled(3):
         value = quick_limit(force[i], 16)
         shake += abs(value - s[at.LAST_FORCE + i])

@@ -25,8 +25,8 @@ class Target(NamedTuple):
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """The decorators that make an inline helper a routine here."""
-        return "outlined", "outlined_on_m0" if self.is_m0 else "intrinsic"
+        """As `Sources` takes them."""
+        return ("outlined", "outlined_on_m0", "unrolled_to") if self.is_m0 else ("outlined", "intrinsic")
 
 
 _CORTEX_M4 = Target("thumbv7em-none-eabi", "cortex-m4", "+strict-align,-fpregs")

@@ -101,6 +101,8 @@ class _Expander:
                 self.loop(node, out)
             case ast.For(iter=ast.Call(ast.Name("unrolled"), bounds)):
                 self.unroll(node, bounds, out)
+            case ast.For(iter=ast.Call(ast.Name("unrolled_to"), [_] | [_, _] as bounds)):
+                self.unroll_to(node, bounds[0], bounds[-1], out)
             case ast.Return(value) if self.frame.result:
                 if value:
                     self.store(load(self.frame.result), self.value(value, out), out)
@@ -154,6 +156,18 @@ class _Expander:
         self.frame.names[node.target.id] = variable
         if turns:
             self.store(variable, ast.Constant(turns[-1]), out)
+
+    def unroll_to(self, node: ast.For, count: ast.expr, most: ast.expr, out: Suite) -> None:
+        """Each turn that may run gets a copy and a test, unless the core keeps the loop."""
+        self.frame.names[end := self.fresh()] = self.keep(self.value(count, out), out, even_names=True)
+        node = copy.copy(node)
+        if "unrolled_to" in self.home.markers:
+            node.iter = ast.Call(load("range"), [load(end)], [])
+            out.append(self.other(node, out))
+        else:
+            test = ast.Compare(load(ast.unparse(node.target)), [ast.Lt()], [load(end)])
+            node.body = [ast.copy_location(ast.If(test, node.body, []), node)]
+            self.unroll(node, [most], out)
 
     def assign(self, target: ast.expr, value: ast.expr, out: Suite) -> None:
         """Assign a rewritten value to a target that is not yet rewritten."""

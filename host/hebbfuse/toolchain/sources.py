@@ -66,6 +66,7 @@ class Module:
     name: str
     tree: ast.Module
     is_package: bool
+    markers: Collection[str]
     names: dict[str, Any] = field(default_factory=dict)
     exported: tuple[str, ...] = ()
 
@@ -109,7 +110,8 @@ def installed_roots() -> list[Path]:
 class Sources:
     """The firmware and protocol packages, with any extra modules. Each is parsed when first needed.
 
-    An inline helper that also carries one of the decorators in `markers` counts as a viper function.
+    `markers` are those of the dialect that save bytes or instructions on the core in hand. An inline helper that
+    carries one counts as a viper function, and a loop over one stays a loop.
     """
 
     def __init__(self, extra: dict[str, Path] | None = None, markers: Collection[str] = ()) -> None:
@@ -123,7 +125,7 @@ class Sources:
         if name not in self._modules:
             path = self.files[name]
             tree = ast.parse(path.read_bytes(), str(path))
-            module = self._modules[name] = Module(name, tree, path.name == "__init__.py")
+            module = self._modules[name] = Module(name, tree, path.name == "__init__.py", self.markers)
             self._bind(module)
         return self._modules[name]
 
