@@ -4,7 +4,7 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, cross, dot, fold, limit, root, scale, size, triple, weigh
 from hebbfuse_firmware.kernel.quaternion import read, write_turn
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
-from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to, viper
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled_to, viper
 from hebbfuse_protocol import layout, record
 
 SAMPLE_TICKS = round(0.018 * at.TICKS_PER_S)  # faster samples add cost and nothing else
@@ -43,7 +43,7 @@ def collect(s: ptr32, t: ptr32, r: ptr32, first: int) -> None:
         s[at.NEWEST] = (s[at.NEWEST] + 1) & PAST_MASK
         newest = _past(s[at.NEWEST])
         s[newest + at.PAST_TIME] = s[at.NOW]
-        for i in unrolled(4):
+        for i in unrolled_to(4):
             s[newest + at.PAST_ATTITUDE + i] = s[at.COARSE + i]
     if wanted:
         folded = fold(x, y, z)

@@ -187,12 +187,12 @@ def _project(s: ptr32, block: int) -> int:
 @inline
 def _add_row(s: ptr32, row: int, count: int, share: int) -> None:
     """CROSS += share · row, two words at a time: both are read first, which lets a core load them together."""
-    for j in unrolled(0, SIZE, 2):
-        if j < NARROW or count > NARROW:
-            first, second = s[CROSS + j], s[CROSS + j + 1]
-            first += narrow_scale(s[row + j], share)
-            second += narrow_scale(s[row + j + 1], share)
-            s[CROSS + j], s[CROSS + j + 1] = first, second
+    for pair in unrolled_to(count >> 1, SIZE // 2):
+        j = 2 * pair
+        first, second = s[CROSS + j], s[CROSS + j + 1]
+        first += narrow_scale(s[row + j], share)
+        second += narrow_scale(s[row + j + 1], share)
+        s[CROSS + j], s[CROSS + j + 1] = first, second
 
 
 @inline
@@ -202,7 +202,7 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int)
     The covariances and the gains are each cut to 15 bits, so one multiply serves each word.
     """
     largest = 0
-    for j in unrolled(SIZE):
+    for j in unrolled_to(SIZE):
         largest |= size(s[CROSS + j])
     cut = max(bit_length(largest) - 15, 0)
     inverse = (1 << 29) // (variance >> excess if excess > 0 else variance << -excess)

@@ -136,6 +136,7 @@ TICK_CARRY = STATE.take()  # left over from turning those into ticks, Q20 s
 LAST_DT = STATE.take()  # the usual time step, µs
 ATTITUDE = STATE.take(4)  # w, x, y, z from body to level, Q29
 NUDGE = STATE.take(3)  # what the next sample adds to its half angle: a correction, and a remainder; Q27 rad
+HALF_ANGLE = STATE.take(3)  # of the last sample, Q15 rad
 COARSE = STATE.take(4)  # ATTITUDE at the last sample, Q15
 YAW_COS = STATE.take()  # of half the angle from level to east-north-up, Q15
 YAW_SIN = STATE.take()  # Q15

@@ -4,7 +4,7 @@ from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, fold, limit, quick_limit, root, rounded, size, triple
 from hebbfuse_firmware.kernel.quaternion import Quaternion, product, read, write_turn
 from hebbfuse_firmware.kernel.tables import between, locate
-from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to
 from hebbfuse_protocol import layout, output, record
 
 LONGEST_STEP_US = 124_000  # of a longer one, only so much is integrated
@@ -89,13 +89,14 @@ def read_rate(s: ptr32, t: ptr32, r: ptr32, ticks: int) -> None:
             knot, way = locate(t, layout.TABLES + (layout.GYRO_CURVE + axis) * layout.TABLE_WORDS, rate >> 11)
             s[at.LAST_RATE + axis] = rate + between((t[knot] >> 16) << 2, (t[knot + 1] >> 16) << 2, way) * 4
     if s[at.STATE_FLAGS] & output.GYRO_DEAD:
-        for i in unrolled(3):
+        for i in unrolled_to(3):
             s[at.LAST_RATE + i] = s[at.INFERRED_RATE + i]
-    x, y, z = triple(s, at.LAST_RATE)
-    spin = (abs(x) + abs(y) + abs(z)) >> 12
-    s[at.SUM + at.SPIN] += spin * ticks
+    spin = 0
     for i in unrolled(3):
+        spin += abs(s[at.LAST_RATE + i])
         s[at.SUM + at.SLOW_RATE + i] += quick_limit((s[at.LAST_RATE + i] + s[at.BIAS + i]) >> 4, 17) * ticks
+    spin >>= 12
+    s[at.SUM + at.SPIN] += spin * ticks
     if spin >= SLOW:
         s[at.EVENTS] |= at.MOVED
 
@@ -164,38 +165,33 @@ def coarse_attitude(s: ptr32) -> Quaternion:
 
 
 @inline
-def _half_angle(s: ptr32, axis: int, fine: int) -> int:
-    """In Q15. The bits below wait for the next sample, so that none is lost."""
-    rate = s[at.LAST_RATE + axis]
-    angle = quick_limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + axis], 26)
-    s[at.NUDGE + axis] = angle & NUDGE_MASK
-    return angle >> NUDGE_SHIFT
+def _turn_by(s: ptr32, axis: int, fine: int, coarse: int) -> None:
+    """HALF_ANGLE becomes a Q27 angle plus a Q15 one. The bits below wait for the next sample, so that none is lost."""
+    s[at.NUDGE + axis] = fine & NUDGE_MASK
+    s[at.HALF_ANGLE + axis] = coarse + (fine >> NUDGE_SHIFT)
 
 
 @outlined_on_m0
 @inline
 def integrate(s: ptr32, fine: int) -> None:
     """q += q ⊗ (cos|h| - 1, h sinc|h|), for the half angle h."""
-    x, y, z = _half_angle(s, 0, fine), _half_angle(s, 1, fine), _half_angle(s, 2, fine)
-    square = x * x + y * y + z * z
+    square = 0
+    for i in unrolled_to(3):
+        rate = s[at.LAST_RATE + i]
+        _turn_by(s, i, quick_limit((rate >> 14) * fine + (((rate & 16383) * fine) >> 14) + s[at.NUDGE + i], 26), 0)
+        square += s[at.HALF_ANGLE + i] * s[at.HALF_ANGLE + i]
     w = rounded(square, 16)
     if w:
         fourth = (w * w) >> 13
         w -= (fourth * 43) >> 10
         shrink = (square >> 14) - ((fourth * 13) >> 7)
         shrink = (shrink * 10923) >> 14  # 1 - sinc|h|, Q18
-        x, y, z = _shrunk(s, 0, x, shrink), _shrunk(s, 1, y, shrink), _shrunk(s, 2, z, shrink)
-    change = product(coarse_attitude(s), (-w, x, y, z))
+        for i in unrolled_to(3):
+            _turn_by(s, i, s[at.NUDGE + i] - ((s[at.HALF_ANGLE + i] * shrink) >> 6), s[at.HALF_ANGLE + i])
+    change = product(coarse_attitude(s), (-w, *triple(s, at.HALF_ANGLE)))
     for i in unrolled(4):
         s[at.ATTITUDE + i] += change[i] >> 1
         s[at.COARSE + i] = rounded(s[at.ATTITUDE + i], COARSE_SHIFT)
-
-
-@inline
-def _shrunk(s: ptr32, axis: int, angle: int, shrink: int) -> int:
-    less = s[at.NUDGE + axis] - ((angle * shrink) >> 6)
-    s[at.NUDGE + axis] = less & NUDGE_MASK
-    return angle + (less >> NUDGE_SHIFT)
 
 
 @outlined_on_m0

@@ -2,5 +2,5 @@
 
 sources -> inlining -> flattening -> ir -> codegen -> board_code (Cortex-M, RISC-V) or native (this computer)
                     |                   -> viper/ -> mpy-cross (Xtensa, which LLVM lacks)
-                    -> stripping -> mpy-cross (modules that use Python's objects)
+                    -> stripping -> renaming -> mpy-cross (modules that use Python's objects)
 """

@@ -6,6 +6,7 @@ from typing import Any
 
 from hebbfuse.toolchain.folding import fold, unparse
 from hebbfuse.toolchain.inlining import expand
+from hebbfuse.toolchain.renaming import shorten
 from hebbfuse.toolchain.sources import (
     KERNEL,
     VIPER,
@@ -41,7 +42,7 @@ def strip(sources: Sources, name: str, native: bool = False) -> str:
     for node in ast.walk(tree):
         if getattr(node, "body", None) == [] and node is not tree:
             node.body = [ast.Pass()]  # type: ignore[attr-defined]
-    return unparse(tree).lstrip()
+    return unparse(shorten(tree, name, sources)).lstrip()
 
 
 def _reads_global(node: ast.Name | ast.Attribute) -> bool:
