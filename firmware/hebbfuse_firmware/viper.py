@@ -81,7 +81,7 @@ def outlined_on_m0(function: Function) -> Function:
 
 
 def intrinsic(function: Function) -> Function:
-    """Above `@inline`: other cores than that run the instructions in the toolchain's `intrinsics.py` instead."""
+    """Above `@inline`: the other Cortex-M cores and RISC-V run its form in the toolchain's `intrinsics.py`."""
     return function
 
 

@@ -35,7 +35,7 @@ HELD = {
     "blackbird": {"inclination": 0.33, "relative": 0.32},
     "quiver": {"inclination": 0.42},
 }
-MOST_MEAN = (2500, 3800)  # instructions, on the Cortex-M4F and M0+
+MOST_MEAN = (1950, 3700)  # instructions, on the Cortex-M4F and M0+
 
 
 def run_script(*arguments):

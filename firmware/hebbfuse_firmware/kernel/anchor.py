@@ -3,7 +3,8 @@
 import math
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, move, root, scale, weigh, wrap
+from hebbfuse_firmware.kernel.fixed import arctan, limit, root, scale, wrap
+from hebbfuse_firmware.kernel.vectors import move, weigh
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout
 from hebbfuse_protocol.defaults import NORTH_SD

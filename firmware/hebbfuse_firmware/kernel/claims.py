@@ -5,8 +5,9 @@ own errors against the one integrated attitude.
 """
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, limit_vector, root, rounded, scale, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, root, rounded, scale
 from hebbfuse_firmware.kernel.gaussian import advance, measure, measure_state, stretch, term, variance_at, widen
+from hebbfuse_firmware.kernel.vectors import limit_vector, weigh
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE, SPEED_SPREAD, VARIANCE_CAP

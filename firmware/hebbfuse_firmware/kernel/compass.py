@@ -1,9 +1,10 @@
 """From the compass's samples to one reading a cycle, paired with the attitudes at which they were measured."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, cross, dot, fold, limit, root, scale, size, triple, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, fold, limit, root, scale, size
 from hebbfuse_firmware.kernel.quaternion import read, write_turn
 from hebbfuse_firmware.kernel.tables import WAY_BITS, WAY_ONE, between
+from hebbfuse_firmware.kernel.vectors import cross, dot, triple, weigh
 from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled_to, viper
 from hebbfuse_protocol import layout, record
 

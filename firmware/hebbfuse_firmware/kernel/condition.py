@@ -2,8 +2,9 @@
 
 from hebbfuse_firmware.kernel import health, speed
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, limit, quick_scale, rounded, scale, sideways
+from hebbfuse_firmware.kernel.fixed import arctan, limit, quick_scale, rounded, scale
 from hebbfuse_firmware.kernel.strapdown import coarse_attitude
+from hebbfuse_firmware.kernel.vectors import sideways
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output, record
 

@@ -5,7 +5,7 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 (2 for a measurement); those three bounds keep all sums here within 32 bits.
 """
 
-from hebbfuse_firmware.kernel.fixed import bit_length, limit, move, narrow_scale, quick_limit, rounded, size
+from hebbfuse_firmware.kernel.fixed import bit_length, limit, narrow_scale, quick_limit, rounded, size
 from hebbfuse_firmware.kernel.state import (
     BLOCK_WORDS,
     COVARIANCE,
@@ -20,6 +20,7 @@ from hebbfuse_firmware.kernel.state import (
     TERMS,
     TRAVEL,
 )
+from hebbfuse_firmware.kernel.vectors import move
 from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 

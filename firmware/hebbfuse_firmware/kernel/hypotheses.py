@@ -7,8 +7,9 @@ rival, which keeps the gyro's heading and blames the field or a magnet. Consent 
 from hebbfuse_firmware.kernel import anchor
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import take_vertical
-from hebbfuse_firmware.kernel.fixed import limit, scale, weigh
+from hebbfuse_firmware.kernel.fixed import limit, scale
 from hebbfuse_firmware.kernel.gaussian import advance, copy, fade, forget, measure, reset, term, variance_at, widen
+from hebbfuse_firmware.kernel.vectors import weigh
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, VARIANCE_CAP

@@ -5,8 +5,9 @@ A table's error lasts for seconds or minutes, so it is a state and not noise.
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import measure_velocity
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, rounded, scale, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, limit, rounded, scale
 from hebbfuse_firmware.kernel.gaussian import fade, reset, widen
+from hebbfuse_firmware.kernel.vectors import weigh
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE

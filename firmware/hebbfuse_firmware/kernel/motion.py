@@ -7,8 +7,9 @@ consent, lose it while they dissent, and once pruned are born again from "travel
 from hebbfuse_firmware.kernel import bias, learned
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import tilt_spread, vertical_variance
-from hebbfuse_firmware.kernel.fixed import lean, limit, limit_vector, scale, sideways
+from hebbfuse_firmware.kernel.fixed import limit, scale
 from hebbfuse_firmware.kernel.gaussian import advance, copy, forget, reset, term, widen
+from hebbfuse_firmware.kernel.vectors import lean, limit_vector, sideways
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, ONE, SPEED_SPREAD, VARIANCE_CAP

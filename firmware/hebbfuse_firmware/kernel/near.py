@@ -2,8 +2,9 @@
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import REST_VARIANCE
-from hebbfuse_firmware.kernel.fixed import follow, limit, scale
+from hebbfuse_firmware.kernel.fixed import limit, scale
 from hebbfuse_firmware.kernel.gaussian import advance, measure_state, term
+from hebbfuse_firmware.kernel.vectors import follow
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE

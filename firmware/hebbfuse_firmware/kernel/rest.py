@@ -2,8 +2,9 @@
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import UP, take_vertical, tilt_spread, vertical
-from hebbfuse_firmware.kernel.fixed import arctan, cross, dot, move, scale
+from hebbfuse_firmware.kernel.fixed import arctan, scale
 from hebbfuse_firmware.kernel.gaussian import reset, variance_at, widen
+from hebbfuse_firmware.kernel.vectors import cross, dot, move
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S

@@ -2,7 +2,7 @@
 
 from hebbfuse_firmware.kernel import learned
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import weigh
+from hebbfuse_firmware.kernel.vectors import weigh
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import CYCLES_PER_S, UNKNOWN

@@ -1,9 +1,10 @@
 """What every sample costs: calibrate, integrate the gyro, add to the cycle's sums, and write the attitude."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, Vector, fold, limit, quick_limit, root, rounded, size, triple
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, fold, limit, quick_limit, root, rounded, size
 from hebbfuse_firmware.kernel.quaternion import Quaternion, product, read, write_turn
 from hebbfuse_firmware.kernel.tables import between, locate
+from hebbfuse_firmware.kernel.vectors import Vector, triple
 from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to
 from hebbfuse_protocol import layout, output, record
 

@@ -1,7 +1,8 @@
 """Levelling the attitude when it is lost, and moving each cycle's corrections into it."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import arctan, follow, lean, limit, rounded, scale, sideways, triple, weigh, wrap
+from hebbfuse_firmware.kernel.fixed import arctan, limit, rounded, scale, wrap
+from hebbfuse_firmware.kernel.vectors import follow, lean, sideways, triple, weigh
 from hebbfuse_firmware.viper import inline, ptr32, viper
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import ONE

@@ -2,8 +2,9 @@
 
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.kernel.claims import REST_VARIANCE, measure_velocity
-from hebbfuse_firmware.kernel.fixed import limit, root, scale, sideways, triple
+from hebbfuse_firmware.kernel.fixed import limit, root, scale
 from hebbfuse_firmware.kernel.gaussian import fade, stretch, variance_at, widen
+from hebbfuse_firmware.kernel.vectors import sideways, triple
 from hebbfuse_firmware.viper import inline, ptr32
 from hebbfuse_protocol import layout, output
 from hebbfuse_protocol.layout import SPEED_SPREAD

@@ -1,8 +1,9 @@
 """What a controller reads: the outputs in the vehicle's axes, the Euler angles, and the board's own flags."""
 
 from hebbfuse_firmware.kernel import state as at
-from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, root, rounded, weigh
+from hebbfuse_firmware.kernel.fixed import TURN_BITS, arctan, root, rounded
 from hebbfuse_firmware.kernel.quaternion import product
+from hebbfuse_firmware.kernel.vectors import weigh
 from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
 from hebbfuse_protocol import layout, output, record
 

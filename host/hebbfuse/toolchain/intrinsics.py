@@ -1,4 +1,4 @@
-"""The kernel's `@intrinsic` helpers, in the instructions that all cores but the Cortex-M0+ have for them."""
+"""The kernel's `@intrinsic` helpers, in the instructions that the Cortex-M3 and up, and RISC-V, have for them."""
 
 from collections.abc import Callable
 from typing import Any

@@ -5,7 +5,7 @@ import pytest
 from hebbfuse.toolchain.native import Sizes
 from support.kernel_runs import Subject
 
-TEMPLATE = """from hebbfuse_firmware.viper import inline, ptr32, unrolled, viper
+TEMPLATE = """from hebbfuse_firmware.viper import inline, ptr32, unrolled, unrolled_to, viper
 __all__ = ["step", "refresh"]
 @viper
 def step(s: ptr32, t: ptr32, r: ptr32, o: ptr32):

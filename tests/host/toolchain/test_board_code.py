@@ -135,7 +135,7 @@ def test_a_module_is_written_as_it_was_read():
 
 @pytest.mark.parametrize("arch", TARGETS)
 def test_the_kernel_is_small(arch):
-    assert len(build_kernel(arch)) < 26_500
+    assert len(build_kernel(arch)) < (25_700 if arch == "rv32imc" else 20_700)
 
 
 @pytest.mark.full

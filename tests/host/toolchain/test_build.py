@@ -61,6 +61,21 @@ PACKAGE = {
 }
 
 
+NAMED = """
+class Table:
+    size = 3
+class Shared(Table):
+    pass
+class Asked(Table):
+    pass
+value = 10
+def _private(unasked, by_keyword):
+    return [unasked + value for _ in range(1)][0] + by_keyword
+def public(opening):
+    return _private(opening, by_keyword=7) + Table.size + globals()["Asked"].size
+"""
+
+
 @pytest.fixture
 def package(tmp_path, private_cache):
     (tmp_path / "extra").mkdir()
@@ -73,6 +88,18 @@ def test_stripping_leaves_only_what_the_board_needs(package):
     source = strip(Sources(dict(package_files([package]))), "extra.main")
     assert "KEPT = 20" in source
     assert not [word for word in ("import", "docstring", "Another", "HIGH", "clamp(", "cast", "size") if word in source]
+
+
+@pytest.mark.parametrize("internal", [False, True])
+def test_only_names_that_nothing_asks_for_are_replaced(package, monkeypatch, internal):
+    (package / "main.py").write_text(NAMED)
+    (package / "limits.py").write_text("from .main import Shared")
+    monkeypatch.setattr("hebbfuse.toolchain.renaming.INTERNAL", {"extra.main"} if internal else set())
+    source, built = strip(Sources(dict(package_files([package]))), "extra.main"), {}
+    exec(source, built)
+    assert built["public"](2) == 25
+    assert "unasked" not in source and "by_keyword" in source and {"Shared", "Asked"} <= set(built)
+    assert ("opening" not in source, "Table" not in source) == (internal, internal)
 
 
 def test_built_modules_run_on_micropython(package, micropython, tmp_path):

@@ -35,6 +35,10 @@ HELPERS = """
             if s[i]:
                 return i
         return 0
+    @inline
+    def small(x):
+        assert x < 4
+        return x
     @viper
     def same(x: int) -> int:
         return x
@@ -62,6 +66,7 @@ def records(*words):
         ("o[0] = square(r[0], shift=1) + square(3)", 21),
         ("i = 0\nfor i in range(r[0]):\n    i += 10\no[0] = i", 14),
         ("while True:\n    x = count(s)\n    if x > 2:\n        break\no[0] = x", 3),
+        ("n = r[0]\nfor i in unrolled_to(n, 7):\n    n = 1\n    assert i < 5\n    o[0] += count(s) ^ i", 13),
         ("o[0] = -(1 << 31) + r[0]", 5 - 2**31),
         ("o[0] = (1 << 31) - 1 - r[0]", 2**31 - 6),
         ("o[0] = 1 << 30", 2**30),
@@ -115,6 +120,7 @@ def test_refusals_name_the_line(tiny, body, message):
         ("7 % r[0]", 1, 0, "divides by 0"),
         ("t[r[0]]", 3, 4, "index 4 is outside t"),
         ("t[r[0]]", 0, -1, "index -1 is outside t"),
+        ("small(r[0])", 3, 4, "an assertion fails"),
         ("same(r[0])", 2**30 - 1, 2**30, "too large to cross a call"),
     ],
 )
@@ -133,6 +139,16 @@ def test_range_test_holds_at_its_edges(tiny):
     subject = tiny("o[0] = 1 if (r[0] ^ r[0] >> 31) >> 4 else 0")
     given = np.concatenate([records(value) for value in (-(2**31), -17, -16, 15, 16, 2**31 - 1)])
     assert subject.agreed_outputs(IMAGE, given)[:, 0].tolist() == [1, 1, 0, 0, 1, 1]
+
+
+def test_intrinsics_equal_their_source(tiny):
+    body = "o[0], o[1], o[2] = fixed.root(r[0]), fixed.bit_length(max(r[0], 0)), fixed.narrow_scale(r[1], r[2])"
+    rng = np.random.default_rng(0)
+    given = rng.integers(-(2**29), 2**29, (200, 4), np.int32) >> np.array([0, 0, 13, 0], np.int32)
+    given[:, 0] = (rng.integers(0, 2**15, 200) >> rng.integers(0, 14, 200)) ** 2 - rng.integers(0, 2, 200)
+    given[:7, 0] = -(2**30), -1, 0, 1, 2, 3, 2**30 - 1
+    given[:4, 1:3] = (-(2**29), 2**16 - 1), (2**29 - 1, -(2**16)), (1, 2**14), (-1, 2**14)  # the limits, and ties
+    tiny(body, "from hebbfuse_firmware.kernel import fixed").agreed_outputs(IMAGE, given, ["armv7emsp", "rv32imc"])
 
 
 def test_helpers_leave_nothing_behind(tiny):
