@@ -81,7 +81,7 @@ def outlined_on_m0(function: Function) -> Function:
 
 
 def intrinsic(function: Function) -> Function:
-    """Above `@inline`: other cores than that run the instructions in the toolchain's `intrinsics.py` instead."""
+    """Above `@inline`: the other Cortex-M cores and RISC-V run its form in the toolchain's `intrinsics.py`."""
     return function
 
 
@@ -93,6 +93,12 @@ def native(function: Function) -> Function:
 def unrolled(*bounds: int) -> range:
     """A `range` with constant bounds, whose loop the build step writes out."""
     return range(*bounds)
+
+
+def unrolled_to(count: int, most: int | None = None) -> range:
+    """`range(count)`, written out on all cores but the Cortex-M0+. A count that varies needs its constant `most`."""
+    assert most is None or count <= most
+    return range(count)
 
 
 class Fields:

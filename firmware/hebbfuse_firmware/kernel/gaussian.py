@@ -5,7 +5,7 @@ Every covariance word stays under 2^28 in size, every mean under 2^26, and the s
 (2 for a measurement); those three bounds keep all sums here within 32 bits.
 """
 
-from hebbfuse_firmware.kernel.fixed import bit_length, limit, move, narrow_scale, quick_limit, rounded, size
+from hebbfuse_firmware.kernel.fixed import bit_length, limit, narrow_scale, quick_limit, rounded, size
 from hebbfuse_firmware.kernel.state import (
     BLOCK_WORDS,
     COVARIANCE,
@@ -20,7 +20,8 @@ from hebbfuse_firmware.kernel.state import (
     TERMS,
     TRAVEL,
 )
-from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, viper
+from hebbfuse_firmware.kernel.vectors import move
+from hebbfuse_firmware.viper import inline, outlined_on_m0, ptr32, unrolled, unrolled_to, viper
 from hebbfuse_protocol.layout import ONE, VARIANCE_CAP
 
 MEAN_LIMIT_BITS = 26
@@ -61,11 +62,10 @@ def advance(s: ptr32, block: int, state: int) -> None:
         halve = 1
     row = diagonal - state
     column = block + COVARIANCE + state
-    for j in range(_used(block)):
+    for j in unrolled_to(_used(block), SIZE):
         word = quick_limit((s[row + j] + s[CROSS + j]) >> halve, COVARIANCE_LIMIT_BITS)
         s[row + j] = word
-        s[column] = word
-        column += SIZE
+        s[column + SIZE * j] = word
     s[diagonal] = max(variance, 0)
 
 
@@ -188,12 +188,12 @@ def _project(s: ptr32, block: int) -> int:
 @inline
 def _add_row(s: ptr32, row: int, count: int, share: int) -> None:
     """CROSS += share · row, two words at a time: both are read first, which lets a core load them together."""
-    for j in unrolled(0, SIZE, 2):
-        if j < NARROW or count > NARROW:
-            first, second = s[CROSS + j], s[CROSS + j + 1]
-            first += narrow_scale(s[row + j], share)
-            second += narrow_scale(s[row + j + 1], share)
-            s[CROSS + j], s[CROSS + j + 1] = first, second
+    for pair in unrolled_to(count >> 1, SIZE // 2):
+        j = 2 * pair
+        first, second = s[CROSS + j], s[CROSS + j + 1]
+        first += narrow_scale(s[row + j], share)
+        second += narrow_scale(s[row + j + 1], share)
+        s[CROSS + j], s[CROSS + j + 1] = first, second
 
 
 @inline
@@ -203,7 +203,7 @@ def _multiply(s: ptr32, block: int, innovation: int, variance: int, excess: int)
     The covariances and the gains are each cut to 15 bits, so one multiply serves each word.
     """
     largest = 0
-    for j in unrolled(SIZE):
+    for j in unrolled_to(SIZE):
         largest |= size(s[CROSS + j])
     cut = max(bit_length(largest) - 15, 0)
     inverse = (1 << 29) // (variance >> excess if excess > 0 else variance << -excess)
@@ -233,7 +233,7 @@ def _subtract(s: ptr32, block: int, shift: int) -> None:
             row = matrix + SIZE * j
             word = s[row + j] = s[row + j] - ((s[GAIN + j] * cross + half) >> shift)
             seen |= word
-            for i in range(j):
+            for i in unrolled_to(j, SIZE - 1):
                 word = s[row + i] - ((s[GAIN + i] * cross + half) >> shift)
                 s[row + i] = s[matrix + SIZE * i + j] = word
                 seen |= word + (1 << COVARIANCE_LIMIT_BITS)
