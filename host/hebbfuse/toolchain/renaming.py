@@ -39,6 +39,8 @@ def shorten(tree: ast.Module, name: str, sources: Sources) -> ast.Module:
     for node in ast.walk(tree):
         if not isinstance(node, _FUNCTIONS) or contains(node.body, ast.ClassDef):  # a class's names become attributes
             continue
+        if any(vars(part).get("kwarg") for part in ast.walk(node)):  # a new name could be one of the keywords it takes
+            continue
         if name in INTERNAL or (node.name.startswith("_") and not node.name.endswith("__")):
             outer = {word for part in (node.args, *node.decorator_list) for word in _identifiers(part, "id")}
             _rename(node, [one.arg for one in node.args.args if one.arg not in stored and one.arg not in outer])

@@ -102,6 +102,13 @@ def test_only_names_that_nothing_asks_for_are_replaced(package, monkeypatch, int
     assert ("opening" not in source, "Table" not in source) == (internal, internal)
 
 
+def test_no_new_name_takes_a_keyword_that_a_function_passes_on(package):
+    (package / "main.py").write_text("def _pin(number, **options):\n return number, options\npin = _pin(5, value=1)")
+    built = {}
+    exec(strip(Sources(dict(package_files([package]))), "extra.main"), built)
+    assert built["pin"] == (5, {"value": 1})
+
+
 def test_built_modules_run_on_micropython(package, micropython, tmp_path):
     files = build_modules([package], "armv6m")
     assert set(files) == {"extra/__init__.mpy", "extra/main.mpy"}
