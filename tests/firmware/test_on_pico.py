@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from hebbfuse import read_log
-from hebbfuse.board import Board, LinkLost, connection, installer, raw_repl
+from hebbfuse.board import Board, LinkLost, installer, raw_repl
 from hebbfuse.board.connection import open_port
 from hebbfuse.board.messages import encode
 from hebbfuse.commands.cli import main
@@ -24,14 +24,6 @@ from support.boards import SENSORS, flight, model, sim
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("pico_port", "patience")]
 ROOT = Path(__file__).parents[2]
 LONGEST_STALL_US = 2000
-
-
-@pytest.fixture
-def patience(monkeypatch):
-    """The host's time-outs go by the wall clock."""
-    for module in (connection, raw_repl):
-        monkeypatch.setattr(module, "PATIENCE_S", 60.0)
-    monkeypatch.setattr(installer, "RESTART_S", 180.0)
 
 
 @pytest.fixture(scope="module")
