@@ -12,7 +12,7 @@ from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_firmware.framing import advance, copy, pack
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.port import Port, is_set
-from hebbfuse_firmware.store import IMAGE_BYTES, Store
+from hebbfuse_firmware.store import IMAGE_BYTES, LARGEST_BODY_WORDS, Store
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.layout import FRAME
 from hebbfuse_protocol.output import OUTPUT_WORDS, STATUS
@@ -22,6 +22,7 @@ from hebbfuse_protocol.words import FORMAT_VERSION, zeros
 FIRMWARE_VERSION = "0.1.0"
 AFTER_INPUT_US, AFTER_REPLY_US = 3500, 4900  # more may follow, but a fast loop must first have time to catch up
 LONGEST_TRIAL_STEP_US = 20_000  # a longer one could bring a whole cycle's jobs at once
+ROOM_WORDS = max(at.STATE_WORDS, LARGEST_BODY_WORDS)
 # The words of ABOUT that change, after the stamp and the load. The others follow them.
 STATUS_WORD, ERRORS_WORD, OFFSET_WORD, MOUNTING_WORD = range(framing.LOAD + 1, framing.LOAD + 5)
 LIVE_WORDS = MOUNTING_WORD + 4
@@ -30,7 +31,7 @@ LIVE_WORDS = MOUNTING_WORD + 4
 class Link:
     """Call `publish` after each step of the estimator, and `poll` when there is no sample.
 
-    Only the first self-test and requests about files allocate, and nothing waits for the host.
+    Only requests about files allocate, and nothing waits for the host.
     `sensors` is the driver, if its remarks and error count are to be shown.
     """
 
@@ -38,6 +39,8 @@ class Link:
     fusion: Any = None  # whose recorder a host may use
 
     def __init__(self, estimator: Estimator, store: Store, sensors: Any = None, port: Any = None) -> None:
+        # Uploads and the self-test's state take turns in this. It is taken now, since a used heap has no such block.
+        self.room = memoryview(zeros(ROOM_WORDS))
         self.estimator = estimator
         self.store = store
         self.sensors = sensors
@@ -46,9 +49,8 @@ class Link:
         self.schedule[wire.INDEX] = self.schedule[framing.LOAD] = -1
         self.schedule[wire.SECONDS], self.schedule[wire.MICROS] = divmod(ticks_us(), framing.SECOND_US)
         self.listener = self.grant_bytes = self.credit_bytes = self.request = 0
-        self.staged: array | None = None  # an upload, which takes turns on the heap with the self-test's state
-        self.trial_state: bytearray | None = None
-        self.trial_index = 0  # of the record that the self-test takes next
+        self.staged_bytes = 0  # of the upload in `room`, if it holds one
+        self.trial_index = 0  # of the record that the self-test takes next; 0 if `room` does not hold its state
         self.trial_record = memoryview(self.port.words)[2:]
         self.trial_output = zeros(OUTPUT_WORDS + 1)  # and the step's time
         self.describe(getattr(sensors, "fault", ""))
@@ -169,35 +171,23 @@ class Link:
 
             code = write(self, words[1], words[2]) if kind == wire.WRITE else activate(self, kind, words[1], words[2])
         except (MemoryError, OSError) as error:
-            self.staged = None
             code = wire.STORAGE_FAILED if isinstance(error, OSError) else wire.NO_MEMORY
         self.port.send(self.port.done(code))
 
     def _step(self, index: int) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
-        if not self.trial_state:
-            self._make_trial_state(index)
-            return
         if not index:
-            _clear(self.trial_state, at.STATE_WORDS)
+            _clear(self.room, at.STATE_WORDS)
             _clear(self.trial_output, OUTPUT_WORDS)
-            self.trial_state[4 * at.REPORTING], self.trial_index = 1, 0
+            self.room[at.REPORTING] = 1
+            self.trial_index = self.staged_bytes = 0
+        elif not self.trial_index:
+            self.port.send(self.port.done(wire.BAD_REQUEST))
+            return
         if index == self.trial_index:
             self.trial_index += 1
-            self._try(self.trial_state, self.trial_record, self.trial_output)
+            self._try(self.room, self.trial_record, self.trial_output)
         self.port.reply(wire.STEPPED, self.trial_output)
-
-    def _make_trial_state(self, index: int) -> None:
-        """This takes a turn of its own. The state is kept, so that no self-test leaves garbage to be collected."""
-        code = wire.BAD_REQUEST
-        if not index:
-            self.staged = self.store.room = None
-            try:
-                self.trial_state, self.request = bytearray(4 * at.STATE_WORDS), wire.STEP
-                return
-            except MemoryError:
-                code = wire.NO_MEMORY
-        self.port.send(self.port.done(code))
 
     def _try(self, state: Any, record: Any, output: array) -> None:
         record[DT_US] = min(record[DT_US], LONGEST_TRIAL_STEP_US)

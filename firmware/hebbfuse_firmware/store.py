@@ -21,6 +21,7 @@ SLOTS = ("hebbfuse.a", "hebbfuse.b")
 SLOT_VERSION = 1
 SLOT_HEADER_BYTES = 16  # version, generation, body bytes, and a checksum of body and generation
 IMAGE_BYTES = 4 * IMAGE_WORDS
+LARGEST_BODY_WORDS = IMAGE_WORDS + LABEL_BYTES // 4
 
 
 class Store:
@@ -40,26 +41,28 @@ class Store:
         self.description = description
         self.scales = scales
         self.image = zeros(IMAGE_WORDS)
-        self.room: Any = None  # for the largest body, while an upload lends it
         self.slot = 1  # the one in use; the other is spare
         self.generation = 0  # the highest of any sound slot
         self.stored_bytes = 0  # of the body in use; 0 for the blank model
         self.label = b""  # of that body
         self.skipped = OK  # why tables in a slot were passed over
 
-    def load(self) -> array:
-        """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones."""
-        memoryview(self.image)[:] = self._newest()
+    def load(self, room: memoryview | None = None) -> array:
+        """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones.
+
+        `room` lends words for the largest body, which otherwise come from the heap.
+        """
+        memoryview(self.image)[:] = self._newest(room or memoryview(zeros(LARGEST_BODY_WORDS)))
         return self.image
 
-    def _newest(self) -> Any:
+    def _newest(self, room: Any) -> Any:
         self.skipped = OK
-        generations = [self._read(slot)[0] for slot in (0, 1)]
+        generations = self._read(0, room)[0], self._read(1, room)[0]
         self.generation = max(generations)
         self.slot = newest = int(generations[1] >= generations[0])
         self.stored_bytes, self.label = 0, b""
         for slot in (newest, 1 - newest):
-            body = self._read(slot)[1]
+            body = self._read(slot, room)[1]
             if body is None:
                 continue
             code = self.refusal(body)
@@ -70,11 +73,11 @@ class Store:
             if not body:
                 break
             self.stored_bytes, self.label = 4 * len(body), bytes(body[IMAGE_WORDS:])
-            return memoryview(body)[:IMAGE_WORDS]
+            return body[:IMAGE_WORDS]
         from hebbfuse_protocol.image import blank, seal
 
         gyro, accel, mag = self.scales
-        image = blank(gyro, accel, mag)
+        image = blank(gyro, accel, mag, room[:IMAGE_WORDS])
         if self.skipped:
             print("hebbfuse: the flashed tables are damaged or for other sensors, so the blank model runs")
             image[SENSORS] = -1  # which the estimator shows as PASSED_OVER
@@ -107,19 +110,19 @@ class Store:
             return STORAGE_FAILED
         return OK
 
-    def previous(self) -> array:
-        """The spare slot's body, or that of the blank model."""
-        return self._read(1 - self.slot)[1] or array("i")
+    def previous(self, room: memoryview) -> array:
+        """The spare slot's body, read into `room`, or that of the blank model."""
+        return self._read(1 - self.slot, room)[1] or array("i")
 
-    def _read(self, slot: int) -> tuple[int, array | None]:
+    def _read(self, slot: int, room: Any) -> tuple[int, array | None]:
         """A slot's generation and body, or 0 and None."""
         header = zeros(SLOT_HEADER_BYTES // 4)
         try:
             with open(SLOTS[slot], "rb") as file:
                 file.readinto(header)
                 version, generation, size_bytes, crc = header
-                if version == SLOT_VERSION and generation > 0 and 0 <= size_bytes <= IMAGE_BYTES + LABEL_BYTES:
-                    body = self.room[: size_bytes >> 2] if self.room else zeros(size_bytes >> 2)
+                if version == SLOT_VERSION and generation > 0 and 0 <= size_bytes <= 4 * LARGEST_BODY_WORDS:
+                    body = room[: size_bytes >> 2]
                     if file.readinto(body) == size_bytes and checksum(body, generation) == crc:
                         return generation, body
                 self.skipped = DAMAGED

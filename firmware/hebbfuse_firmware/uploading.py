@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hebbfuse_firmware.framing import copy
-from hebbfuse_firmware.store import IMAGE_BYTES
+from hebbfuse_firmware.store import LARGEST_BODY_WORDS
 from hebbfuse_protocol import wire
-from hebbfuse_protocol.words import checksum, zeros
+from hebbfuse_protocol.words import checksum
 
 if TYPE_CHECKING:
     from typing import Any
@@ -15,23 +15,14 @@ if TYPE_CHECKING:
     from hebbfuse_firmware.link import Link
 
 
-def _room(link: Link) -> Any:
-    """One block serves the upload and then the reading of the slots, since a used heap may not have two."""
-    link.trial_state = None
-    if not link.store.room:
-        link.store.room = memoryview(zeros((IMAGE_BYTES + wire.LABEL_BYTES) // 4))
-    return link.store.room
-
-
 def write(link: Link, total_bytes: int, offset: int) -> int:
     """Uploads wait in RAM, so that flash is at risk only during the commit."""
     port = link.port
     end = offset + port.end - port.tail
-    if total_bytes & 3 or not 0 <= offset < end <= total_bytes <= IMAGE_BYTES + wire.LABEL_BYTES:
+    if total_bytes & 3 or not 0 <= offset < end <= total_bytes <= 4 * LARGEST_BODY_WORDS:
         return wire.BAD_REQUEST
-    if link.staged is None or 4 * len(link.staged) != total_bytes:
-        link.staged = _room(link)[: total_bytes >> 2]
-    copy(link.staged, offset, port.inbox, port.tail, port.end)
+    link.staged_bytes, link.trial_index = total_bytes, 0
+    copy(link.room, offset, port.inbox, port.tail, port.end)
     return wire.OK
 
 
@@ -40,16 +31,15 @@ def activate(link: Link, kind: int, generation: int, crc: int) -> int:
     store = link.store
     if generation != store.generation + 1:  # a repeat finds its work done
         return wire.OK if generation == store.generation else wire.BAD_REQUEST
-    body, link.staged = link.staged, None
-    _room(link)
+    body: Any = link.room[: link.staged_bytes >> 2]
+    link.staged_bytes = link.trial_index = 0
     if kind == wire.ROLLBACK:
-        body = store.previous()
-    elif body is None or checksum(body, generation) != crc:
+        body = store.previous(link.room)
+    elif not body or checksum(body, generation) != crc:
         return wire.DAMAGED
     code = store.save(body)
     if code:
         return code
-    link.estimator.restart(store.load())  # what runs is what flash really holds
-    store.room = None
+    link.estimator.restart(store.load(link.room))  # what runs is what flash really holds
     link.describe(link.fault)
     return wire.OK if store.generation == generation else wire.STORAGE_FAILED

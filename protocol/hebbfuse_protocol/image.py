@@ -30,9 +30,14 @@ def seal(image: array) -> array:
     return image
 
 
-def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int) -> array:
-    """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass."""
-    image = zeros(IMAGE_WORDS)
+def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: array | None = None) -> array:
+    """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass.
+
+    It is written over `room`, if that is given.
+    """
+    image = room or zeros(IMAGE_WORDS)
+    for word in range(IMAGE_WORDS):
+        image[word] = 0
     image[layout.HAS_COMPASS] = int(mag_pt > 0)
     _scale(image, layout.GYRO_TRIAD, gyro_nrad_s * layout.RATE_UNIT, 10**9)
     _scale(image, layout.ACCEL_TRIAD, accel_um_s2 * layout.FORCE_UNIT, 10**6)

@@ -106,7 +106,7 @@ def test_a_controller_at_1_khz_keeps_its_budgets_whatever_the_host_does(bench):
             for name, job in (bench["commands"](board) | {"flood": flood, "refusal": stop_taking_packets}).items():
                 counts = bench["during"](pico, job)
                 assert counts.longest_busy_us - alone.longest_busy_us <= LONGEST_STALL_US, name
-                assert counts.allocations <= 2 * (name == "selftest") and not counts.collections, name
+                assert not counts.allocations and not counts.collections, name
                 assert_sound(counts)
             pico.set_imu_connected(False)
             pico.watch(0.1)

@@ -9,10 +9,9 @@ from mpremote.transport_serial import SerialTransport
 from hebbfuse.board.flashing import Progress
 from hebbfuse.board.raw_repl import PART_FILE, rename, walk, write_file
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse_firmware.store import IMAGE_BYTES, SLOT_HEADER_BYTES, SLOTS
-from hebbfuse_protocol.wire import LABEL_BYTES
+from hebbfuse_firmware.store import LARGEST_BODY_WORDS, SLOT_HEADER_BYTES, SLOTS
 
-LARGEST_SLOT_BYTES = SLOT_HEADER_BYTES + IMAGE_BYTES + LABEL_BYTES
+LARGEST_SLOT_BYTES = SLOT_HEADER_BYTES + 4 * LARGEST_BODY_WORDS
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def selftest(connection: Connection, remedy: str = REMEDY) -> SelfTest:
     for index, (words, output) in enumerate(answers(tables)):
         reply = connection.request(wire.STEP, index=index, record=words)
         if reply.kind != wire.STEPPED:
-            raise HebbfuseError("the board restarted or ran out of memory during the self-test; run it again")
+            raise HebbfuseError("the board restarted or took an upload during the self-test; run it again")
         for word, (there, here) in enumerate(zip(reply.output, output, strict=True)):
             if there != here:
                 raise HebbfuseError(
