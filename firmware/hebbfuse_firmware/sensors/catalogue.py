@@ -1,11 +1,9 @@
 """The facts of each chip. docs/hardware.md gives their sources. This module is in memory only while probing.
 
-A step "6B=80+100" writes 0x80 to register 0x6B and waits 100 ms. (Text takes a fraction of the heap that tuples do.)
-Every name here stays in the heap for good, as does a text of up to ten characters.
+A step "6B=80+100" writes 0x80 to register 0x6B and waits 100 ms.
+The build packs the classes into a table, so they hold only numbers, text and tuples of those.
 A sample's axes are right-handed. A compass inside an IMU is turned into the IMU's axes.
 """
-
-from __future__ import annotations
 
 from hebbfuse_protocol.record import MAG, STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, TEMPERATURE
 
@@ -63,7 +61,7 @@ class Imu(Facts):
     frame: tuple[int, int, int, int]  # its bytes, its register, and where the gyro's and accelerometer's values start
     marks = (0, 0)  # the bits of a frame's bytes 0 and 7 that identify it, and their value
 
-    inside: type[Facts] | None = None  # the compass in the same package
+    inside = ""  # the name of the compass in the same package
     relay: tuple[int, tuple[int, ...], int, tuple[int, ...]]  # RelayPort's way to it
 
 
@@ -309,7 +307,7 @@ class Mpu9250(Mpu6500):
         "28=8C 29=10 2A=83+15 "  # and 3 from 0x10
         "23=00 6A=34 6A=70 "
     )
-    inside = Ak8963
+    inside = Ak8963.name
     relay = (0x49, (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0x0A, 0x10), 0, (0x31, 0x32, 0x33, 0x34))
 
 
@@ -344,7 +342,7 @@ class Icm20948(Imu):
         "7F=00+15 "
     )
     flush, repeated = "67=00 68=1F 68=00 67=1E", 4
-    inside = Ak09916
+    inside = Ak09916.name
     relay = (0x3B, (0x00, 0x01, 0x31, 0x10, 0x11), 0x30, (0x13, 0x14, 0x16, 0x15))
     check = (0x69, 0x01)
     data, big_endian, temperature = 0x39, True, (1227, 2100)

@@ -102,7 +102,7 @@ class Search:
         imu = self.kinds[0]
         if not self._find_compass(imu):
             if imu.inside:
-                notes.append(f"the {imu.inside.name} that an {imu.name} should hold does not work")
+                notes.append(f"the {imu.inside} that an {imu.name} should hold does not work")
             notes += self._scan()
             notes.append("no compass: six axes, so the heading is relative")
 
@@ -131,7 +131,7 @@ class Search:
         imu_port = self.chips[0].port
         for kind in COMPASSES:
             ports = self._i2c_ports(kind.addresses)
-            if kind is imu.inside and not imu_port.acknowledges:
+            if kind.name == imu.inside and not imu_port.acknowledges:
                 from hebbfuse_firmware.sensors.relay import RelayPort
 
                 ports.append(RelayPort(imu_port, kind.addresses[0], *imu.relay))

@@ -4,6 +4,7 @@ import ast
 import copy
 from typing import Any
 
+from hebbfuse.toolchain.catalogue import CATALOGUE, packed_catalogue
 from hebbfuse.toolchain.folding import fold, unparse
 from hebbfuse.toolchain.inlining import expand
 from hebbfuse.toolchain.renaming import shorten
@@ -30,7 +31,7 @@ def strip(sources: Sources, name: str, native: bool = False) -> str:
     Functions marked `@native` stay bytecode unless `native` is set.
     """
     module = sources.module(name)
-    tree = copy.deepcopy(module.tree)
+    tree = packed_catalogue(sources.files[name]) if name == CATALOGUE else copy.deepcopy(module.tree)
     module = copy.copy(module)
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):  # also those inside functions
