@@ -82,7 +82,7 @@ class Link:
         if due:
             self.attend(due)
 
-    def attend(self, due: int) -> None:
+    def attend(self, due: int, /) -> None:
         """Do what `advance` found due. What the host has no room for is dropped."""
         if due != framing.POLL:
             if due & wire.SAMPLES and self.heard():
@@ -101,7 +101,7 @@ class Link:
         """Whether a host has room for the next sample."""
         return self.credit_bytes > 0 and self.port.flush()
 
-    def poll(self, wait_ms: int = 0) -> None:
+    def poll(self, wait_ms: int = 0, /) -> None:
         """Serve the host. Tables may change here, which restarts the estimator."""
         if self.port.unsent:
             self.port.flush()

@@ -34,10 +34,10 @@ class _NoSensors:
 
     description, scales = "", (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2, STANDARD_MAG_PT)
 
-    def __init__(self, error: Exception) -> None:
+    def __init__(self, error: Exception, /) -> None:
         self.fault = str(error) or repr(error)
 
-    def read(self, _record: Any) -> bool:
+    def read(self, _record: Any, /) -> bool:
         return False
 
 

@@ -47,7 +47,7 @@ class Store:
         self.label = b""  # of that body
         self.skipped = OK  # why tables in a slot were passed over
 
-    def load(self, room: memoryview | None = None) -> array:
+    def load(self, room: memoryview | None = None, /) -> array:
         """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones.
 
         `room` lends words for the largest body, which otherwise come from the heap.
@@ -83,7 +83,7 @@ class Store:
             image[SENSORS] = -1  # which the estimator shows as PASSED_OVER
         return seal(image)
 
-    def refusal(self, body: array) -> int:
+    def refusal(self, body: array, /) -> int:
         """Why a body must not run here, or OK."""
         if not body:
             return OK
@@ -96,7 +96,7 @@ class Store:
             return OTHER_SENSORS
         return OK
 
-    def save(self, body: array) -> int:
+    def save(self, body: array, /) -> int:
         """Write a body to the spare slot, so that `load` finds it next. Returns OK, or why not."""
         code = self.refusal(body)
         if code:
@@ -110,7 +110,7 @@ class Store:
             return STORAGE_FAILED
         return OK
 
-    def previous(self, room: memoryview) -> array:
+    def previous(self, room: memoryview, /) -> array:
         """The spare slot's body, read into `room`, or that of the blank model."""
         return self._read(1 - self.slot, room)[1] or array("i")
 

@@ -30,7 +30,7 @@ def seal(image: array) -> array:
     return image
 
 
-def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: array | None = None) -> array:
+def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: array | None = None, /) -> array:
     """Plain geometry for aligned sensors whose counts are worth this much. `mag_pt` is 0 without a compass.
 
     It is written over `room`, if that is given.

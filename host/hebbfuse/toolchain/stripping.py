@@ -2,6 +2,7 @@
 
 import ast
 import copy
+from itertools import takewhile
 from typing import Any
 
 from hebbfuse.toolchain.catalogue import CATALOGUE, packed_catalogue
@@ -126,6 +127,13 @@ def _definitions(module: Module, names: list[str]) -> list[ast.stmt]:
     return [ast.Assign([ast.Name(name, ast.Store())], ast.Constant(module.names[name])) for name in kept]
 
 
+def _nearby(source: str, module: Module) -> tuple[int, str | None]:
+    """The dots and the name of an import. Within a package it is relative, since a board keeps each dotted name."""
+    here, there = module.name.split(".")[: None if module.is_package else -1], source.split(".")
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(here, there, strict=False))))
+    return (len(here) - shared + 1 if shared else 0), ".".join(there[shared:]) or None
+
+
 class _Imports(ast.NodeTransformer):
     """Drops the imports whose every use was folded away."""
 
@@ -146,6 +154,7 @@ class _Imports(ast.NodeTransformer):
         node.names = [alias for alias in node.names if self.needed(alias)]
         if node.names and source.startswith(KERNEL + "."):
             raise BuildError(origin, f"on a board the kernel is one module; import from {KERNEL}")
+        node.level, node.module = _nearby(source, self.module)
         return [node] * bool(node.names) + _definitions(self.module, bound)
 
     def needed(self, alias: ast.alias) -> bool:
