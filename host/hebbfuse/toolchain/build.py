@@ -15,6 +15,7 @@ from hebbfuse.toolchain.board_code import TARGETS, machine_code
 from hebbfuse.toolchain.cache import cached
 from hebbfuse.toolchain.flattening import flatten
 from hebbfuse.toolchain.ir import Program
+from hebbfuse.toolchain.joining import home_of, join, members
 from hebbfuse.toolchain.mpy import read_mpy, write_mpy
 from hebbfuse.toolchain.sources import KERNEL, Sources, package_files
 from hebbfuse.toolchain.stripping import strip
@@ -77,11 +78,13 @@ def compile_source(source: str, name: str, arch: str) -> bytes:
 def _build(sources: Sources, names: list[str], arch: str) -> dict[str, bytes]:
     def make() -> bytes:
         files = {}
-        for name in names:
+        for name in (name for name in names if home_of(name) == name):
             module, path = sources.module(name), name.replace(".", "/")
             if module.entries():
                 files[path + ".mpy"] = build_kernel(arch, sources, name)
-            elif (source := strip(sources, name, arch in NATIVE_TESTED)) or module.is_package:
+                continue
+            source = join(name, [strip(sources, member, arch in NATIVE_TESTED) for member in members(name)])
+            if source or module.is_package:
                 files[path + ("/__init__.mpy" if module.is_package else ".mpy")] = compile_source(source, name, arch)
         return marshal.dumps(files)
 

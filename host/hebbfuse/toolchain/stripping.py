@@ -8,6 +8,7 @@ from typing import Any
 from hebbfuse.toolchain.catalogue import CATALOGUE, packed_catalogue
 from hebbfuse.toolchain.folding import fold, unparse
 from hebbfuse.toolchain.inlining import expand
+from hebbfuse.toolchain.joining import home_of
 from hebbfuse.toolchain.renaming import shorten
 from hebbfuse.toolchain.sources import (
     KERNEL,
@@ -154,7 +155,15 @@ class _Imports(ast.NodeTransformer):
         node.names = [alias for alias in node.names if self.needed(alias)]
         if node.names and source.startswith(KERNEL + "."):
             raise BuildError(origin, f"on a board the kernel is one module; import from {KERNEL}")
-        node.level, node.module = _nearby(source, self.module)
+        home, there = self.sources.module(home_of(self.module.name)), home_of(source)
+        in_this_file = there == home.name and not home.is_package
+        for alias in node.names:
+            whole = f"{source}.{alias.name}"
+            if home_of(whole) != whole or (in_this_file and alias.asname):
+                raise BuildError(origin, f"{alias.name} shares a board's file; import plain names from its module")
+        if in_this_file:
+            node.names = []
+        node.level, node.module = _nearby(there, home)
         return [node] * bool(node.names) + _definitions(self.module, bound)
 
     def needed(self, alias: ast.alias) -> bool:
