@@ -86,13 +86,12 @@ class Fusion:
             self.source = OwnDriver(sensors)
         self.read, self.step, self.advance = self.source.read, step, advance
         self.period_us = round(SECOND_US / getattr(sensors, "rate_hz", rate_hz or UNKNOWN_RATE_HZ))
-        # Imported only now, into the heap that probing has given back.
+        store = Store(sensors.description, sensors.scales)  # large blocks first, in the gap that probing has left
         from hebbfuse_firmware.estimator import Estimator
 
-        store = Store(sensors.description, sensors.scales)
         self.estimator = Estimator(store.load())
         self.estimator.restore()
-        unload("hebbfuse_protocol", "image defaults")
+        unload("hebbfuse_protocol", "image")
         unload("hebbfuse_firmware", "saving")
         self.link: Any = None
         if link:

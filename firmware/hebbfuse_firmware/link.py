@@ -12,7 +12,7 @@ from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_firmware.framing import advance, copy, pack
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.port import Port, is_set
-from hebbfuse_firmware.store import IMAGE_BYTES, LARGEST_BODY_WORDS, Store
+from hebbfuse_firmware.store import IMAGE_BYTES, Store
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.layout import FRAME
 from hebbfuse_protocol.output import OUTPUT_WORDS, STATUS
@@ -22,7 +22,6 @@ from hebbfuse_protocol.words import FORMAT_VERSION, zeros
 FIRMWARE_VERSION = "0.1.0"
 AFTER_INPUT_US, AFTER_REPLY_US = 3500, 4900  # more may follow, but a fast loop must first have time to catch up
 LONGEST_TRIAL_STEP_US = 20_000  # a longer one could bring a whole cycle's jobs at once
-ROOM_WORDS = max(at.STATE_WORDS, LARGEST_BODY_WORDS)
 # The words of ABOUT that change, after the stamp and the load. The others follow them.
 STATUS_WORD, ERRORS_WORD, OFFSET_WORD, MOUNTING_WORD = range(framing.LOAD + 1, framing.LOAD + 5)
 LIVE_WORDS = MOUNTING_WORD + 4
@@ -39,8 +38,6 @@ class Link:
     fusion: Any = None  # whose recorder a host may use
 
     def __init__(self, estimator: Estimator, store: Store, sensors: Any = None, port: Any = None) -> None:
-        # Uploads and the self-test's state take turns in this. It is taken now, since a used heap has no such block.
-        self.room = memoryview(zeros(ROOM_WORDS))
         self.estimator = estimator
         self.store = store
         self.sensors = sensors
@@ -49,8 +46,8 @@ class Link:
         self.schedule[wire.INDEX] = self.schedule[framing.LOAD] = -1
         self.schedule[wire.SECONDS], self.schedule[wire.MICROS] = divmod(ticks_us(), framing.SECOND_US)
         self.listener = self.grant_bytes = self.credit_bytes = self.request = 0
-        self.staged_bytes = 0  # of the upload in `room`, if it holds one
-        self.trial_index = 0  # of the record that the self-test takes next; 0 if `room` does not hold its state
+        self.staged_bytes = 0  # of the upload in the store's room
+        self.trial_index = 0  # of the record that the self-test takes next
         self.trial_record = memoryview(self.port.words)[2:]
         self.trial_output = zeros(OUTPUT_WORDS + 1)  # and the step's time
         self.describe(getattr(sensors, "fault", ""))
@@ -176,17 +173,17 @@ class Link:
 
     def _step(self, index: int) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
+        store = self.store
         if not index:
-            _clear(self.room, at.STATE_WORDS)
+            _clear(store.room, at.STATE_WORDS)
             _clear(self.trial_output, OUTPUT_WORDS)
-            self.room[at.REPORTING] = 1
-            self.trial_index = self.staged_bytes = 0
-        elif not self.trial_index:
+            store.room[at.REPORTING], store.tester, self.trial_index = 1, self, 0
+        elif store.tester is not self:
             self.port.send(self.port.done(wire.BAD_REQUEST))
             return
         if index == self.trial_index:
             self.trial_index += 1
-            self._try(self.room, self.trial_record, self.trial_output)
+            self._try(store.room, self.trial_record, self.trial_output)
         self.port.reply(wire.STEPPED, self.trial_output)
 
     def _try(self, state: Any, record: Any, output: array) -> None:

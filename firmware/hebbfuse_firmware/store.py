@@ -7,6 +7,7 @@ model. The sound slot of the highest generation runs, and only the other one is 
 from array import array
 from typing import Any
 
+from hebbfuse_firmware.kernel.state import STATE_WORDS
 from hebbfuse_protocol.layout import IMAGE_WORDS, SENSORS, VERSION
 from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
 from hebbfuse_protocol.wire import DAMAGED, LABEL_BYTES, OK, OTHER_FORMAT, OTHER_SENSORS, STORAGE_FAILED
@@ -31,6 +32,11 @@ class Store:
         description: names the chips and ranges whose raw counts the estimator gets. Leave it empty for samples that
             your program supplies in the form of another system's log. None accepts any tables.
         scales: nrad/s, µm/s² and pT in one count, for the blank model.
+
+    Attributes:
+        room: holds a slot's body, an upload or a self-test's state in turn. It is taken at the start, since a used heap
+            has no block so large.
+        tester: the link whose self-test is in `room`, if any is.
     """
 
     def __init__(
@@ -40,6 +46,8 @@ class Store:
     ) -> None:
         self.description = description
         self.scales = scales
+        self.room: Any = memoryview(zeros(max(LARGEST_BODY_WORDS, STATE_WORDS)))
+        self.tester: object = None
         self.image = zeros(IMAGE_WORDS)
         self.slot = 1  # the one in use; the other is spare
         self.generation = 0  # the highest of any sound slot
@@ -47,22 +55,19 @@ class Store:
         self.label = b""  # of that body
         self.skipped = OK  # why tables in a slot were passed over
 
-    def load(self, room: memoryview | None = None, /) -> array:
-        """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones.
-
-        `room` lends words for the largest body, which otherwise come from the heap.
-        """
-        memoryview(self.image)[:] = self._newest(room or memoryview(zeros(LARGEST_BODY_WORDS)))
+    def load(self) -> array:
+        """Fill and give `image`: the newest tables that are sound and suit the sensors, or else the blank ones."""
+        memoryview(self.image)[:] = self._newest()
         return self.image
 
-    def _newest(self, room: Any) -> Any:
+    def _newest(self) -> Any:
         self.skipped = OK
-        generations = self._read(0, room)[0], self._read(1, room)[0]
+        generations = self._read(0)[0], self._read(1)[0]
         self.generation = max(generations)
         self.slot = newest = int(generations[1] >= generations[0])
         self.stored_bytes, self.label = 0, b""
         for slot in (newest, 1 - newest):
-            body = self._read(slot, room)[1]
+            body = self._read(slot)[1]
             if body is None:
                 continue
             code = self.refusal(body)
@@ -77,7 +82,7 @@ class Store:
         from hebbfuse_protocol.image import blank, seal
 
         gyro, accel, mag = self.scales
-        image = blank(gyro, accel, mag, room[:IMAGE_WORDS])
+        image = blank(gyro, accel, mag, self.room[:IMAGE_WORDS])
         if self.skipped:
             print("hebbfuse: the flashed tables are damaged or for other sensors, so the blank model runs")
             image[SENSORS] = -1  # which the estimator shows as PASSED_OVER
@@ -110,19 +115,20 @@ class Store:
             return STORAGE_FAILED
         return OK
 
-    def previous(self, room: memoryview, /) -> array:
-        """The spare slot's body, read into `room`, or that of the blank model."""
-        return self._read(1 - self.slot, room)[1] or array("i")
+    def previous(self) -> array:
+        """The spare slot's body, or that of the blank model."""
+        return self._read(1 - self.slot)[1] or array("i")
 
-    def _read(self, slot: int, room: Any) -> tuple[int, array | None]:
-        """A slot's generation and body, or 0 and None."""
+    def _read(self, slot: int) -> tuple[int, array | None]:
+        """A slot's generation and body, or 0 and None. The body lies in `room`."""
+        self.tester = None
         header = zeros(SLOT_HEADER_BYTES // 4)
         try:
             with open(SLOTS[slot], "rb") as file:
                 file.readinto(header)
                 version, generation, size_bytes, crc = header
                 if version == SLOT_VERSION and generation > 0 and 0 <= size_bytes <= 4 * LARGEST_BODY_WORDS:
-                    body = room[: size_bytes >> 2]
+                    body = self.room[: size_bytes >> 2]
                     if file.readinto(body) == size_bytes and checksum(body, generation) == crc:
                         return generation, body
                 self.skipped = DAMAGED

@@ -3,6 +3,7 @@
 from array import array
 
 from hebbfuse_protocol import defaults, layout
+from hebbfuse_protocol.defaults import BLANK_GAINS
 from hebbfuse_protocol.layout import CRC, FRAME, IMAGE_WORDS, MAGIC, SENSORS, VERSION
 from hebbfuse_protocol.words import FORMAT_VERSION, MAGIC_WORD, checksum, fault, sensors_id, zeros
 
@@ -45,7 +46,7 @@ def blank(gyro_nrad_s: int, accel_um_s2: int, mag_pt: int, room: array | None = 
     image[layout.GYRO_TRIAD + layout.DELAY] = defaults.LOOK_AHEAD
     for axis in range(3):
         image[layout.AXES + 4 * axis] = layout.ONE >> 1
-    for word, gain in defaults.BLANK_GAINS.items():
+    for word, gain in BLANK_GAINS.items():
         image[word] = gain
     _line(image, layout.NEAR_TRUST, layout.ACTIVITY, defaults.FULL_ACTIVITY, defaults.NO_SPEED_SD, defaults.NO_SPEED_SD)
     _line(
