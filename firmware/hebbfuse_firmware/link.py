@@ -13,6 +13,7 @@ from hebbfuse_firmware.framing import advance, copy, pack
 from hebbfuse_firmware.kernel import state as at
 from hebbfuse_firmware.port import Port, is_set
 from hebbfuse_firmware.store import IMAGE_BYTES, Store
+from hebbfuse_firmware.uploading import activate, write
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.layout import FRAME
 from hebbfuse_protocol.output import OUTPUT_WORDS, STATUS
@@ -54,12 +55,12 @@ class Link:
 
     def describe(self, fault: str) -> None:
         """Prepare the answers that only a flash changes. Counting the free memory takes many milliseconds."""
+        gc.collect()  # first, so that what lasts does not land amid the free space
+        is_set(self.port.readable)  # which runs the USB stack: 16 ms without that can kill a port just opened
         store, system, sensors = self.store, os.uname(), self.sensors
         self.fault = fault
         lines = [FIRMWARE_VERSION, system.machine, system.release, store.description or "", fault]
         self.text = "\n".join(lines + list(getattr(sensors, "notes", ()))).encode()
-        gc.collect()
-        is_set(self.port.readable)  # which runs the USB stack: 16 ms without that can kill a port just opened
         facts = (
             self.playback,
             getattr(sensors, "mag_sign_known", False),
@@ -164,8 +165,6 @@ class Link:
                 from hebbfuse_firmware.recording.serving import serve
 
                 return serve(self, kind, words)
-            from hebbfuse_firmware.uploading import activate, write
-
             code = write(self, words[1], words[2]) if kind == wire.WRITE else activate(self, kind, words[1], words[2])
         except (MemoryError, OSError) as error:
             code = wire.STORAGE_FAILED if isinstance(error, OSError) else wire.NO_MEMORY

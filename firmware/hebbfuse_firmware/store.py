@@ -4,6 +4,7 @@ A slot is a header and a body, which is a table image followed by a JSON label. 
 model. The sound slot of the highest generation runs, and only the other one is ever written.
 """
 
+import gc
 from array import array
 from typing import Any
 
@@ -77,6 +78,7 @@ class Store:
             self.slot = slot
             if not body:
                 break
+            gc.collect()  # or the label would land behind the files just closed, and split the free space
             self.stored_bytes, self.label = 4 * len(body), bytes(body[IMAGE_WORDS:])
             return body[:IMAGE_WORDS]
         from hebbfuse_protocol.image import blank, seal

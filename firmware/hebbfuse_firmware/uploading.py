@@ -1,4 +1,4 @@
-"""Taking new tables from the host. The link loads this at the first upload or rollback."""
+"""Taking new tables from the host."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from hebbfuse.toolchain.sources import BuildError, Place, assigned_names
 
 # A module, and those that go before it in its file: all are needed together, and programs import none of the latter.
 GUESTS = {
-    "hebbfuse_firmware.link": ("hebbfuse_firmware.port",),
+    "hebbfuse_firmware.link": ("hebbfuse_firmware.port", "hebbfuse_firmware.uploading"),
     "hebbfuse_firmware.store": ("hebbfuse_protocol.words", "hebbfuse_firmware.inputs"),
     "hebbfuse_firmware.sensors.chip": ("hebbfuse_firmware.sensors.bus",),
     "hebbfuse_protocol.image": ("hebbfuse_protocol.defaults",),
