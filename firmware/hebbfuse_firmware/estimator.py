@@ -2,7 +2,6 @@
 
 import math
 import os
-import struct
 from array import array
 from typing import Any
 
@@ -80,15 +79,11 @@ class Estimator:
 
         `speed`, if given, goes to `set_speed`.
         """
+        from hebbfuse_firmware.values import to_counts
+
         if speed is not ...:
             self.set_speed(speed)
-        counts = []
-        for i, value in enumerate(values):
-            word = self.image[layout.GYRO_TRIAD + layout.COUNTS_PER_VALUE + i // 3 * layout.TRIAD_WORDS]
-            if not word:
-                raise ValueError("these tables take counts; call update, or flash a model")
-            counts.append(round(min(max(value * struct.unpack("<f", struct.pack("<i", word))[0], -32767), 32767)))
-        self.update(dt_us, *counts)
+        self.update(dt_us, *to_counts(self.image, values))
 
     def set_speed(self, speed_m_s: float | None) -> None:
         """Give the speed that holds from now on; None means unknown."""

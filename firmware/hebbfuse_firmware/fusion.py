@@ -86,6 +86,7 @@ class Fusion:
             self.source = OwnDriver(sensors)
         self.read, self.step, self.advance = self.source.read, step, advance
         self.period_us = round(SECOND_US / getattr(sensors, "rate_hz", rate_hz or UNKNOWN_RATE_HZ))
+        uart = _settings().get("uart")  # an open file takes a kilobyte, which is scarce later
         store = Store(sensors.description, sensors.scales)  # large blocks first, in the gap that probing has left
         from hebbfuse_firmware.estimator import Estimator
 
@@ -101,7 +102,6 @@ class Fusion:
             self.link.fusion = self
         self.schedule = self.link.schedule if link else zeros(framing.SCHEDULE_WORDS)
         self.schedule[framing.SEEN] = -2  # no sample's number, so that the first look starts the clocks
-        uart = _settings().get("uart")
         if uart:
             from hebbfuse_firmware.uart import attach
 

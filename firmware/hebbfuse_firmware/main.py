@@ -2,12 +2,10 @@
 
 import gc
 from collections.abc import Callable
-from typing import Any
 
 import micropython
 
 from hebbfuse_firmware.fusion import Fusion, installed_sensors
-from hebbfuse_protocol.record import STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT
 
 SMALL_HEAP_BYTES = 100 * 1024
 STARTING_GARBAGE_BYTES = 1024
@@ -29,18 +27,6 @@ def serve(loop: Callable[[], None]) -> None:
         micropython.kbd_intr(3)
 
 
-class _NoSensors:
-    """Whatever is wrong with the wiring, the host must be able to ask."""
-
-    description, scales = "", (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2, STANDARD_MAG_PT)
-
-    def __init__(self, error: Exception, /) -> None:
-        self.fault = str(error) or repr(error)
-
-    def read(self, _record: Any, /) -> bool:
-        return False
-
-
 def start() -> Fusion:
     """The installed sensors and the link, inside `serve`."""
     # Nothing moves on this heap. Collecting often packs what lasts, and so leaves the large blocks whole. On a large
@@ -52,7 +38,9 @@ def start() -> Fusion:
         try:
             sensors = installed_sensors()
         except Exception as error:
-            sensors = _NoSensors(error)
+            from hebbfuse_firmware.own_driver import NoSensors
+
+            sensors = NoSensors(error)
         micropython.kbd_intr(-1)
         return Fusion(sensors, link=True)
     finally:

@@ -1,4 +1,4 @@
-"""A program's own driver, given what the built-in one does for itself."""
+"""A program's own driver, given what the built-in one does for itself, and the stand-in for none at all."""
 
 from array import array
 from typing import Any
@@ -7,7 +7,19 @@ from utime import ticks_us
 
 from hebbfuse_firmware.framing import TICKS_MASK
 from hebbfuse_firmware.inputs import NUMBERS, speed_word, throttle_word
-from hebbfuse_protocol.record import DT_US, SPEED, THROTTLE
+from hebbfuse_protocol.record import DT_US, SPEED, STANDARD_ACCEL_UM_S2, STANDARD_GYRO_NRAD_S, STANDARD_MAG_PT, THROTTLE
+
+
+class NoSensors:
+    """Whatever is wrong with the wiring, the host must be able to ask."""
+
+    description, scales = "", (STANDARD_GYRO_NRAD_S, STANDARD_ACCEL_UM_S2, STANDARD_MAG_PT)
+
+    def __init__(self, error: Exception) -> None:
+        self.fault = str(error) or repr(error)
+
+    def read(self, _record: array) -> bool:
+        return False
 
 
 class OwnDriver:

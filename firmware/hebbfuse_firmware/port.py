@@ -19,6 +19,7 @@ from hebbfuse_protocol.wire import (
     FRAME_BYTES,
     HEADER_BYTES,
     RENEW,
+    REQUEST_BYTES,
     REQUEST_WORDS,
     WIRE_VERSION,
     WRITE,
@@ -60,7 +61,7 @@ class Port:
         self.writable: Any = select.poll()
         self.writable.register(sys.stdout, select.POLLOUT)
         self.byte = bytearray(1)
-        self.inbox = bytearray(BODY_BYTES)
+        self.inbox = bytearray(REQUEST_BYTES)
         self.outbox = bytearray(OUTBOX_BYTES)
         self.body = memoryview(self.outbox)[-BODY_BYTES:]  # escaping never overtakes what it has yet to read
         self.words = array("i", bytes(4 * REQUEST_WORDS))
@@ -93,7 +94,7 @@ class Port:
             return self._close()
         if byte == ESCAPE:
             self.flip = FLIP
-        elif self.fill < BODY_BYTES:
+        elif self.fill < REQUEST_BYTES:
             self.inbox[self.fill] = byte ^ self.flip
             self.fill += 1
             self.flip = 0

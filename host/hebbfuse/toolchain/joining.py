@@ -9,7 +9,7 @@ from hebbfuse.toolchain.sources import BuildError, Place, assigned_names
 GUESTS = {
     "hebbfuse_firmware.link": ("hebbfuse_firmware.port", "hebbfuse_firmware.uploading"),
     "hebbfuse_firmware.store": ("hebbfuse_protocol.words", "hebbfuse_firmware.inputs"),
-    "hebbfuse_firmware.sensors.chip": ("hebbfuse_firmware.sensors.bus",),
+    "hebbfuse_firmware.sensors": ("hebbfuse_firmware.sensors.bus", "hebbfuse_firmware.sensors.chip"),
     "hebbfuse_protocol.image": ("hebbfuse_protocol.defaults",),
     # Loaded in one go, they leave one large gap when they are dropped.
     "hebbfuse_firmware.sensors.probing": ("hebbfuse_firmware.sensors.catalogue", "hebbfuse_firmware.sensors.starting"),

@@ -11,8 +11,8 @@ from hebbfuse.toolchain.syntax import contains
 
 # Modules that only the firmware itself imports. In the others, only private functions are touched.
 _INTERNAL_WORDS = """
-    adjusting inputs own_driver port saving uploading recording.serving recording.shelf sensors.bmi270 sensors.bus
-    sensors.catalogue sensors.chip sensors.probing sensors.relay sensors.spi sensors.starting
+    adjusting inputs own_driver port saving uploading values recording.serving recording.shelf sensors.bmi270
+    sensors.bus sensors.catalogue sensors.chip sensors.probing sensors.relay sensors.spi sensors.starting
 """
 INTERNAL = {"hebbfuse_firmware." + name for name in _INTERNAL_WORDS.split()}
 

@@ -156,7 +156,7 @@ class _Imports(ast.NodeTransformer):
         if node.names and source.startswith(KERNEL + "."):
             raise BuildError(origin, f"on a board the kernel is one module; import from {KERNEL}")
         home, there = self.sources.module(home_of(self.module.name)), home_of(source)
-        in_this_file = there == home.name and not home.is_package
+        in_this_file = there == home.name != source
         for alias in node.names:
             whole = f"{source}.{alias.name}"
             if home_of(whole) != whole or (in_this_file and alias.asname):

@@ -1,8 +1,11 @@
 """The firmware's machine code, as `install` would put it on a board."""
 
 import functools
+import importlib
+from collections import ChainMap
 
 from hebbfuse.toolchain.build import build_firmware
+from hebbfuse.toolchain.joining import members
 from support.cores.mpy_files import read_contents
 from support.cores.runtime import Runtime
 
@@ -31,9 +34,13 @@ class Firmware:
 
     def patch(self, module):
         """Replace the viper functions and methods of a module that CPython imported with their machine code."""
-        for name, function in self.load(module.__name__, vars(module)).items():
-            *owners, attribute = name.split(".")
-            setattr(functools.reduce(getattr, owners, module), attribute, function)
+        parts = [vars(importlib.import_module(name)) for name in members(module.__name__)]
+        for name, function in self.load(module.__name__, namespace := ChainMap(*parts)).items():
+            first, *rest = name.split(".")
+            if rest:
+                setattr(functools.reduce(getattr, rest[:-1], namespace[first]), rest[-1], function)
+            else:
+                setattr(module, first, function)
 
     def never_called(self, package):
         """The viper functions of a module or package that have not run."""
