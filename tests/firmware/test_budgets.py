@@ -1,5 +1,6 @@
 """The installed firmware's whole loop, on 32-bit MicroPython."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -27,9 +28,25 @@ def rig(bench, micropython, tmp_path_factory, request):
     return bench["Rig"](micropython, tmp_path_factory.mktemp("rig"), request.param)
 
 
-def test_the_firmware_is_under_64_kib_and_fits_80_kib_of_clusters_with_both_slots(rig):
-    assert sum(map(len, firmware_files(rig.arch).values())) <= 64 * 1024
-    assert rig.filesystem_bytes() <= 80 * 1024
+def test_all_but_the_recorder_and_the_uart_is_under_64_kib(rig):
+    """The ESP32-S3's is not, since its kernel is plain viper; its filesystem has megabytes."""
+    files = firmware_files(rig.arch)
+    assert sum(len(data) for name, data in files.items() if "/recording/" not in name) <= 64 * 1024
+
+
+def test_the_uarts_modules_go_only_on_a_board_that_uses_them(rig):
+    def added(*protocols):
+        return {Path(name).stem for name in firmware_files(rig.arch, protocols).keys() - rig.files.keys()}
+
+    assert not [name for name in rig.files if re.search("uart|radio|mavlink|playback", name)]
+    assert added("mavlink") == {"uart", "mavlink", "mavlink_packets"} and added("hebbfuse") == {"uart", "radio"}
+
+
+def test_a_whole_install_with_the_recorder_and_both_slots_leaves_15_kib_of_a_pyboards_flash(rig):
+    """A new pyboard's own files take about 5 KiB of those."""
+    used_bytes, usable_bytes = rig.pyboard_bytes()
+    assert any("/recording/" in name for name in rig.files) and sum(map(len, rig.files.values())) < used_bytes
+    assert usable_bytes == 95 * 1024 and used_bytes <= 80 * 1024
 
 
 def test_an_hour_across_tick_wraps_allocates_nothing_and_keeps_the_attitude(rig, tmp_path):

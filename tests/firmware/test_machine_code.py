@@ -42,7 +42,7 @@ ECHO = """
 import json, micropython
 from array import array
 from hebbfuse_firmware.framing import advance, copy, pack
-from hebbfuse_firmware.port import Port
+from hebbfuse_firmware.link import Port
 
 kind, schedule, record = json.load(open("words.json"))
 port, schedule, record = Port(), array("i", schedule), array("i", record)

@@ -132,12 +132,24 @@ def test_opening_the_port_during_start_up_never_kills_it():
             assert board.info().sensors == SENSORS
 
 
-def test_a_small_heap_starts_and_serves_a_flash_a_self_test_and_a_rollback(bench):
-    boot = bench["ballast"](bench["SMALL_HEAP_BYTES"])
+def test_the_firmware_starts_and_streams_in_a_heap_of_64_kib(bench):
+    boot = bench["ballast"](64 * 1024)
     with bench["running"](installer.MAIN_PY.decode(), 200, boot=boot) as pico, pico.connect() as board:
-        assert board.info().sensors == SENSORS and board.flash(bench["heavy_model"](), "another")
+        assert board.info().sensors == SENSORS and board.info().model
+        assert len(bench["commands"](board)["monitor"]()) == 25
+
+
+@pytest.mark.parametrize("blank", [False, True])
+def test_a_small_heap_serves_a_flash_a_self_test_and_a_rollback(bench, blank):
+    boot = bench["ballast"](bench["SMALL_HEAP_BYTES"])
+    with bench["running"](installer.MAIN_PY.decode(), 200, boot=boot, blank=blank) as pico, pico.connect() as board:
+        before = board.info()
+        assert before.sensors == SENSORS and bool(before.model) != blank
+        assert board.flash(bench["heavy_model"](), "another") and board.info().model == "another"
         board.selftest()
         board.rollback()
+        assert board.info().model == before.model
+        assert board.flash(bench["heavy_model"](), "a third")
 
 
 def test_the_manuals_examples_run_and_what_they_save_survives_a_power_cut(bench):

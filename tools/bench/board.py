@@ -5,6 +5,7 @@ telemetry at 50 Hz to a host that renews its credit four times a second. pico.py
 """
 
 import os
+import posixpath
 import re
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from hebbfuse.board import installer, wiring
 from hebbfuse.board.connection import CREDIT_BYTES
 from hebbfuse.board.flashing import slot_body
 from hebbfuse.board.messages import encode
+from hebbfuse.board.replacement import LARGEST_SLOT_BYTES
 from hebbfuse.board.stored import slot_file
 from hebbfuse.core.log import Units
 from hebbfuse.learning.procedure import learn
@@ -31,12 +33,36 @@ from hebbfuse.sim.interpreter import find_micropython
 from hebbfuse.sim.scene import Playback
 from hebbfuse.sim.virtual import VirtualBoard, write_files
 from hebbfuse.toolchain.build import build_modules
-from hebbfuse_firmware.store import SLOTS
+from hebbfuse_firmware.saving import SAVED_WORDS
+from hebbfuse_firmware.store import SAVED_FILE, SLOTS
 from hebbfuse_protocol import image, layout, record, wire
 
 SENSORS = "ICM-42688-P (2000 deg/s, 16 g) + QMC5883L (800 uT)"
 COUNTS = Units(record.STANDARD_GYRO_NRAD_S * 1e-9, record.STANDARD_ACCEL_UM_S2 * 1e-6, 0.033333)  # of those chips
-CLUSTER_BYTES = 512  # of the FAT filesystem on an STM32, the smallest that the firmware must fit
+# Copies files into a FAT filesystem on as much flash as an STM32F405 gives it, the least of any supported board.
+FILL_PYBOARD = """
+import os, vfs
+flash = memoryview(bytearray(112 * 1024))
+class Chip:
+    def readblocks(self, block, buffer):
+        buffer[:] = flash[512 * block :][: len(buffer)]
+    def writeblocks(self, block, buffer):
+        flash[512 * block : 512 * block + len(buffer)] = buffer
+    def ioctl(self, operation, _):
+        return len(flash) // 512 if operation == 4 else 512 * (operation == 5)
+def free_bytes():
+    _, cluster_bytes, _, _, clusters = os.statvfs("/flash")[:5]
+    return cluster_bytes * clusters
+vfs.VfsFat.mkfs(Chip())
+vfs.mount(vfs.VfsFat(Chip()), "/flash")
+usable_bytes = free_bytes()
+for folder in {folders!r}:
+    os.mkdir("/flash/" + folder)
+for name, size in {sizes!r}:
+    with open("/flash/" + name, "wb") as file:
+        assert file.write(bytes(size)) == size
+print(usable_bytes - free_bytes(), usable_bytes)
+"""
 
 
 class Rig:
@@ -64,12 +90,14 @@ class Rig:
         start, end = re.findall(r"(?:before|after) (\d+)", done.stderr)
         return int(end) - int(start)
 
-    def filesystem_bytes(self) -> int:
-        """Every file and folder in whole clusters."""
-        sizes = [*map(len, self.files.values())]
-        folders = {Path(name).parent for name in self.files}
-        sizes += [64 * sum(Path(name).parent == folder for name in self.files) + 64 for folder in folders]
-        return sum(-(-size // CLUSTER_BYTES) * CLUSTER_BYTES for size in sizes)
+    def pyboard_bytes(self) -> tuple[int, int]:
+        """How much of a pyboard's flash it takes, with the largest slots and a saved alignment, and of how much."""
+        sizes = {name: len(data) for name, data in self.files.items()}
+        sizes |= dict.fromkeys(SLOTS, LARGEST_SLOT_BYTES) | {SAVED_FILE: 4 * SAVED_WORDS}
+        folders = sorted({posixpath.dirname(name) for name in sizes} - {""})
+        source = FILL_PYBOARD.format(folders=folders, sizes=list(sizes.items()))
+        used_bytes, usable_bytes = map(int, subprocess.check_output([*self.command, "-c", source]).split())
+        return used_bytes, usable_bytes
 
 
 @cache
@@ -103,7 +131,10 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             rig = Rig(command, Path(folder), arch)
             code_bytes = sum(map(len, installer.firmware_files(arch).values()))
-            print(f"{arch}: {code_bytes} bytes of firmware; {rig.filesystem_bytes()} in whole clusters with both slots")
+            used_bytes, usable_bytes = rig.pyboard_bytes()
+            print(
+                f"{arch}: {code_bytes} bytes of firmware; with both slots, {used_bytes} of a pyboard's {usable_bytes}"
+            )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from hebbfuse.sim.virtual import write_files
 heavy_model = runpy.run_path(str(Path(__file__).with_name("board.py")))["heavy_model"]
 PEER_US = 3835  # micropython-fusion's update, which gives angles, on the same emulator and port
 RESEND_S = 30.0  # the emulator is slower than the wall clock, and repeats would pile up as on no real board
-SMALL_HEAP_BYTES = 84 * 1024  # with 80 it starts, but finds no free block for an upload
+SMALL_HEAP_BYTES = 66 * 1024  # with less, a flash may find no kilobyte in one piece for opening a slot
 
 CONTROLLER = """
 from hebbfuse_firmware.fusion import Fusion
@@ -99,10 +99,12 @@ def running(
     flight: Flight | None = None,
     folder: Path | None = None,
     uart: dict[str, Any] | None = None,
+    blank: bool = False,
 ) -> Iterator[EmulatedPico]:
-    """A board with this program, and the model in both slots."""
+    """A board with this program, and the model in both slots unless it is to be `blank`."""
     body = slot_body(heavy_model(), "a model with a name of a usual length")
-    files = {"hebbfuse.a": slot_file(1, body), "hebbfuse.b": slot_file(2, body), "boot.py": boot.encode()}
+    files = {} if blank else {"hebbfuse.a": slot_file(1, body), "hebbfuse.b": slot_file(2, body)}
+    files["boot.py"] = boot.encode()
     files |= installer.settings_file(wiring.choose("", "pico", spi="preset" if spi else None, adc="26"), rate_hz, uart)
     scene = Chips(flight or simulate("tumble", seconds=20, rate_hz=FLIGHT_RATE_HZ))
     with TemporaryDirectory() as scratch:

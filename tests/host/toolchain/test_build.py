@@ -1,14 +1,20 @@
 """Modules built one to one, the cache, and the host kernel's interface."""
 
+import ast
+import runpy
 import subprocess
 import textwrap
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.sim.virtual import write_files
 from hebbfuse.toolchain.build import build_modules
 from hebbfuse.toolchain.cache import cached
+from hebbfuse.toolchain.catalogue import CATALOGUE, packed_catalogue
+from hebbfuse.toolchain.joining import GUESTS
 from hebbfuse.toolchain.native import NativeKernel
 from hebbfuse.toolchain.sources import Sources, package_files
 from hebbfuse.toolchain.stripping import strip
@@ -62,17 +68,23 @@ PACKAGE = {
 
 
 NAMED = """
+from hebbfuse_firmware.viper import viper
 class Table:
-    size = 3
-class Shared(Table):
-    pass
-class Asked(Table):
-    pass
+    inherited = asked_for = 3
+    outside = in_viper = inherited
+class Row(Table):
+    def __init__(self):
+        self.own_data = 9
+    def add_up(self):
+        return self.own_data + self.inherited + getattr(self, "asked_for")
+@viper
+def fast(row):
+    return row.in_viper
 value = 10
 def _private(unasked, by_keyword):
     return [unasked + value for _ in range(1)][0] + by_keyword
-def public(opening):
-    return _private(opening, by_keyword=7) + Table.size + globals()["Asked"].size
+def public(positional, /, opening):
+    return positional + _private(opening, by_keyword=7) + Row().add_up()
 """
 
 
@@ -93,13 +105,14 @@ def test_stripping_leaves_only_what_the_board_needs(package):
 @pytest.mark.parametrize("internal", [False, True])
 def test_only_names_that_nothing_asks_for_are_replaced(package, monkeypatch, internal):
     (package / "main.py").write_text(NAMED)
-    (package / "limits.py").write_text("from .main import Shared")
+    (package / "limits.py").write_text("def look(table): return table.outside")
     monkeypatch.setattr("hebbfuse.toolchain.renaming.INTERNAL", {"extra.main"} if internal else set())
-    source, built = strip(Sources(dict(package_files([package]))), "extra.main"), {}
+    source, built = strip(Sources(dict(package_files([package]))), "extra.main"), {"micropython": Mock()}
     exec(source, built)
-    assert built["public"](2) == 25
-    assert "unasked" not in source and "by_keyword" in source and {"Shared", "Asked"} <= set(built)
-    assert ("opening" not in source, "Table" not in source) == (internal, internal)
+    assert built["public"](1, 2) == 35
+    assert "unasked" not in source and "positional" not in source and "/" not in source
+    assert all(word in source for word in ("by_keyword", "outside", "asked_for", "in_viper", "add_up"))
+    assert [word not in source for word in ("opening", "inherited", "own_data")] == [internal] * 3
 
 
 def test_no_new_name_takes_a_keyword_that_a_function_passes_on(package):
@@ -107,6 +120,54 @@ def test_no_new_name_takes_a_keyword_that_a_function_passes_on(package):
     built = {}
     exec(strip(Sources(dict(package_files([package]))), "extra.main"), built)
     assert built["pin"] == (5, {"value": 1})
+
+
+def test_the_packed_catalogue_gives_every_fact_of_every_chip():
+    path, packed = Sources().files[CATALOGUE], {}
+    exec(ast.unparse(packed_catalogue(path)), packed)
+    written = runpy.run_path(str(path))
+    assert packed["STRANGERS"] == written["STRANGERS"]
+    for group in ("IMUS", "COMPASSES"):
+        for entry, kind in zip(packed[group], written[group], strict=True):
+            facts = {field: getattr(kind, field) for field in dir(kind) if not field.startswith("_")}
+            assert repr({field: getattr(entry, field) for field in facts}) == repr(facts)
+
+
+@pytest.fixture
+def joined(package, monkeypatch):
+    """Builds a package in which `guest` shares the file of `main`."""
+    monkeypatch.setitem(GUESTS, "extra.main", ("extra.guest",))
+
+    def build(**texts):
+        for name, text in ({"guest": "import gc\ndef double(x): return 2 * x"} | texts).items():
+            (package / f"{name}.py").write_text(text)
+        return build_modules([package], "armv6m")
+
+    return build
+
+
+def test_modules_that_share_a_file_find_each_other_there(joined, micropython, tmp_path):
+    files = joined(
+        main="from .guest import double\nFOUR = [double(2)]",
+        other="from extra.guest import double\nfrom extra.main import FOUR\nprint(double(FOUR))",
+    )
+    assert set(files) == {"extra/__init__.mpy", "extra/main.mpy", "extra/other.mpy"}
+    write_files(tmp_path / "board", files)
+    assert subprocess.check_output([*micropython, "-c", "import extra.other"], cwd=tmp_path / "board") == b"[4, 4]\n"
+
+
+@pytest.mark.parametrize(
+    ("main", "message"),
+    [
+        ("def double(x): return x", "also has double"),
+        ("from math import sin as double\nx = double(1)", "also has double"),
+        ("from . import guest\nx = guest.double(1)", "import plain names"),
+        ("from .guest import double as twice\nx = twice(1)", "import plain names"),
+    ],
+)
+def test_modules_that_cannot_share_a_file_are_refused(joined, main, message):
+    with pytest.raises(HebbfuseError, match=message):
+        joined(main=main)
 
 
 def test_built_modules_run_on_micropython(package, micropython, tmp_path):
