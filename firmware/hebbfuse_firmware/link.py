@@ -173,11 +173,12 @@ class Link:
     def _step(self, index: int) -> None:
         """Run one of the host's records through a second estimator; the live one is left alone."""
         store = self.store
-        if not index:
+        if not index and (self.trial_index or store.tester is not self):  # clearing takes a turn of its own
             _clear(store.room, at.STATE_WORDS)
             _clear(self.trial_output, OUTPUT_WORDS)
-            store.room[at.REPORTING], store.tester, self.trial_index = 1, self, 0
-        elif store.tester is not self:
+            store.room[at.REPORTING], store.tester, self.trial_index, self.request = 1, self, 0, wire.STEP
+            return
+        if store.tester is not self:
             self.port.send(self.port.done(wire.BAD_REQUEST))
             return
         if index == self.trial_index:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def write(link: Link, total_bytes: int, offset: int) -> int:
-    """Uploads wait in RAM, so that flash is at risk only during the commit, whose checksum shows if any was overwritten."""
+    """Uploads wait in RAM, so that flash is at risk only during the commit, which checks that all is there."""
     port = link.port
     end = offset + port.end - port.tail
     if total_bytes & 3 or not 0 <= offset < end <= total_bytes <= 4 * LARGEST_BODY_WORDS:

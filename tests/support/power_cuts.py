@@ -112,8 +112,7 @@ def main(kind):
     for action in (0, 1, 2, "rollback"):
         store, old = boot(chip)
         flash, chip.changes = bytearray(chip.data), []
-        room = memoryview(array("i", range(1024)))
-        assert store.save(store.previous(room) if action == "rollback" else array("i", bodies[action])) == 0
+        assert store.save(store.previous() if action == "rollback" else array("i", bodies[action])) == 0
         new = bytes(store.load())
         shut_down()
         found, recovered = [], []

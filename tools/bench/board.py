@@ -133,7 +133,7 @@ def main() -> None:
             code_bytes = sum(map(len, installer.firmware_files(arch).values()))
             used_bytes, usable_bytes = rig.pyboard_bytes()
             print(
-                f"{arch}: {code_bytes} bytes of firmware; with both slots, {used_bytes} of a pyboard's {usable_bytes}"
+                f"{arch}: {code_bytes} bytes of firmware; with the slots, {used_bytes} of a pyboard's {usable_bytes}"
             )
 
 

@@ -11,6 +11,7 @@ from hebbfuse.board import LinkLost, connection, flashing
 from hebbfuse.board.connection import Connection
 from hebbfuse.board.info import read_bytes
 from hebbfuse.board.messages import frame
+from hebbfuse.board.selftest import vectors
 from hebbfuse.commands.cli import main
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.sim.scene import Chips, Playback
@@ -35,6 +36,19 @@ def test_tables_survive_a_restart_and_roll_back(interpreter):
         board.rollback()
         virtual.power_cycle()
         assert (board.info().model, board.info().frame) == ("one", "ned")
+
+
+@both_interpreters
+def test_an_upload_and_a_self_test_that_overwrite_each_other_are_both_refused(interpreter):
+    with connected(Playback(flight().log), interpreter=interpreter) as (_, board):
+        request, record, body = board.connection.request, next(vectors()), flashing.slot_body(model(1), "one")
+        assert request(wire.STEP, index=0, record=record).kind == wire.STEPPED
+        for offset in range(0, len(body), wire.CHUNK_BYTES):
+            request(wire.WRITE, body[offset : offset + wire.CHUNK_BYTES], total_bytes=len(body), offset=offset)
+        assert request(wire.STEP, index=1, record=record).code == wire.BAD_REQUEST
+        assert request(wire.STEP, index=0, record=record).kind == wire.STEPPED
+        assert request(wire.COMMIT, generation=1, crc=crc32(body, 1) & wire.COUNT_MASK).code == wire.DAMAGED
+        assert board.flash(model(1), "one") and board.selftest()
 
 
 def test_a_board_keeps_its_earth_frame_until_the_user_chooses_another(tmp_path, capsys):
