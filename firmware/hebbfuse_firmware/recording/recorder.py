@@ -30,6 +30,7 @@ SYNC_US = 1_000_000  # with the longest page and the writing itself, a power cut
 STALL_US = 70_000  # an erase of flash and what goes with it, which the IMU's FIFO must cover
 LEAST_ROOM_BYTES = 16 * 1024
 LONGEST_S = 1_000_000
+UNSAFE = "a power cut while this board writes its flash could destroy other files; "
 
 
 class Recorder:
@@ -58,6 +59,8 @@ class Recorder:
         """Have the next `Fusion` start a recording, once."""
         _checked(seconds)
         self._place()
+        if not (shelf.flash_is_safe() or os.getcwd() == shelf.CARD):  # the request is removed just after power-up
+            raise OSError(UNSAFE + "start the recording now, or install on the card")
         with open(ARMED_FILE, "w") as file:
             json.dump({"version": pages.RECORDING_VERSION, "seconds": seconds}, file)
 
@@ -79,7 +82,7 @@ class Recorder:
         """Whether to use the card, and its room in bytes."""
         sensors, on_card = self.fusion.sensors, shelf.has_card()
         if not (on_card or shelf.flash_is_safe()):
-            raise OSError("a power cut while this board writes its flash could destroy other files; add an SD card")
+            raise OSError(UNSAFE + "add an SD card")
         if _fifo_samples(sensors) * self.fusion.period_us < STALL_US:
             raise OSError("the IMU's FIFO is too short to cover a write to flash at this rate; install a lower --rate")
         room_bytes = shelf.room_bytes(on_card)
@@ -117,7 +120,7 @@ class Recorder:
     def _read(self, record: array) -> bool:
         """Stands in for the driver's. The filesystem gets its turn only while the FIFO is empty."""
         if self.due and not self.fusion.source.waiting:
-            self.due = next(self.steps, False)
+            self._take_turn()
         if self.sample(record):
             if self.packer and add(self.packer, self.page, record):
                 self.finish(pages.TIME_UP if self.packer[packing.LEFT_S] < 0 else 0)
@@ -127,13 +130,20 @@ class Recorder:
             self.finish(0)
         return False
 
+    def _take_turn(self) -> None:
+        """Before MicroPython 1.25, `next` takes no default."""
+        for due in self.steps:
+            self.due = due
+            return
+        self.due = False
+
     def _unsaved(self) -> bool:
         return not self.due and self.packer[packing.FILL] + self.unsynced_us > 0
 
     def finish(self, ending: int) -> None:
         """Finish the page, and with an ending the recording. The writing follows in later turns."""
         while self.due and self.packer:  # the loop has left no turn for the page before
-            self.due = next(self.steps, False)
+            self._take_turn()
         if self.packer:
             self.pages_left -= 1
             self.ending = ending or (0 if self.pages_left else pages.STORE_FULL)
@@ -154,10 +164,9 @@ class Recorder:
             with open("%s/%04d%s" % (folder, number, shelf.SUFFIX), "wb") as file:  # noqa: UP031
                 while True:
                     yield True
-                    written = file.write(first)
+                    file.write(first)
                     yield True
-                    if written + file.write(rest) != pages.PAGE_BYTES:  # as FAT says that it is full
-                        raise OSError(28)
+                    file.write(rest)
                     if self.unsynced_us >= SYNC_US or self.ending:
                         yield True
                         file.flush()
@@ -187,5 +196,5 @@ def _fifo_samples(sensors: Any) -> int:
         fifo = sensors.handles[0]
         return (fifo[SMALLEST] if fifo[SMALLEST] > 0 else fifo[FULL]) // fifo[UNITS] - 1
     if not hasattr(sensors, "fifo_samples"):
-        raise OSError("writing to flash would lose samples, since the driver states no `fifo_samples`")
+        raise OSError(getattr(sensors, "fault", "") or "the driver states no `fifo_samples`, so samples could be lost")
     return sensors.fifo_samples

@@ -7,7 +7,7 @@ CARD = "/sd"
 FOLDER = "hebbfuse_recordings"  # of its own, so that the directory of the firmware and the tables is never rewritten
 SUFFIX = ".hfr"
 SPARE_BYTES = 32 * 1024  # stay free for the tables, the settings and the blocks that littlefs copies
-EINVAL = 22
+ENOENT, ENODEV, ENOTDIR, EINVAL = 2, 19, 20, 22
 
 
 def has_card() -> bool:
@@ -45,8 +45,10 @@ def paths() -> dict[int, str]:
     for place in (folder(False), folder(True)):
         try:
             names = os.listdir(place)
-        except OSError:
-            continue
+        except OSError as error:
+            if error.args[0] in (ENOENT, ENODEV, ENOTDIR):
+                continue
+            raise  # a store that seemed empty would have its first recording overwritten
         for name in names:
             if name.endswith(SUFFIX) and name[:-4].isdigit() and 0 < int(name[:-4]) < 1_000_000:
                 found[int(name[:-4])] = place + "/" + name

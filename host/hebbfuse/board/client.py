@@ -141,12 +141,17 @@ class Board:
         return recorder.read_state(self.connection)
 
     def pull(
-        self, path: PathLike, number: int | None = None, keep: bool = False, progress: flashing.Progress | None = None
+        self,
+        path: PathLike,
+        number: int | None = None,
+        keep: bool = False,
+        progress: flashing.Progress | None = None,
+        overwrite: bool = False,
     ) -> "Pulled":
         """Write the board's newest recording, or that of a number, as a log, and then remove it from the board."""
         from hebbfuse.board.pulling import pull
 
-        return pull(self, path, number, keep, progress)
+        return pull(self, path, number, keep, progress, overwrite)
 
     def selftest(self) -> "SelfTest":
         """Compare the board's arithmetic with this computer's, and time it."""

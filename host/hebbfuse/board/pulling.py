@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -17,7 +18,8 @@ from hebbfuse.board.flashing import Progress
 from hebbfuse.board.recording import RecordingProgress
 from hebbfuse.board.telemetry import SampleBatch
 from hebbfuse.core.errors import HebbfuseError
-from hebbfuse.io.files import PathLike, check_table_output, naming_when_full
+from hebbfuse.core.log import Log
+from hebbfuse.io.files import PathLike, check_recording_output, naming_when_full
 from hebbfuse.logs import stream_log, write_log
 from hebbfuse.logs.formats.recording import StoredRecording, is_sound
 from hebbfuse_protocol import wire
@@ -48,11 +50,15 @@ class Pulled:
     remaining: tuple[int, ...]
 
 
-def pull(board: "Board", path: PathLike, number: int | None, keep: bool, progress: Progress | None) -> Pulled:
+def pull(
+    board: "Board", path: PathLike, number: int | None, keep: bool, progress: Progress | None, overwrite: bool
+) -> Pulled:
     """A recording under way is stopped first. What has arrived waits beside the log, for a later try to resume."""
-    check_table_output(path)
+    check_recording_output(path, overwrite)
     if Path(path).exists() and not Path(path).is_file():
         raise HebbfuseError(f"{path} is not a file, so the log could not be verified there; give a file's name")
+    if number is not None:  # a wrong one must not end a recording
+        _choose(recorder.read_state(board.connection), number)
     state = recorder.stop(board.connection, disarm=False)
     number = _choose(state, number)
     remaining, part = dict(state.recordings), Path(f"{path}.hfr.part")
@@ -68,8 +74,9 @@ def pull(board: "Board", path: PathLike, number: int | None, keep: bool, progres
     if not (keep or (recording and recording.damaged)):
         recorder.ask(board.connection, wire.REMOVE, number=number, size_bytes=remaining.pop(number))
     if not (recording and samples.rows):
-        others = " Pull again for the one before." if remaining.keys() - {number} else ""
-        raise HebbfuseError(f"recording {number} holds no samples, since it ended within two seconds.{others}")
+        others = remaining.keys() - {number}
+        advice = f"pull again with --number {max(others)}" if others else "record again"
+        raise HebbfuseError(f"recording {number} holds no samples, since it ended within two seconds; {advice}")
     return Pulled(number, samples, recording.ending, recording.damaged, tuple(remaining))
 
 
@@ -83,7 +90,7 @@ def _choose(state: recorder.RecorderState, number: int | None) -> int:
 
 
 def _write_log(data: bytes, path: PathLike) -> tuple[RecordingProgress, StoredRecording | None]:
-    """Write the log if there are samples, read it back, and wait until the disk has it."""
+    """Write the log if there are samples, wait until the disk has it, and read it back."""
     samples = RecordingProgress()
     if len(data) < PAGE_BYTES:
         return samples, None
@@ -92,13 +99,32 @@ def _write_log(data: bytes, path: PathLike) -> tuple[RecordingProgress, StoredRe
         samples.add(SampleBatch(log, 0))
     if samples.rows:
         write_log(recording.logs(), path)
-        if sum(map(len, stream_log(path))) != samples.rows:
+        _sync(Path(path).resolve())
+        if _checksum(stream_log(path)) != _checksum(recording.logs()):
             raise HebbfuseError(f"{path} does not read back whole; choose another disk")
-        with open(path, "ab") as file:
-            os.fsync(file.fileno())
     elif recording.damaged:
         raise HebbfuseError("none of its pages can be read")
     return samples, recording
+
+
+def _sync(path: Path) -> None:
+    """The file was renamed into place, so its name is safe only once the folder is."""
+    with open(path, "ab") as file:
+        os.fsync(file.fileno())
+    with suppress(OSError):  # Windows opens no folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _checksum(logs: Iterable[Log]) -> int:
+    """Of the gyro's and the accelerometer's rows, however they are split into chunks."""
+    crc = 0
+    for log in logs:
+        crc = zlib.crc32(np.c_[log.gyro, log.accel].tobytes(), crc)
+    return crc
 
 
 class _Transfer:

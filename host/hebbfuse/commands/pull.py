@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
-from hebbfuse.commands.log_output import check_log_output, say_recorded
+from hebbfuse.commands.log_output import say_recorded
 from hebbfuse.io.console import note, say
 
 if TYPE_CHECKING:
@@ -29,16 +29,15 @@ def run(args: argparse.Namespace) -> None:
         with Board(args.port, args.baud) as board:
             _say_state(board.recorder_state())
         return
-    check_log_output(args)
     with Board(args.port, args.baud) as board, board_options.progress("pulling") as progress:
-        pulled = board.pull(args.output, args.number, args.keep, progress)
+        pulled = board.pull(args.output, args.number, args.keep, progress, args.overwrite)
     say_recorded(args.output, pulled.samples)
     fate = "stays on" if pulled.number in pulled.remaining else "is removed from"
     say(f"recording {pulled.number} ended because {pulled.ending}, and {fate} the board")
     if pulled.damaged:
         note(f"{pulled.damaged} of its pages, of under a second each, are damaged in the store and show as gaps.")
     if others := [str(number) for number in pulled.remaining if number != pulled.number]:
-        note(f"The board also holds recording {', '.join(others)}; pull again into another file.")
+        note(f"The board also holds recording {', '.join(others)}; choose one with --number.")
     note(f"Next: hebbfuse learn {args.output} -o MODEL")
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hebbfuse.commands import board_options
-from hebbfuse.commands.log_output import check_log_output, say_recorded
+from hebbfuse.commands.log_output import say_recorded
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
+from hebbfuse.io.files import check_recording_output
 
 if TYPE_CHECKING:
     from hebbfuse.board.recording import RecordingProgress
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
 def _record(args: argparse.Namespace) -> None:
     from hebbfuse.board import Board
 
-    check_log_output(args)
+    check_recording_output(args.output, args.overwrite)
     with Board(args.port, args.baud) as board, _display() as watch:
         recording = board.record(args.output, args.seconds, watch)
     say_recorded(args.output, recording)
@@ -65,6 +66,7 @@ def _start(args: argparse.Namespace) -> None:
     say(f"there is room for at least {state.room_s / 60:,.1f} minutes")
     if not args.at_power_up:
         note("It ends when the power goes. If the cable is the only supply, use --at-power-up.")
+    note("Each write pauses the board's program, so do not let this board stabilise a vehicle while it records.")
     note("Afterwards: hebbfuse pull -o flight.csv")
 
 

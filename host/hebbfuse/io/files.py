@@ -13,12 +13,14 @@ from hebbfuse.core.errors import HebbfuseError
 PathLike = str | os.PathLike[str]
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LOG_FORMATS = r"hfr|mcap|(ros)?bag|db3|ulo?g|px4log|bin|[rt]log|bbl|bfl|gcsv|tsv|zip"
+_LOGS = re.compile(rf"(?i)\.({_LOG_FORMATS}|csv|txt|log|dat|gz)$")
 _OTHER_FORMATS = re.compile(
-    r"(?i)\.(mcap|(ros)?bag|db3|ulo?g|px4log|bin|[rt]log|bbl|bfl|gcsv|rrd|c3d|mf4|tdms|g2o|hfm"  # logs and models
-    r"|tsv|xls[xmb]?|ods|numbers|parquet|pq|feather|arrow|ipc|avro|orc|h5|hdf5?|nc|mat|np[yz]"  # tables
+    rf"(?i)\.({_LOG_FORMATS}|rrd|c3d|mf4|tdms|g2o|hfm|model"  # logs and models
+    r"|xls[xmb]?|ods|numbers|parquet|pq|feather|arrow|ipc|avro|orc|h5|hdf5?|nc|mat|np[yz]"  # tables
     r"|(nd|geo)?json|jsonl|ya?ml|toml|xml|km[lz]|gpx|pkl|pickle|msgpack|cbor|pb|sqlite3?|(duck)?db"  # other data
     r"|html?|pdf|docx?|png|jpe?g|gif|svg|mp4"  # pages and pictures
-    r"|zip|tar|tgz|7z|rar|bz2|xz|lz4|zstd?)(\.gz)?[. ]*$"  # Windows drops final dots and spaces
+    r"|tar|tgz|7z|rar|bz2|xz|lz4|zstd?)(\.gz)?[. ]*$"  # Windows drops final dots and spaces
 )
 
 
@@ -42,6 +44,18 @@ def check_table_output(path: PathLike, inputs: Iterable[PathLike] = (), endings:
     if ending := _OTHER_FORMATS.search(Path(path).name):
         raise HebbfuseError(f"this output cannot be written as {ending[0]}; end its name in {endings}")
     check_output(path, inputs)
+
+
+def check_recording_output(path: PathLike, overwrite: bool) -> None:
+    """As `check_table_output`, for a log that no input could give again."""
+    check_table_output(path)
+    if Path(path).is_file() and Path(path).stat().st_size and not overwrite:
+        raise HebbfuseError(f"{path} exists, and a recording cannot be made again; rename it or add --overwrite")
+
+
+def is_named_as_log(path: PathLike) -> bool:
+    """Whether this is a file with the ending of a log."""
+    return bool(_LOGS.search(Path(path).name)) and Path(path).is_file()
 
 
 @contextmanager

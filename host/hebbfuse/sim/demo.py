@@ -82,7 +82,7 @@ def run_demo(folder: PathLike, seed: int = 0, tell: Callable[[str], object] = la
             board.start_recording(LEARNING_S - SPARE_S)
             while "recording" in board.info().flags:
                 time.sleep(LOOK_S)
-            tell(f"   Pulled {board.pull(folder / 'flight.csv').samples}")
+            tell(f"   Pulled {board.pull(folder / 'flight.csv', overwrite=True).samples}")
         tell("2. Learning from that recording, with no truth and no settings")
         model = learn([read_log(folder / "flight.csv")])
         model.save(folder / "quadrotor.model")

@@ -2,6 +2,8 @@
 
 import json
 import time
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from hebbfuse.sim.cpython_board import BLOCK_BYTES, BLOCKS
 from hebbfuse.sim.scene import Chips, Playback
 from hebbfuse.sim.virtual import VirtualBoard
 from hebbfuse_firmware.recording import shelf
+from hebbfuse_firmware.store import ARMED_FILE
 from hebbfuse_protocol import wire
 from hebbfuse_protocol.pages import PAGE_BYTES
 from support.boards import SENSORS, NoisyPort, both_interpreters, connected, flight, model
@@ -31,6 +34,19 @@ class Card:
         return {4: 400, 5: 512}.get(operation, 0)
 vfs.VfsFat.mkfs(Card())
 vfs.mount(vfs.VfsFat(Card()), "/sd")
+"""
+UNLISTABLE = """
+import os
+def listdir(path="", sound=os.listdir):
+    if "recordings" in path:
+        raise OSError(5)
+    return sound(path)
+os.listdir = listdir
+"""
+UNSAFE_WITH_CARD = """
+import os
+from hebbfuse_firmware.recording import shelf
+shelf.flash_is_safe, shelf.has_card = lambda: False, lambda: True
 """
 
 
@@ -160,17 +176,60 @@ def test_a_recording_stays_unless_all_of_it_reached_the_disk(tmp_path, monkeypat
     spoiled[5000] ^= 1
     shelve(folder, 2, spoiled), shelve(folder, 3, first_page(version=2)), shelve(folder, 4, b"")
     with connected(scene(), folder) as (_, board):
-        with pytest.raises(HebbfuseError, match=r"4 holds no samples.*again"):
+        with pytest.raises(HebbfuseError, match=r"4 holds no samples.*again with --number 3"):
             board.pull(tmp_path / "log.csv")
         with pytest.raises(HebbfuseError, match=r"3 stays on the board.*update hebbfuse"):
             board.pull(tmp_path / "log.csv")
         pulled = board.pull(tmp_path / "log.csv", 2)
         assert (pulled.damaged, pulled.samples.gaps) == (1, 1)
-        monkeypatch.setattr(pulling, "stream_log", lambda path: [read_log(path).rows(slice(1, None))])
-        with pytest.raises(HebbfuseError, match="does not read back"):
-            board.pull(tmp_path / "log.csv", 1)
+        for spoil in (lambda log: log.rows(slice(1, None)), lambda log: replace(log, gyro=log.gyro + 1)):
+            monkeypatch.setattr(pulling, "stream_log", lambda path, spoil=spoil: [spoil(read_log(path))])
+            with pytest.raises(HebbfuseError, match="does not read back"):
+                board.pull(tmp_path / "log.csv", 1, overwrite=True)
         assert board.connection.request(wire.REMOVE, number=1, size_bytes=1).code == wire.REFUSED
         assert list(board.recorder_state().recordings) == [1, 2, 3]
+
+
+def test_a_mistaken_pull_harms_neither_an_earlier_log_nor_the_recording_under_way(tmp_path):
+    shelve(tmp_path / "board", 1), shelve(tmp_path / "board", 2)
+    with connected(scene(), tmp_path / "board") as (_, board):
+        board.pull(tmp_path / "log.csv")
+        earlier = (tmp_path / "log.csv").read_bytes()
+        running = board.start_recording().running
+        with pytest.raises(HebbfuseError, match="exists"):
+            board.pull(tmp_path / "log.csv")
+        with pytest.raises(HebbfuseError, match="no recording 9"):
+            board.pull(tmp_path / "other.csv", 9)
+        assert board.recorder_state().running == running and (tmp_path / "log.csv").read_bytes() == earlier
+
+
+def test_a_store_that_cannot_be_listed_is_not_taken_for_empty(tmp_path):
+    stored = shelve(tmp_path, 1)
+    before = stored.read_bytes()
+    (tmp_path / "boot.py").write_text(UNLISTABLE)
+    with connected(scene(), tmp_path) as (_, board), pytest.raises(HebbfuseError, match="refuses"):
+        board.start_recording(0.1)
+    assert stored.read_bytes() == before
+
+
+@pytest.mark.parametrize("installed_on_card", [False, True])
+def test_a_request_for_a_power_up_is_kept_out_of_unsafe_flash(tmp_path, installed_on_card):
+    (tmp_path / "sd").mkdir()
+    (tmp_path / "boot.py").write_text(UNSAFE_WITH_CARD + "os.getcwd = lambda: '/sd'" * installed_on_card)
+    with connected(scene(), tmp_path) as (_, board):
+        with nullcontext() if installed_on_card else pytest.raises(HebbfuseError, match="install on the card"):
+            board.start_recording(at_power_up=True)
+        state = board.start_recording(0.1)
+        assert state.on_card and state.armed == installed_on_card
+
+
+def test_a_board_that_lost_its_imu_says_so_and_still_gives_its_recordings(tmp_path):
+    folder = tmp_path / "board"
+    shelve(folder, 1)
+    (folder / ARMED_FILE).write_text(json.dumps({"version": 1, "seconds": None}))
+    with connected(Chips(flight(), imu=None), folder) as (_, board):
+        assert "IMU" in board.recorder_state().fault
+        assert board.pull(tmp_path / "log.csv").samples.rows == 2000
 
 
 def test_boards_that_cannot_keep_the_promises_refuse(tmp_path, monkeypatch):
