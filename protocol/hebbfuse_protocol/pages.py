@@ -7,7 +7,7 @@ A row is a mask, and then for each of its record's words the change from the row
 
 from hebbfuse_protocol.record import ACCEL, FRESH, GYRO
 
-TITLE = "hebbfuse recording "
+TITLE = "hfr recording "  # a file that starts with "hebbfuse" is a model
 RECORDING_VERSION = 1
 PAGE_BYTES = 1024
 

@@ -23,9 +23,12 @@ def add(parser: argparse.ArgumentParser, required: bool = True) -> None:
 
 def check(args: argparse.Namespace) -> None:
     """Refuse, before any work, an output that cannot be written."""
+    from hebbfuse.logs.attitude_csv import is_attitude_csv
     from hebbfuse.logs.attitude_file import check_attitude_output
+    from hebbfuse.logs.reading import files_within
 
-    check_attitude_output(args.output, filter(None, [args.model, args.log]))
+    parts = (path for path in files_within(args.log) if not is_attitude_csv(path))
+    check_attitude_output(args.output, filter(None, [args.model, args.log, *parts]))
 
 
 def needs_motion(args: argparse.Namespace) -> bool:

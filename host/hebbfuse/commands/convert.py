@@ -18,7 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with loading():
         from hebbfuse.logs import write_log
+        from hebbfuse.logs.reading import files_within
 
-    check_table_output(args.output, [args.log, *(args.log.iterdir() if args.log.is_dir() else ())])
+    check_table_output(args.output, [args.log, *files_within(args.log)])
     rows = write_log(log_options.stream(args, args.log), args.output)
     say(f"Wrote {rows:,} rows to {args.output}")

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.output_checks import check_report_output
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
         return _describe_log(args)
     model = Model.load(args.file)
     if args.report:
-        check_output(args.report, [args.file])
+        check_report_output(args.report, [args.file])
         note("drawing the page")
         with loading():
             from hebbfuse.reports.model import write_report

@@ -4,12 +4,10 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options, sensor_options
+from hebbfuse.commands.output_checks import check_model_output, check_report_output
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
-
-LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .bag .db3 .mcap"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,13 +43,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    """`learn -o *.csv` would otherwise write the model over the first log."""
-    from hebbfuse.model.file import is_model
-
-    outputs = [Path(name) for name in (args.output, args.report) if name is not None]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise HebbfuseError("the model and the report need different names")
-    for path in outputs:
-        check_output(path, args.logs)
-        if path.suffix.lower() in LOG_SUFFIXES.split() and path.is_file() and not is_model(path):
-            raise HebbfuseError(f"{path} looks like a log and would be lost; name the output, as in -o model.hfm")
+    check_model_output(args.output, args.logs)
+    if args.report is not None:
+        if Path(args.report).resolve() == Path(args.output).resolve():
+            raise HebbfuseError("the model and the report need different names")
+        check_report_output(args.report, args.logs)

@@ -5,9 +5,9 @@ import json
 import math
 from pathlib import Path
 
+from hebbfuse.commands.output_checks import check_report_output
 from hebbfuse.commands.startup import loading
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
         from hebbfuse.reports.links import as_json, describe
 
     if args.report:
-        check_output(args.report, [args.table])
+        check_report_output(args.report, [args.table])
     findings = relate(
         args.table,
         columns=args.columns,

@@ -1,6 +1,7 @@
 """Writing attitudes as CSV."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,19 @@ from hebbfuse.core.attitude import Attitude
 from hebbfuse.io.files import PathLike
 from hebbfuse.io.tabular import write_text_table
 
+FIRST_TITLES = b"t,qw,qx,qy,qz,roll_deg,pitch_deg,yaw_deg,tilt_sd_deg"
+
 
 def write_csv(path: PathLike, attitudes: Iterable[Attitude]) -> int:
     """Write the consecutive pieces of an attitude, and return the count of rows."""
     return write_text_table(path, map(_columns, attitudes))
+
+
+def is_attitude_csv(path: PathLike) -> bool:
+    """Whether a file starts as one that `write_csv` wrote."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(len(FIRST_TITLES)) == FIRST_TITLES
+    return False
 
 
 def _columns(attitude: Attitude) -> dict[str, ArrayLike]:

@@ -18,11 +18,12 @@ from hebbfuse.logs.options import Keywords, Options
 from hebbfuse.logs.rows import join, without_empty_channels
 from hebbfuse.logs.sensor_columns import imu_titles
 from hebbfuse.logs.text import stream_table
+from hebbfuse_protocol.pages import TITLE
 
 _HEAD_BYTES = 4096
 # The module under formats/, by how a file starts.
 _FORMATS = {
-    "recording": rb"hebbfuse recording \d",
+    "recording": TITLE.encode() + rb"\d+\n",
     "px4": rb"ULog\x01\x12\x35",
     "ardupilot": rb"\xa3\x95\x80|FMT, ?128,",
     "ros": rb"#ROSBAG V|\x89MCAP|SQLite format 3\0",
@@ -50,6 +51,18 @@ def stream_log(path: PathLike, **options: Unpack[Keywords]) -> Iterator[Log]:
     Every chunk has rows, and the same channels, even those that are still all NaN. The last has all the notes.
     """
     return _chunks(Path(path), Options(**options), limited=False)
+
+
+def files_within(path: PathLike) -> list[Path]:
+    """The files that a log is read from, if it is a folder."""
+    folder = Path(path)
+    if not folder.is_dir():
+        return []
+    if _format(folder) == "ros":
+        return list(folder.iterdir())
+    from hebbfuse.logs.formats.folder import tables_in
+
+    return list(tables_in(folder))
 
 
 def _chunks(path: Path, options: Options, limited: bool) -> Iterator[Log]:

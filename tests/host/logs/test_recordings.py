@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hebbfuse import HebbfuseError, Model, learn, read_log, replay
+from hebbfuse.commands.cli import main
 from hebbfuse.core.accuracy import errors
 from hebbfuse.core.records import log_of_records, units_of_scales
 from hebbfuse.logs.formats.recording import StoredRecording
 from hebbfuse.logs.rows import join
+from hebbfuse.model.file import is_model
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 from hebbfuse_protocol import record
@@ -89,6 +91,17 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(tmp_path, data, ca
     (tmp_path / "0001.hfr").write_bytes(data)
     with pytest.raises(HebbfuseError, match=cause):
         read_log(tmp_path / "0001.hfr")
+
+
+@pytest.mark.parametrize("command", ["inspect", "convert -o out.csv", "replay -o out.csv blank.hfm"])
+def test_the_commands_take_a_recording_for_a_log_and_not_for_a_model(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    Model.blank().save("blank.hfm")
+    rows = noisy(600)
+    rows[:, record.ACCEL + 2] += 2048
+    (tmp_path / "0001.hfr").write_bytes(packed(rows))
+    assert main([*command.split(), "0001.hfr"]) == 0
+    assert not is_model("0001.hfr")
 
 
 @pytest.mark.full

@@ -72,11 +72,16 @@ class _Speed:
     notes: list[str]
 
 
+def tables_in(folder: Path) -> Iterator[Path]:
+    """The files that may hold a sensor."""
+    found = chain(folder.glob("*"), folder.glob("*/*"), folder.glob("*/*/data.csv"))
+    return (each for each in found if _TABLE.fullmatch(each.relative_to(folder).as_posix()) and each.is_file())
+
+
 def read(path: Path, options: Options) -> Log:
     if path.is_dir():
-        found = chain(path.glob("*"), path.glob("*/*"), path.glob("*/*/data.csv"))
-        named = ((PurePosixPath(each.relative_to(path).as_posix()), each) for each in found)
-        files = (_File(name, each.stat().st_size, partial(io.FileIO, each)) for name, each in named if each.is_file())
+        named = ((PurePosixPath(each.relative_to(path).as_posix()), each) for each in tables_in(path))
+        files = (_File(name, each.stat().st_size, partial(io.FileIO, each)) for name, each in named)
         return _read_files(files, options)
     with parsing("zip file"), zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
