@@ -112,7 +112,7 @@ class MavlinkBridge:
     def _update(self) -> None:
         """Convert the latest words, and report the health if that is due or has changed."""
         fields, mav, dialect = self._fields, self._mav, self._dialect
-        at.convert(fields, self._words, self._ned, self._inverted)
+        at.convert(fields, self._words, self._ned, self._inverted)  # type: ignore[arg-type]
         if fields[at.PRESENT :] == self._told and time.monotonic() - self._told_s < STATUS_S:
             return
         self._told, self._told_s = fields[at.PRESENT :], time.monotonic()

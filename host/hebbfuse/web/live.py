@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hebbfuse.board import Board, Info, Telemetry
-from hebbfuse.board.client import SLOWEST_HZ, TELEMETRY_HZ
+from hebbfuse.board.client import SLOWEST_HZ
 from hebbfuse.board.flags import FAULTS
 from hebbfuse.board.info import read_bytes
 from hebbfuse.board.watching import source_of
@@ -29,7 +29,7 @@ class LiveBoard:
 
     def __init__(self, board: Board, info: Info, rate_hz: float | None = None, frame: str | None = None) -> None:
         self._board, self._frame = board, frame
-        self._patience_s = LATE_S + 2 / max(SLOWEST_HZ, rate_hz or TELEMETRY_HZ)
+        self._patience_s = LATE_S + 2 / max(SLOWEST_HZ, rate_hz or board.connection.telemetry_hz)
         self._lock = threading.Lock()
         self._rows: deque[tuple] = deque(maxlen=KEPT_ROWS)
         self._count, self._heard = 0, time.monotonic()

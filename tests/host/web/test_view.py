@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from hebbfuse import replay
+from hebbfuse.board import Board
 from hebbfuse.board.flags import FAULTS, HARMLESS, SHOWN_AS_MOTION
 from hebbfuse.core.arrays import pieces
 from hebbfuse.sim.scene import Playback
@@ -68,6 +69,14 @@ def test_a_log_in_any_pieces_gives_replays_attitudes_at_50_hz():
     assert (extent["rows"], extent["start_s"], extent["end_s"]) == (500, log.t_s[0], log.t_s[-4])
     assert [row["euler_deg"] for row in rows] == pytest.approx(attitude.euler_deg[::4], abs=1e-3)
     assert [row["sd_deg"][1] for row in rows] == pytest.approx(attitude.heading_sd_deg[::4], abs=0.01)
+
+
+def test_a_slow_radio_is_not_taken_for_a_silent_board():
+    with connected(Playback(full_log())) as (virtual, board):
+        info = board.info()
+        board.close()
+        with Board(virtual.port, 9600) as radio:
+            assert LiveBoard(radio, info).about()["patience_s"] > 2 / radio.connection.telemetry_hz > 1
 
 
 def test_a_board_shows_what_its_log_shows_and_keeps_a_bounded_history():
