@@ -10,6 +10,7 @@ from hebbfuse_protocol.record import ACCEL, FRESH, GYRO
 TITLE = "hfr recording "  # a file that starts with "hebbfuse" is a model
 RECORDING_VERSION = 1
 PAGE_BYTES = 1024
+LONGEST_S = 1_000_000
 
 # The trailer. Its numbers are big-endian, and the CRC is that of the serial protocol.
 USED = PAGE_BYTES - 5  # two bytes: the length of the contents

@@ -29,7 +29,6 @@ FASTEST_HZ = 210  # faster samples are averaged down
 SYNC_US = 1_000_000  # with the longest page and the writing itself, a power cut loses under two seconds
 STALL_US = 70_000  # an erase of flash and what goes with it, which the IMU's FIFO must cover
 LEAST_ROOM_BYTES = 16 * 1024
-LONGEST_S = 1_000_000
 UNSAFE = "a power cut while this board writes its flash could destroy other files; "
 
 
@@ -188,13 +187,14 @@ def _checked(seconds: float | None) -> int:
     """In milliseconds."""
     if seconds is not None and not seconds > 0:
         raise ValueError("the length of a recording must be more than 0 seconds")
-    return round(1000 * min(seconds or LONGEST_S, LONGEST_S))
+    return round(1000 * min(seconds or pages.LONGEST_S, pages.LONGEST_S))
 
 
 def _fifo_samples(sensors: Any) -> int:
     if hasattr(sensors, "handles"):
         fifo = sensors.handles[0]
         return (fifo[SMALLEST] if fifo[SMALLEST] > 0 else fifo[FULL]) // fifo[UNITS] - 1
-    if not hasattr(sensors, "fifo_samples"):
-        raise OSError(getattr(sensors, "fault", "") or "the driver states no `fifo_samples`, so samples could be lost")
+    for name in ("timed", "rate_hz", "fifo_samples"):
+        if not getattr(sensors, name, 0):
+            raise OSError(getattr(sensors, "fault", "") or "to record, a driver with a FIFO must state `" + name + "`")
     return sensors.fifo_samples

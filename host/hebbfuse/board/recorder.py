@@ -9,8 +9,8 @@ from hebbfuse.board.connection import Connection
 from hebbfuse.board.messages import Message
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse_protocol import wire
+from hebbfuse_protocol.pages import LONGEST_S
 
-LONGEST_S = 1_000_000
 HEAVY_ROW_BYTES = 18.5  # two for each axis, as under heavy vibration, with a compass and a throttle
 LOOK_S = 0.05
 PATIENCE_S = 60.0

@@ -48,6 +48,30 @@ import os
 from hebbfuse_firmware.recording import shelf
 shelf.flash_is_safe, shelf.has_card = lambda: False, lambda: True
 """
+PROGRAM = """
+from hebbfuse_firmware.fusion import Fusion
+from hebbfuse_firmware.main import serve
+class Driver:
+    description, scales, timed, rate_hz, fifo_samples = "mine", (1065264, 4788, 0), True, 100, 100
+    count = 0
+    def read(self, record):
+        self.count += 1
+        record[0], record[1], record[6] = 10_000, self.count % 1000, 2048
+        return True
+{change}
+fusion = Fusion(Driver(), link=True)
+def loop():
+    try:
+        fusion.recorder.start()
+        for _ in range(150):
+            fusion.wait()
+        fusion.recorder.stop()
+    except OSError:
+        pass
+    while True:
+        fusion.wait()
+serve(loop)
+"""
 
 
 def scene(**chips):
@@ -230,6 +254,35 @@ def test_a_board_that_lost_its_imu_says_so_and_still_gives_its_recordings(tmp_pa
     with connected(Chips(flight(), imu=None), folder) as (_, board):
         assert "IMU" in board.recorder_state().fault
         assert board.pull(tmp_path / "log.csv").samples.rows == 2000
+
+
+@both_interpreters
+def test_a_program_starts_and_stops_a_recording_of_its_own_driver(tmp_path, interpreter):
+    (tmp_path / "main.py").write_text(PROGRAM.format(change=""))
+    with connected(Chips(flight()), tmp_path, interpreter) as (_, board):
+        finished(board)
+        assert board.pull(tmp_path / "log.csv").ending == "it was stopped"
+    log = read_log(tmp_path / "log.csv")
+    assert log.gyro[:, 0].tolist() == list(range(1, 151)) and np.diff(log.t_s) == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("name", ["timed", "rate_hz", "fifo_samples"])
+def test_a_driver_that_leaves_its_timing_unknown_is_refused(tmp_path, name):
+    (tmp_path / "main.py").write_text(PROGRAM.format(change=f"del Driver.{name}"))
+    with connected(Chips(flight()), tmp_path) as (_, board), pytest.raises(HebbfuseError, match=f"state `{name}`"):
+        board.start_recording()
+
+
+def test_a_flash_does_not_end_a_recording_and_an_install_does_not_remove_it(tmp_path):
+    with connected(Chips(flight()), tmp_path) as (virtual, board):
+        board.start_recording()
+        assert board.flash(model(1, SENSORS)) and "recording" in board.info().flags
+        board.stop_recording()
+        board.close()
+        (stored,) = tmp_path.rglob("*.hfr")
+        before = stored.read_bytes()
+        assert main(["install", "--port", virtual.port]) == 0
+    assert stored.read_bytes() == before and np.diff(read_log(stored).t_s).max() < 0.006
 
 
 def test_boards_that_cannot_keep_the_promises_refuse(tmp_path, monkeypatch):
