@@ -9,7 +9,7 @@ from pathlib import Path
 import hebbfuse
 
 ROOT = Path(__file__).parent.parent
-BOARD_FILES = {"hebbfuse.a", "hebbfuse.b", "hebbfuse.json", "hebbfuse.part", "hebbfuse.saved"}
+BOARD_FILES = {f"hebbfuse.{ending}" for ending in ("a", "b", "json", "part", "record", "saved")}
 # People's programs use these, whatever the manual comes to say.
 RELEASED = {
     "hebbfuse": """SI Attitude Board CausalUpdateFilter Evidence HebbfuseError Log Model Network Relation Tracker Units

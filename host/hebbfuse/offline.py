@@ -61,7 +61,8 @@ def smooth_attitude(
         (output.ACCEL_DEAD, smoothed.by_row(smoothed.steps.accel_out)),
     ):
         status[where] |= flag
-    tilt_deg, heading_deg = np.degrees(smoothed.tilt_spread_rad), np.degrees(smoothed.heading_spread_rad)
+    tilt_deg = np.degrees(smoothed.tilt_spread_rad.clip(calibration.doubt.tilt_rad))  # as on the board
+    heading_deg = np.degrees(smoothed.heading_spread_rad.clip(calibration.doubt.least_heading_rad))
     if not smoothed.has_compass:
         heading_deg[:] = UNKNOWN_HEADING_DEG
     rate, linear = smoothed.motion() if motion else (None, None)

@@ -87,6 +87,11 @@ class Doubt:
     north_rad: float
     dip_rad: float
 
+    @property
+    def least_heading_rad(self) -> float:
+        """No heading that rests on these constants is surer than this."""
+        return min(float(np.hypot(self.north_rad, self.heading_rad)), np.pi)
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:

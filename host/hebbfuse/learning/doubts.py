@@ -25,5 +25,5 @@ def doubt_words(calibration: Calibration) -> dict[int, float]:
         **dict(enumerate(iron_variance, layout.IRON_START)),
         layout.USUAL_FIELD: BLANK_GAINS[layout.USUAL_FIELD] + field_ut * layout.STRENGTH_UNIT,
         layout.LEAST_TILT_SD: doubt.tilt_rad * ANGLE_ONE,
-        layout.LEAST_HEADING_SD: min(np.hypot(doubt.north_rad, doubt.heading_rad), np.pi) * ANGLE_ONE,
+        layout.LEAST_HEADING_SD: doubt.least_heading_rad * ANGLE_ONE,
     }

@@ -42,6 +42,12 @@ def test_level_compass_turned(case):
     assert score().heading_deg < 3 * attitude["heading_sd_deg"].min()
 
 
+def test_smooth_owns_up_to_a_compass_mounting_that_level_turns_cannot_confirm(shared, tmp_path):
+    log, out = shared / "cases" / "level_compass_turned" / "log.csv", tmp_path / "out.csv"
+    assert main(["smooth", str(log), "-o", str(out)]) == 0
+    assert evaluate(out, log).heading_deg < 3 * pl.read_csv(out)["heading_sd_deg"].min()
+
+
 @pytest.mark.parametrize("learning", ["dropped.csv", "false_iron.csv"])
 def test_slow_compass(case, learning):
     found, _, score = case("slow_compass", learning, "other_flight.csv")

@@ -78,7 +78,7 @@ def _expected_deg(flights: Sequence[SmoothedFlight], calibration: Calibration, g
     tilt_rad = pooled(flights, lambda flight: flight.mean(flight.smoothed.tilt_spread_rad))[_counted(flights)]
     doubt, (tilt_gap_deg, heading_gap_deg) = calibration.doubt, gap_deg
     tilt_deg = np.hypot(tilt_gap_deg, np.degrees(max(np.median(tilt_rad), doubt.tilt_rad)))
-    heading_deg = np.hypot(heading_gap_deg, np.degrees(np.hypot(doubt.heading_rad, doubt.north_rad)))
+    heading_deg = np.hypot(heading_gap_deg, np.degrees(doubt.least_heading_rad))
     return round(float(tilt_deg), 2), round(float(heading_deg), 2) if calibration.mag else None
 
 
