@@ -70,9 +70,9 @@ def test_real_flight_costs_what_the_readme_says_and_agrees_on_both_cores(shared)
     model = learn(read_log(folder / "learn_flight1.csv.gz"))
     records = model.quantiser.records(read_log(folder / "flight2.csv.gz"))
     assert len(Subject(KERNEL, kernel_sizes()).agreed_outputs(model.image, records, CORES)) == len(records)
-    row = re.search(r"Instructions a sample[^|]*\| ([\d,]+); ([\d,]+) \|", (ROOT / "README.md").read_text("utf-8"))
+    claims = re.findall(r"Instructions a sample[^|]*\| ([\d,]+) \|", (ROOT / "README.md").read_text("utf-8"))
     costs = measure_cost(model.image, records).values()
-    for cost, claimed, most in zip(costs, row.groups(), MOST_MEAN, strict=True):
+    for cost, claimed, most in zip(costs, claims, MOST_MEAN, strict=True):
         assert cost.mean == pytest.approx(int(claimed.replace(",", "")), rel=0.1)
         assert cost.mean <= most and cost.worst <= 10_000
 
