@@ -1,4 +1,4 @@
-"""Every import path that the manual shows, or that a released manual showed, works."""
+"""Every import path that the manual shows, or that a released manual showed, works, and so does every link."""
 
 import re
 import subprocess
@@ -69,3 +69,18 @@ def test_slam_paths(missing):
     if not all(map(find_spec, ("av", "cv2", "gtsam"))):
         missing('needs the "slam" extra')
     resolve([path for path in paths() if path.startswith("hebbfuse.slam")])
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_every_link_within_the_manual_leads_somewhere():
+    broken, pages = [], [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    for page in pages:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert len(pages) > 10 and not broken

@@ -1,7 +1,7 @@
 """Speed on the host, from Python and from the command line: python tools/bench/host.py [--hour]
 
-Inputs are simulated flights with seeds that nothing was tuned on. Each figure is the best of a few runs, so it leaves
-out a first run's compiling. Wall times need an idle machine; processor times hold on a busy one too.
+Inputs are simulated flights with seeds that nothing was tuned on. But for the first runs, each figure is the best of a
+few. Wall times need an idle machine; processor times hold on a busy one too.
 """
 
 import argparse
@@ -36,13 +36,16 @@ hebbfuse.write_log(flight.log, sys.argv[3])
 """
 
 
-def command(name: str, *words: object, repeats: int) -> tuple[float, float]:
+def command(name: str, *words: object, repeats: int, **environment: str) -> tuple[float, float]:
     """Print and give the wall and processor seconds of a Python command line, and print its peak memory."""
     usages = []
 
     def once() -> None:
         process = subprocess.Popen(
-            [sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [sys.executable, *map(str, words)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | environment,
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
@@ -63,8 +66,22 @@ def from_python(folder: Path) -> None:
     model = learn(log)
     seconds = best_s(lambda: learn(log), 3)
     print(f"learn(), 3 minutes at 200 Hz: {seconds:.2f} s, {180 / seconds:.0f} times real time")
-    write_log(log, folder / "log.csv")
-    print(f"read_log(), the same: {processor_s(lambda: read_log(folder / 'log.csv')):.3f} processor s")
+    attitude, saved, out = replay(model, log), folder / "log.csv", folder / "out.csv"
+    calls: dict[str, Callable[[], object]] = {
+        "write_log": lambda: write_log(log, saved),
+        "read_log": lambda: read_log(saved),
+        "from_arrays": lambda: hebbfuse.from_arrays(log.gyro, log.accel, log.mag, t_s=log.t_s, units=log.units),
+        "smooth_attitude": lambda: hebbfuse.smooth_attitude(log, model),
+        "check": lambda: hebbfuse.check(model, log),
+        "write_attitude": lambda: hebbfuse.write_attitude(out, attitude),
+        "evaluate": lambda: hebbfuse.evaluate(out, out),
+        "Model.save": lambda: model.save(folder / "model.hfm"),
+        "Model.load": lambda: hebbfuse.Model.load(folder / "model.hfm"),
+        "write_report": lambda: hebbfuse.write_report(model, folder / "page.html"),
+        "simulate": lambda: simulate("quadrotor", BADLY_BUILT, seconds=180),
+    }
+    for name, call in calls.items():
+        print(f"{name}(), the same: {best_s(call, 3):.3f} s")
     for length_s, rate_hz in ((60, 200), (600, 1000)):
         log = simulate("quadrotor", BADLY_BUILT, seconds=length_s, rate_hz=rate_hz, seed=72).log
         assert log.mag is not None
@@ -116,6 +133,19 @@ def from_files(folder: Path, sizes: list[tuple[int, int]]) -> None:
             command(name, *ours, *words, repeats=repeats)
 
 
+def first_runs(folder: Path) -> None:
+    """Each command with empty caches, as after a fresh install."""
+    log, model, ours = folder / "log.csv", folder / "model.hfm", ("-m", "hebbfuse")
+    subprocess.run([sys.executable, "-c", SIMULATE, "180", "200", log], check=True)
+    for words in (
+        ("learn", log, "-o", model),
+        ("replay", model, log, "-o", folder / "out.csv"),
+        ("demo", "-o", folder / "demo"),
+    ):
+        cache = tempfile.mkdtemp(dir=folder)
+        command(f"first {words[0]}", *ours, *words, repeats=1, NUMBA_CACHE_DIR=cache, XDG_CACHE_HOME=cache)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hour", action="store_true", help="also an hour at 1 kHz, which takes some minutes")
@@ -125,6 +155,7 @@ def main() -> None:
     for package in (Path(hebbfuse.__file__).parent, *installed_roots()):
         compileall.compile_dir(package, quiet=1)  # as pip does, and has done for the peers
     with tempfile.TemporaryDirectory() as folder:
+        first_runs(Path(folder))
         from_files(Path(folder), sizes)
         print()
         from_python(Path(folder))  # last, since a child's peak memory starts from its parent's
