@@ -5,6 +5,7 @@ import re
 import subprocess
 from array import array
 from binascii import crc_hqx
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,17 +22,18 @@ from hebbfuse.toolchain.native import kernel_sizes
 from hebbfuse.toolchain.sources import KERNEL
 from hebbfuse_firmware import framing
 from hebbfuse_firmware.estimator import Estimator
-from hebbfuse_protocol import wire
+from hebbfuse_firmware.recording import packing
+from hebbfuse_protocol import pages, wire
 from hebbfuse_protocol.fields import FIELDS
 from hebbfuse_protocol.output import OUTPUT_WORDS
-from hebbfuse_protocol.record import DT_US, RECORD_WORDS
+from hebbfuse_protocol.record import DT_US, FRESH, RECORD_WORDS
 from support.cores.firmware import Firmware, files_with_machine_code, is_within
 from support.cores.unicorn_cores import ARM_MODELS
 from support.hostile import extreme_image, hostile_records
 from support.kernel_runs import Subject
 from support.vehicles import speed_model
 
-FRAMING, SENSORS = (f"hebbfuse_firmware.{name}" for name in ("framing", "sensors"))
+FRAMING, PACKING, SENSORS = (f"hebbfuse_firmware.{name}" for name in ("framing", "recording.packing", "sensors"))
 
 WORD = st.integers(-(2**31), 2**31 - 1) | st.sampled_from([-(2**31), 2**31 - 1, -64, -63, 63, 64, 3, -7])
 SMALL = st.integers(-(2**30) + 1, 2**30 - 1)
@@ -61,7 +63,7 @@ every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
 @every_architecture
 def test_no_module_has_machine_code_without_a_test(arch):
     """Each of these has a test on every architecture that ends by asking what it `never_called`."""
-    tested = (KERNEL, FRAMING, SENSORS, "hebbfuse_firmware.mavlink_packets")
+    tested = (KERNEL, FRAMING, PACKING, SENSORS, "hebbfuse_firmware.mavlink_packets")
     assert [name for name in files_with_machine_code(arch) if not any(is_within(name, one) for one in tested)] == []
 
 
@@ -100,17 +102,34 @@ def test_the_kernel_agrees_on_a_real_flight(shared):
         assert_kernel_agrees(Firmware(arch, watched=False).load(KERNEL), model.image, records)
 
 
+def agreed(source, built, name, *arguments):
+    """Call the source on copies and the machine code on the originals, and compare all that they leave."""
+    copies = [value if isinstance(value, int) else value[:] for value in arguments]
+    result = built[name](*arguments)
+    assert (result, *arguments) == (getattr(source, name)(*copies), *copies)
+    return result
+
+
+@every_architecture
+def test_a_recordings_pages_agree_with_their_source(arch):
+    firmware, rng = Firmware(arch), np.random.default_rng(0)
+    both = partial(agreed, packing, firmware.load(PACKING))
+    page, sealed, spans_us = bytearray(pages.USED), bytearray(pages.PAGE_BYTES), []
+    for averaged in (1, 5):
+        words = array("i", [0] * packing.PACKER_WORDS)
+        words[packing.AVERAGED], words[packing.LEFT_S] = averaged, 100
+        for _ in range(60):
+            record = array("i", rng.integers(-40_000, 40_000, RECORD_WORDS) >> rng.integers(0, 17, RECORD_WORDS))
+            record[DT_US], record[FRESH] = rng.choice([1000, 5000, 1_200_000], p=[0.5, 0.4, 0.1]), rng.integers(2)
+            if both("add", words, page, record):
+                spans_us.append(both("seal", words, page, sealed, pages.STOPPED))
+    assert len(spans_us) > 4 and firmware.never_called(PACKING) == []
+
+
 @every_architecture
 def test_framing_agrees_with_its_source(arch):
     firmware = Firmware(arch)
-    built = firmware.load(FRAMING)
-
-    def both(name, *arguments):
-        """Call the source on copies and the machine code on the originals, and compare all that they leave."""
-        copies = [value if isinstance(value, int) else value[:] for value in arguments]
-        result = built[name](*arguments)
-        assert (result, *arguments) == (getattr(framing, name)(*copies), *copies)
-        return result
+    both = partial(agreed, framing, firmware.load(FRAMING))
 
     @settings(max_examples=15)
     @given(MESSAGE, CHUNK)

@@ -181,7 +181,7 @@ def test_a_board_that_does_not_come_back_is_an_error(tmp_path, monkeypatch):
 
 def build_with(monkeypatch, files):
     build = installer.firmware_files
-    monkeypatch.setattr(installer, "firmware_files", lambda arch: build(arch) | files)
+    monkeypatch.setattr(installer, "firmware_files", lambda *choices: build(*choices) | files)
 
 
 def test_the_only_usb_port_is_taken(monkeypatch):
