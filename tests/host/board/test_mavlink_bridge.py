@@ -29,7 +29,14 @@ def attitude(status=0, tilt_sd=0):
 
 @pytest.mark.parametrize(
     ("number", "aligned", "frame", "z_up"),
-    [(0, False, "enu", True), (1, False, "nwu", True), (1, True, "ned", False), (2, True, "enu", True)],
+    [
+        (0, False, "enu", True),
+        (1, False, "nwu", True),
+        (1, True, "ned", False),
+        (2, True, "enu", True),
+        (1, True, "enu", True),
+        (2, True, "ned", False),
+    ],
 )
 def test_a_client_gets_what_monitor_prints(number, aligned, frame, z_up, tmp_path, capsys):
     if aligned:
