@@ -1,9 +1,11 @@
 """A board's files and interpreter, through mpremote."""
 
+import ast
 import errno
 import hashlib
 import io
 import struct
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 
@@ -32,7 +34,9 @@ def raw_repl(port: str) -> Iterator[SerialTransport]:
             if board.in_raw_repl:
                 with suppress(*FAILURES):
                     _start_main(board)
-    except (SyntaxError, ValueError) as error:  # from reading the board's answers
+    except (SyntaxError, ValueError) as error:
+        if not _is_garbled_answer(error):
+            raise
         raise HebbfuseError(
             f"the board on {port} prints other text among its answers; stop what its boot.py starts, and try again"
         ) from error
@@ -44,6 +48,12 @@ def raw_repl(port: str) -> Iterator[SerialTransport]:
     finally:
         if board:
             close_port(board.serial)
+
+
+def _is_garbled_answer(error: Exception) -> bool:
+    """Answers are decoded and read as Python literals, by mpremote and here. Any other such error is a bug."""
+    raised_in = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    return isinstance(error, UnicodeDecodeError) or ast.literal_eval.__code__ in raised_in
 
 
 def start_afresh(board: SerialTransport) -> None:

@@ -3,6 +3,7 @@
 The result is the dictionary that the firmware's `open_sensors` takes. Presets stay here, to save the board's flash.
 """
 
+import ast
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -93,9 +94,8 @@ def choose(
             f"or one of the presets: {', '.join(PRESETS)}"
         )
     used = [pin for bus, values in lists.items() for pin in (values if bus == "adc" else values[1:])]
-    used = [
-        re.sub(r"^P(?=[B-K]\d+$)", "", str(pin)) for pin in (*used, *taken)
-    ]  # boards name only their A pins otherwise
+    # Boards name only their A pins otherwise.
+    used = [re.sub(r"^P(?=[B-K]\d+$)", "", str(pin)) for pin in (*used, *taken)]
     if twice := [pin for pin in used if used.count(pin) > 1]:
         raise HebbfuseError(f"pin {twice[0]} is given two jobs; move one, or turn the I2C bus off with --i2c none")
     return {bus: values[0] if bus == "adc" else values for bus, values in lists.items()}
@@ -127,7 +127,7 @@ def _answering(board_name: str, presets: list[Preset], run: Callable[[str], byte
     """The first on whose I2C pins a chip answers. A line that is held low seems to answer at every address."""
     for pins in presets:
         _, scl, sda = parse("i2c", pins.i2c)
-        if 0 < int(run(_SCAN.format(scl=scl, sda=sda))) < _MOST_CHIPS:
+        if 0 < ast.literal_eval(run(_SCAN.format(scl=scl, sda=sda)).decode()) < _MOST_CHIPS:
             return pins
     names = " or ".join(f"--preset {name}" for name, pins in PRESETS.items() if pins in presets)
     raise HebbfuseError(f"several boards call themselves {board_name!r}, and no chip answers on I2C; give {names}")

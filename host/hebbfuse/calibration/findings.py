@@ -7,12 +7,12 @@ import numpy as np
 from hebbfuse.calibration.known import Known
 from hebbfuse.calibration.magnet import starting_iron_ut
 from hebbfuse.calibration.result import Calibration, SensorCalibration
-from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.calibration.survey import Survey
 from hebbfuse.calibration.trajectory.fit import Fit
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.series import squared
+from hebbfuse.core.units import ACCEL_UNITS, GYRO_UNITS
 
 NOTABLE_DELAY_S = 0.003
 NOTABLE_ANGLE_DEG = 1.0

@@ -11,9 +11,8 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import GRAVITY_M_S2
 from hebbfuse.core.gyro_evidence import gravity_in_windows
 from hebbfuse.core.series import block_means, block_starts, blur, squared
+from hebbfuse.core.units import ACCEL_UNITS, GYRO_UNITS
 
-GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
-ACCEL_UNITS = {"m/s²": 1.0, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1000}
 LOADED, MOST_LOAD = 1.05, 5.0  # in g
 SCATTERED = 1.2  # from one quartile of the force's size to the other; a sensor's own errors give less
 BLOCK_S = 0.25

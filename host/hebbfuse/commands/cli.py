@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from hebbfuse.commands.startup import showing_progress
 from hebbfuse.core.errors import HebbfuseError
+from hebbfuse.core.wording import sentence
 from hebbfuse.io.console import note, tolerate_any_encoding
 
 COMMANDS = {
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
         for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+            command = commands.add_parser(name, help=summary, description=sentence(summary))
             if words[:1] == [name]:
                 module = importlib.import_module(f"hebbfuse.commands.{name}")
                 module.configure(command)

@@ -2,7 +2,7 @@
 
 import argparse
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="default: 32-bit MicroPython if it is present; pico is an emulated RP2040",
     )
     parser.add_argument("--socket", action="store_true", help="use a loopback socket and not a pseudo-terminal")
-    parser.add_argument("--imu-chip", type=str.upper, choices=[*IMUS, "NONE"], default="ICM-42688-P")
-    parser.add_argument("--compass-chip", type=str.upper, choices=[*COMPASSES, "NONE"], default="QMC5883L")
+    _add_chip(parser, "--imu-chip", IMUS, "ICM-42688-P")
+    _add_chip(parser, "--compass-chip", COMPASSES, "QMC5883L")
     parser.add_argument("--fast", action="store_true", help="fly as fast as the host listens, and not in real time")
     parser.add_argument("--spi", action="store_true", help="wire the emulated Pico's IMU to SPI")
     parser.add_argument("--robot", action="store_true", help="put the emulated Pico on a self-balancing robot")
     log_options.add(parser)
 
 
+def _add_chip(parser: argparse.ArgumentParser, option: str, names: Iterable[str], default: str) -> None:
+    spelled = {name.upper(): name for name in [*names, "none"]}
+    parser.add_argument(
+        option,
+        type=lambda text: spelled.get(text.upper(), text),
+        choices=spelled.values(),
+        default=default,
+        metavar="CHIP",
+        help="the chip to simulate: %(choices)s (default: %(default)s)",
+    )
+
+
 def run(args: argparse.Namespace) -> None:
-    chips = [None if name == "NONE" else name for name in (args.imu_chip, args.compass_chip)]
+    chips = [None if name == "none" else name for name in (args.imu_chip, args.compass_chip)]
     board, interpreter, notes = (_pico if args.interpreter == "pico" else _virtual)(args, *chips)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), board:

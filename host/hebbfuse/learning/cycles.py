@@ -119,7 +119,7 @@ class SmoothedFlight:
         return samples
 
     def compass_misfit_ut(self, mag_ut: Floats, delay_s: float, field_ut: Floats) -> Floats:
-        """(cycles - 1, 3) the compass's values (n, 3) less what it would read of an earth-frame field, (3,) or (n, 3)."""
+        """(cycles - 1, 3) the compass's values (n, 3) less its reading of an earth-frame field, (3,) or (n, 3)."""
         t_s, field_ut = self.log.t_s, np.broadcast_to(field_ut, mag_ut.shape)
 
         def misfit_ut(rows: slice) -> Floats:

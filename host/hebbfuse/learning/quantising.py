@@ -6,9 +6,9 @@ from dataclasses import astuple
 import numpy as np
 
 from hebbfuse.calibration import Calibration
-from hebbfuse.calibration.scales import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.core.arrays import Floats, Words
 from hebbfuse.core.log import Log
+from hebbfuse.core.units import ACCEL_UNITS, GYRO_UNITS
 from hebbfuse.model.quantiser import FULL_SCALE, STANDARD_COUNT_SI, Channel, Quantiser
 from hebbfuse_protocol import layout, record
 

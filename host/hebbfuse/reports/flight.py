@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.patches import Circle
 
 from hebbfuse.calibration.coverage import ENOUGH_FACE_S, ENOUGH_SWING_DEG, FACES, Coverage
+from hebbfuse.core.wording import sentence
 from hebbfuse.model.verdict import HEAVY_VIBRATION_M_S2
 from hebbfuse.reports import figures, page
 
@@ -65,5 +66,5 @@ def coverage(motion: Coverage, vehicle: str) -> page.Html:
         axes.axhline(enough, color=figures.GREY, linewidth=0.8, linestyle="--")
         axes.set_title(title, size=10)
     return page.picture(
-        figure, f"The dashed line is enough for a full calibration. {motion.describe(vehicle).capitalize()}."
+        figure, f"The dashed line is enough for a full calibration. {sentence(motion.describe(vehicle))}"
     )

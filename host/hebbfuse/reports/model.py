@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hebbfuse.core.wording import sentence
 from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
 from hebbfuse.model.description import frame_sentence, relation_verdict
@@ -57,7 +58,7 @@ def _verdict(verdict: Verdict) -> page.Html:
 
 
 def _problem(problem: Problem) -> page.Html:
-    what = page.tag("p", page.tag("strong", f"{problem.severity.capitalize()}."), f"{problem.text} {problem.effect}")
+    what = page.tag("p", page.tag("strong", sentence(problem.severity)), f"{problem.text} {problem.effect}")
     cure = page.tag("p", page.tag("em", "What to do:"), problem.advice)
     return page.tag("div", what, cure, css_class=f"problem {problem.severity}")
 

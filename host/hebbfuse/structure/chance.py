@@ -99,7 +99,7 @@ def _whiten(shapes: Floats, known: NDArray[np.bool_], floor: float) -> Floats:
     rows = spread_rows(0, len(known) - MEMORY, STRETCHES * STRETCH_BLOCKS, STRETCH_BLOCKS)
     valid = known[rows + MEMORY]
     fresh = np.zeros((len(shapes), len(rows)))
-    if (count := int(valid.sum())) <= 2 * MEMORY:
+    if valid.sum() <= 2 * MEMORY:
         return fresh
     windows = shapes.take(rows[valid] + np.arange(MEMORY + 1)[:, None], axis=1)
     windows -= windows.mean(axis=2, keepdims=True)

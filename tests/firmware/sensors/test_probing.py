@@ -8,8 +8,6 @@ import pytest
 from hebbfuse.board.wiring import PRESETS, choose
 from hebbfuse.sim.chips import bench
 from hebbfuse.sim.chips.device import Device
-from hebbfuse.sim.chips.machine import MachineModule
-from hebbfuse.sim.chips.st import Lsm6dsv32x
 from hebbfuse_protocol.record import ACCEL, FRESH, MAG, STANDARD_MAG_PT
 from support.sensor_rig import Rig, turning
 
@@ -161,8 +159,7 @@ def test_an_esp32_is_asked_for_a_speed_that_it_has_and_the_chip_takes(imu, hz, m
 
 
 def test_an_lsm6dsv32x_is_told_from_an_lsm6dsv_at_every_start():
-    rig, plain = Rig("LSM6DSV", None), Rig("LSM6DSV", None)
-    rig.machine = MachineModule(rig.clock.now_us, rig.source, Lsm6dsv32x(rig.source), None)
+    rig, plain = Rig("LSM6DSV32X", None), Rig("LSM6DSV", None)
     for _ in range(2):
         assert rig.open().description.startswith("LSM6DSV32X") and plain.open().description.startswith("LSM6DSV ")
         assert rig.run(20)[-1][ACCEL:MAG] == plain.run(20)[-1][ACCEL:MAG] and rig.machine.broken_rules() == []

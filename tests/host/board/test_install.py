@@ -11,7 +11,7 @@ from mpremote.transport_serial import SerialTransport
 
 from hebbfuse.board import Board, LinkLost, bmi270, installer, selftest, wiring
 from hebbfuse.board.connection import close_port, find_port, open_port
-from hebbfuse.board.raw_repl import CHUNK_BYTES, PART_FILE
+from hebbfuse.board.raw_repl import CHUNK_BYTES, PART_FILE, raw_repl
 from hebbfuse.board.stored import settings_file
 from hebbfuse.commands.cli import main
 from hebbfuse.core.errors import HebbfuseError
@@ -90,6 +90,15 @@ def test_a_slow_boot_py_is_waited_for_and_a_talkative_one_is_named(tmp_path, mon
     virtual = VirtualBoard(Chips(flight()), tmp_path, interpreter="cpython", bare=True)
     with virtual, pytest.raises(HebbfuseError, match="prints other text"):
         installer.install(virtual.port)
+
+
+@pytest.mark.parametrize("text", ["ok", "1 2", "\\n.\\n"])
+def test_only_garbled_answers_are_blamed_on_boot_py(text):
+    with VirtualBoard(Chips(flight()), interpreter="cpython", bare=True) as virtual:
+        with pytest.raises(HebbfuseError, match="prints other text"), raw_repl(virtual.port) as board:
+            board.eval(f"print('{text}', end='') or ()")
+        with pytest.raises(ValueError, match="a bug"), raw_repl(virtual.port):
+            raise ValueError("a bug")
 
 
 @pytest.mark.parametrize("name", ["data", "main.py"])

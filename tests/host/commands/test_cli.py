@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from hebbfuse import Model, simulate, write_log
-from hebbfuse.commands.cli import main
+from hebbfuse.commands.cli import COMMANDS, main
+from hebbfuse.sim.chips.bench import COMPASSES, IMUS
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
 
 
@@ -36,6 +37,30 @@ def test_slips(command, message, capsys):
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("names", ["1.hfr b.csv", "1.dat 2.dat", "log1 log2"])
+def test_a_log_of_any_name_is_not_replaced_by_the_model(names, capsys):
+    for name in names.split():
+        Path(name).write_bytes(log := Path("a.csv").read_bytes())
+    assert main(["learn", "-o", *names.split()]) == 1
+    assert "would be lost" in capsys.readouterr().err and Path(names.split()[0]).read_bytes() == log
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_keeps_the_capitals_of_names(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert COMMANDS[command][1:] + "." in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("option", "names"), [("imu_chip", IMUS), ("compass_chip", COMPASSES)])
+def test_sim_takes_every_chip_in_any_case(option, names, monkeypatch):
+    chosen = []
+    monkeypatch.setattr("hebbfuse.commands.sim.run", lambda args: chosen.append(getattr(args, option)))
+    for name in [*names, "none"]:
+        for typed in (name, name.lower(), name.upper()):
+            assert main(["sim", "--" + option.replace("_", "-"), typed]) == 0 and chosen.pop() == name
 
 
 def test_a_read_only_output_is_left_alone(monkeypatch, capsys):

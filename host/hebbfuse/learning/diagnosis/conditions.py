@@ -7,6 +7,7 @@ import numpy as np
 from hebbfuse.calibration import Calibration
 from hebbfuse.core import rotations
 from hebbfuse.core.arrays import Floats, Words
+from hebbfuse.core.wording import sentence
 from hebbfuse.learning.corrections import heading_shift_deg, motor_field_ut
 from hebbfuse.learning.cycles import SmoothedFlight, pooled
 from hebbfuse.model.verdict import HEAVY_VIBRATION_M_S2, Problem, problem
@@ -62,7 +63,7 @@ def _fields(flights: Sequence[SmoothedFlight], calibration: Calibration, image: 
         text = "Something that moves with the board, such as a motor, changes the field at the compass by {:.0f} µT"
         text += " beyond what the model corrects." if motors_ut.any() else "."
         driven = any(flight.smoothed.steps.powered.any() for flight in flights)
-        advice = f"{WIRES.capitalize()}." if driven else f"Log the current or throttle and learn again, or {WIRES}."
+        advice = sentence(WIRES) if driven else f"Log the current or throttle and learn again, or {WIRES}."
     yield effect(text, iron_ut, advice, corrected=False, most="moderate")
     around_ut = pooled(flights, lambda flight: flight.mean(flight.smoothed.field_ut)) - calibration.field_enu_ut
     text = "Steel or magnets in the surroundings bent the field by {:.0f} µT."

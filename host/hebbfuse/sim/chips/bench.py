@@ -8,7 +8,7 @@ from .bosch import Bmi270
 from .compasses import Hmc5883l, Ist8310, Lis3mdl, Mmc5603, Qmc5883l, Qmc5883p
 from .invensense import Icm20602, Icm20689, Icm20948, Icm42688p, Icm45686, Mpu6050, Mpu6050Clone, Mpu6500, Mpu9250
 from .machine import MachineModule
-from .st import Lsm6ds3, Lsm6ds3trc, Lsm6dso, Lsm6dsv
+from .st import Lsm6ds3, Lsm6ds3trc, Lsm6dso, Lsm6dsv, Lsm6dsv32x
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from .source import Source
 
 _INVENSENSE = (Icm42688p, Icm45686, Mpu6050, Mpu6050Clone, Mpu6500, Mpu9250, Icm20602, Icm20689, Icm20948)
-IMUS = {kind.name: kind for kind in _INVENSENSE + (Lsm6dso, Lsm6dsv, Lsm6ds3trc, Lsm6ds3, Bmi270)}  # noqa: RUF005
+_OTHERS = (Lsm6dso, Lsm6dsv, Lsm6dsv32x, Lsm6ds3trc, Lsm6ds3, Bmi270)
+IMUS = {kind.name: kind for kind in _INVENSENSE + _OTHERS}
 COMPASSES = {kind.name: kind for kind in (Qmc5883l, Qmc5883p, Ist8310, Hmc5883l, Lis3mdl, Mmc5603)}
 
 

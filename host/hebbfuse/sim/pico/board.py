@@ -93,9 +93,8 @@ class EmulatedPico:
                 write_files(self.folder, files | installer.firmware_files(ARCH, uart.MODULES))
             self._flash.write_bytes(flash.pack(self.folder))
             settings = {"emulator": self._emulator, "port": self.port, "flash": str(self._flash), "spi": self._spi}
-            settings |= {"uart_port": self.uart_port, "balancer": isinstance(self.scene, Robot)} | self.scene.prepare(
-                scratch
-            )
+            settings |= {"uart_port": self.uart_port, "balancer": isinstance(self.scene, Robot)}
+            settings |= self.scene.prepare(scratch)
             command = [sys.executable, "-P", "-m", "hebbfuse.sim.pico.process", json.dumps(settings)]
             self._complaints = cleanup.enter_context(TemporaryFile())
             pipe = subprocess.PIPE
