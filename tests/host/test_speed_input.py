@@ -42,7 +42,7 @@ def test_a_log_without_the_models_speed_replays_and_says_so(tmp_path, capsys):
     write_log(LOG, tmp_path / "log.csv")
     assert main(["replay", str(tmp_path / "model"), str(tmp_path / "log.csv"), "-o", str(tmp_path / "out.csv")]) == 0
     said = capsys.readouterr().err
-    assert "it has no speed" in said and "leading claim" in said and "no usable speed in" in said
+    assert "it has no speed" in said and "motion mode" in said and "no usable speed in" in said
     assert replay(speed_model(), LOG).status[-1] & output.NO_SPEED
 
 

@@ -56,8 +56,8 @@ class Dashboard:
         upper, lower = Layout(), Layout(size=6)
         upper.split_row(instruments, plots)
         lower.split_row(
-            Layout(Panel(_cues(now), title=f"cues ({now.frame.upper()})"), minimum_size=CUES_CELLS),
-            Layout(Panel(_hypotheses(now), title="hypotheses")),
+            Layout(Panel(_cues(now), title=f"angles ({now.frame.upper()})"), minimum_size=CUES_CELLS),
+            Layout(Panel(_hypotheses(now), title="north candidates")),
             Layout(Panel(self._state(now, history[-RATE_POINTS:]), title="board")),
         )
         root.split_column(Layout(self._title(), size=1), upper, Layout(_motion(now), size=1), lower)
@@ -100,12 +100,12 @@ def _plot(history: list[Telemetry], now: Telemetry, axis: int) -> Panel:
     fused, cue = [each.euler_deg[axis] for each in history], [claimed_deg(each, axis) for each in history]
     unwrapped = np.unwrap(fused, period=360)
     turns = unwrapped - fused - (unwrapped[-1] - fused[-1])  # the newest value stays as the title gives it
-    title = Text.assemble((f"{name} {now.euler_deg[axis]:+.1f}°", colour), (" and its cue", "grey50"))
+    title = Text.assemble((f"{name} {now.euler_deg[axis]:+.1f}°", colour), (" and raw", "grey50"))
     return Panel(Plot(fused + turns, cue + turns, colour), title=title, padding=0)
 
 
 def _cues(now: Telemetry) -> Table:
-    table = Table("", "fused", "cue", "±", box=None, padding=(0, 0, 0, 1), pad_edge=False, expand=True)
+    table = Table("", "fused", "raw", "±", box=None, padding=(0, 0, 0, 1), pad_edge=False, expand=True)
     for column in table.columns[1:]:
         column.justify = "right"
     for axis, (name, colour) in enumerate(ANGLES.items()):

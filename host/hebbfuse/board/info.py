@@ -14,9 +14,9 @@ from hebbfuse.core.frames import FRAMES
 from hebbfuse_protocol import output, wire
 
 SKIPPED = {
-    wire.DAMAGED: "one slot is damaged and was passed over",
-    wire.OTHER_FORMAT: "tables of another format version were passed over; learn and flash them again",
-    wire.OTHER_SENSORS: "tables learned for other sensors were passed over",
+    wire.DAMAGED: "one of the two stored sets of tables is damaged and is ignored",
+    wire.OTHER_FORMAT: "tables of another format version are ignored; learn and flash them again",
+    wire.OTHER_SENSORS: "tables learned for other sensors are ignored",
 }
 
 

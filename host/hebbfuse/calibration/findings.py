@@ -26,7 +26,7 @@ def describe(result: Calibration, fit: Fit, first: Survey, known: Known, starts_
     gyro, accel, mag, stated = result.gyro, result.accel, result.mag, known.stated
     bias = f"bias {_triple(np.degrees(gyro.matrix @ gyro.offset), '.2f')} °/s"
     if (doubt_deg_s := np.degrees(result.doubt.bias_rad_s.max())) > NOTABLE_DOUBT_DEG_S:
-        bias += f", unsure by {doubt_deg_s:.1f} °/s, which a few seconds of rest would settle"
+        bias += f", uncertain by {doubt_deg_s:.1f} °/s, which a few seconds of rest would settle"
     unit = _unit(gyro, stated.gyro_rad_s, GYRO_UNITS, "deg/s")
     if unit and known.usual_gyro_rad_s and not first.gyro_unit_measured:
         unit = f"assumed to be {unit}, as is usual for its titles"

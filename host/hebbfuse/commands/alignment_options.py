@@ -4,11 +4,22 @@ import argparse
 
 
 def add(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("alignment", "Give the vehicle's attitude; `hebbfuse info` shows a board's.")
-    group.add_argument("--nose", type=str.lower, metavar="AXIS", help="the gyro axis that points forward: --nose=-y")
-    group.add_argument("--up", type=str.lower, metavar="AXIS", help="the one that points up (default: as it rests)")
+    group = parser.add_argument_group(
+        "alignment",
+        "Output the vehicle's attitude instead of the sensor's. `hebbfuse info` shows a board's own values.",
+    )
     group.add_argument(
-        "--trim", type=_angles, default=(), metavar="ROLL,PITCH[,YAW]", help="degrees to take for zero: --trim=-2,1.5"
+        "--nose", type=str.lower, metavar="AXIS", help="the gyro axis that points forward, as in --nose=-y"
+    )
+    group.add_argument(
+        "--up", type=str.lower, metavar="AXIS", help="the gyro axis that points up (default: as at rest)"
+    )
+    group.add_argument(
+        "--trim",
+        type=_angles,
+        default=(),
+        metavar="ROLL,PITCH[,YAW]",
+        help="the degrees shown when the vehicle is level, to be removed, as in --trim=-2,1.5",
     )
 
 

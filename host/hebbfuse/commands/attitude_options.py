@@ -16,7 +16,7 @@ def add(parser: argparse.ArgumentParser, required: bool = True) -> None:
         "--output",
         required=required,
         metavar="OUT.csv",
-        help="or OUT.mcap, a ROS 2 bag of sensor_msgs/Imu in ENU",
+        help="the attitude as CSV, or as OUT.mcap, a ROS 2 bag of sensor_msgs/Imu in ENU",
     )
     parser.add_argument("--motion", action="store_true", help="add corrected rates and acceleration without gravity")
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def add(parser: argparse.ArgumentParser) -> None:
     """--port, and the --baud of a board's UART."""
     add_port(parser)
-    parser.add_argument("--baud", type=int, help="of a telemetry radio on that port, such as 57600")
+    parser.add_argument("--baud", type=int, help="the baud rate, if the port is a telemetry radio, such as 57600")
 
 
 def add_port(parser: argparse.ArgumentParser) -> None:

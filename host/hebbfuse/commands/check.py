@@ -19,7 +19,7 @@ VERDICTS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a model from `hebbfuse learn`")
     parser.add_argument("log", metavar="LOG", help="a new log of the same sensors")
     parser.add_argument("--json", action="store_true", help='print JSON, whose "verdict" is "good" or "relearn"')
     log_options.add(parser)

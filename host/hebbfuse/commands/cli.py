@@ -13,7 +13,7 @@ from hebbfuse.io.console import note, tolerate_any_encoding
 
 COMMANDS = {
     "demo": "record, learn, flash and fly a simulated quadrotor",
-    "learn": "learn a model from one or more logs",
+    "learn": "calibrate the sensors from one or more logs, and write a model",
     "check": "say whether a model still fits, from a new log",
     "replay": "run the board's estimator over a log",
     "smooth": "give the best offline attitude for a whole log",

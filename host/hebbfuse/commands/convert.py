@@ -10,8 +10,15 @@ from hebbfuse.io.files import check_table_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="LOG")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="gzipped if it ends in .gz")
+    parser.add_argument("log", type=Path, metavar="LOG", help="a log in any supported format")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT.csv",
+        help="the file to write, gzipped if it ends in .gz",
+    )
     log_options.add(parser)
 
 

@@ -12,8 +12,8 @@ CORE_NAMES = {"armv7emsp": "Cortex-M4F", "armv6m": "Cortex-M0+"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
-    parser.add_argument("log", type=Path, metavar="LOG")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model from `hebbfuse learn`")
+    parser.add_argument("log", type=Path, metavar="LOG", help="the samples to run it on")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     log_options.add(parser)
 

@@ -8,9 +8,14 @@ from hebbfuse.io.console import note, say
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("hebbfuse-demo"), metavar="FOLDER", help="default: %(default)s"
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("hebbfuse-demo"),
+        metavar="FOLDER",
+        help="where to write the recording, model and plot (default: %(default)s)",
     )
-    parser.add_argument("--seed", type=int, default=0, help="chooses the flights")
+    parser.add_argument("--seed", type=int, default=0, help="another number gives other flights")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -11,8 +11,8 @@ from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="LOG_OR_MODEL")
-    parser.add_argument("-o", "--report", metavar="FILE.html", help="also write a page that shows a model")
+    parser.add_argument("file", metavar="LOG_OR_MODEL", help="a log in any supported format, or a model")
+    parser.add_argument("-o", "--report", metavar="FILE.html", help="for a model, also write its report page")
     log_options.add(parser)
 
 

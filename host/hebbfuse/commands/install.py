@@ -16,17 +16,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     pins.add_argument("--spi", metavar="ID,SCK,MOSI,MISO,CS", help='the pins of an IMU on SPI, "preset" or "none"')
     pins.add_argument("--adc", metavar="PIN", help='the pin that measures throttle or current, or "none"')
     pins.add_argument("--uart", metavar="ID,TX,RX", help='a UART for MAVLink or a telemetry radio, or "none"')
-    pins.add_argument("--baud", type=int, help=f"of that UART (default: as before, or {uart.DEFAULT_BAUD})")
+    pins.add_argument("--baud", type=int, help=f"that UART's baud rate (default: as before, or {uart.DEFAULT_BAUD})")
     pins.add_argument(
         "--uart-protocol",
         type=str.lower,
         choices=uart.MODULES,
-        help="with hebbfuse, the UART carries these commands (default: as before, or mavlink)",
+        help="mavlink for a ground station, or hebbfuse for these commands by radio (default: as before, or mavlink)",
     )
     parser.add_argument(
-        "--rate", type=float, metavar="HZ", help="samples a second, from 100 (default: as before, or 200)"
+        "--rate", type=float, metavar="HZ", help="the IMU's sample rate, from 100 Hz (default: as before, or 200)"
     )
-    parser.add_argument("--bmi270", metavar="FILE", help="Bosch's source file with that chip's configuration image")
+    parser.add_argument("--bmi270", metavar="FILE", help="for a BMI270: Bosch's source file with its configuration")
     parser.add_argument("--replace-main", action="store_true", help="replace your own main.py; a copy is kept")
 
 

@@ -14,7 +14,7 @@ LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .gcsv .ba
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="logs of the same sensors, the oldest first")
-    parser.add_argument("-o", "--output", required=True, metavar="MODEL")
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write, such as model.hfm")
     parser.add_argument(
         "--frame",
         choices=("ned", "enu"),

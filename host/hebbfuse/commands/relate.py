@@ -20,8 +20,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--degrees", "these columns are angles that wrap at 360"),
     ):
         parser.add_argument(flag, nargs="+", action="extend", default=[], metavar="NAME", help=meaning)
-    parser.add_argument("--max-lag", type=int, metavar="N", help="in rows (default: a tenth of them, up to 200)")
-    parser.add_argument("--neurons", type=int, metavar="N", help="in each map (default: 12 to 100, by the row count)")
+    parser.add_argument(
+        "--max-lag",
+        type=int,
+        metavar="N",
+        help="the longest delay to try, in rows (default: a tenth of them, up to 200)",
+    )
+    parser.add_argument(
+        "--neurons", type=int, metavar="N", help="the resolution of each curve (default: 12 to 100, by the row count)"
+    )
     parser.add_argument("--unordered", action="store_true", help="rows are separate observations, not a time series")
 
 

@@ -11,7 +11,7 @@ from hebbfuse.reproduce import EXPERIMENTS, check_folders, reproduce
 def configure(parser: argparse.ArgumentParser) -> None:
     choices = "; ".join(f"{name}: {experiment.title}" for name, experiment in EXPERIMENTS.items())
     parser.add_argument("name", nargs="?", choices=EXPERIMENTS, metavar="NAME", help=f"{choices} (default: all)")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="for the figures")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="where to write the figures")
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="the real recordings; see docs/papers.md")
 
 

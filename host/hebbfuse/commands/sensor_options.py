@@ -5,13 +5,15 @@ from typing import Any
 
 
 def add(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("what the motion cannot show; you are asked for one that is needed")
+    group = parser.add_argument_group(
+        "sensor signs and axes", "Motion cannot always reveal these. An error asks for any that is needed."
+    )
     group.add_argument("--hemisphere", choices=("north", "south"), type=str.lower, help="where the log was recorded")
     group.add_argument(
         "--reversed",
         choices=("accelerometer", "compass", "none"),
         type=str.lower,
-        help="which sensor reads the negative of what it should",
+        help="which sensor has all three signs reversed, as an iPhone's accelerometer has",
     )
     group.add_argument("--aligned", action="store_true", help="the x, y and z of all three sensors point the same ways")
 

@@ -14,7 +14,7 @@ from hebbfuse.sim.chips.bench import COMPASSES, IMUS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--log", type=Path, metavar="FILE", help="play this log to each listener, in place of sensors")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="play this log in place of simulated sensors")
     parser.add_argument("--folder", type=Path, help="the board's filesystem, which keeps tables (default: temporary)")
     parser.add_argument("--bare", action="store_true", help="start with no firmware, ready for `hebbfuse install`")
     parser.add_argument(

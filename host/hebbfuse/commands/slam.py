@@ -24,7 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--odometry", type=Path, metavar="FILE", help="wheel odometry: t_s,vx_m_s,vy_m_s,yaw_rate_rad_s")
     add("--matches", type=Path, metavar="FILE", help="place matches made elsewhere: t_now_s,t_earlier_s,similarity")
     add("--heading", type=Path, metavar="FILE", help="the attitude that `hebbfuse replay` writes")
-    add("--filter", choices=("cuf", "posecells", "none"), default="cuf", help="what picks the closures (default: cuf)")
+    add(
+        "--filter",
+        choices=("cuf", "posecells", "none"),
+        default="cuf",
+        help="what picks the loop closures (default: cuf, the Causal Update Filter)",
+    )
     add("--place-size", type=float, metavar="M", help="travel between filter steps (default: found from the run)")
     timing = parser.add_mutually_exclusive_group().add_argument
     timing("--fps", type=float, help="frames a second (default: a video's own times, or 10 for a folder)")
@@ -33,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     picture = parser.add_mutually_exclusive_group().add_argument
     picture("--picture", type=Path, metavar="FILE", help="the map as .png, .svg or .pdf (default: PATH.png)")
     picture("--no-picture", action="store_true", help="draw no map")
-    add("--closures", type=Path, metavar="FILE", help="also write the closures: t_now_s,t_earlier_s,accepted")
+    add("--closures", type=Path, metavar="FILE", help="also write the loop closures: t_now_s,t_earlier_s,accepted")
     add("--g2o", type=Path, metavar="FILE", help="also write the pose graph")
     add("--tum", type=Path, metavar="FILE", help="also write the path in TUM's format, for evo")
 

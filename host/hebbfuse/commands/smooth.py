@@ -9,11 +9,19 @@ from hebbfuse.io.console import note
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="without one, the log calibrates itself")
-    parser.add_argument("log", metavar="LOG")
+    parser.add_argument(
+        "model",
+        nargs="?",
+        metavar="MODEL",
+        help="a model from `hebbfuse learn`; without one, the log calibrates itself",
+    )
+    parser.add_argument("log", metavar="LOG", help="a log in any supported format")
     attitude_options.add(parser)
     parser.add_argument(
-        "--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: ned if z points down at rest, else enu"
+        "--frame",
+        choices=("ned", "enu", "nwu"),
+        type=str.lower,
+        help="the earth frame (default: ned if z points down at rest, else enu)",
     )
     sensor_options.add(parser)
     alignment_options.add(parser)

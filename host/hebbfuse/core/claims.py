@@ -32,4 +32,4 @@ class ClaimTally:
         rows = self._rows.total()
         shares = ", ".join(f"{name} {count / rows:.0%}" for name, count in self._rows.most_common())
         lack = f"; no usable speed in {self._rows_without_speed / rows:.0%}" if self._rows_without_speed else ""
-        return f"leading claim about the motion, by share of rows: {shares}{lack}"
+        return f"motion mode, by share of rows: {shares}{lack}"

@@ -60,6 +60,11 @@ class Pairs:
         """For people: the input with its unit, and the channel's units in one of those."""
         return self.source_name or CHANNEL_NAMES[self.source]
 
+    @property
+    def input_name(self) -> str:
+        """The same without the unit."""
+        return self.input_title[0].partition(" (")[0]
+
 
 @dataclass(frozen=True, eq=False)
 class Learned:

@@ -73,7 +73,7 @@ def learn(
     progress("smoothing the attitude over the whole log")
     flights = [SmoothedFlight.of(log, calibration, image, words) for log, words in zip(logs, records, strict=True)]
 
-    progress("inferring which channels belong together")
+    progress("finding which signals depend on each other")
     extras = extra_channels(logs)
     nodes, links = inference.infer_network(flights, extras)
     power = None
@@ -83,7 +83,7 @@ def learn(
         for flight in flights:
             flight.channels[:, layout.THROTTLE_CHANNEL] = flight.mean(quantiser.throttle.values(flight.log)) * power[1]
 
-    progress("learning the relations, and checking each on stretches that it has not seen")
+    progress("learning the lookup tables, and checking each on held-out data")
     sockets = Sockets(image, flights, calibration, Rehearsal(flights, records))
     sockets.rehearsal.requantise(quantiser)
     misfit_ut = sockets.learn_sensor_errors(power)

@@ -141,7 +141,7 @@ class Sockets:
         axes = self._triad(layout.GYRO_CURVE, partial(curves.learn_curves, self.flights))
         if axes and self._gain(axes[0]) >= CLEAR_GAIN and (kept := self.offer(axes, CLEAR_GAIN, TILT)):
             bend = max(np.abs(one.table.mean).max() / one.pairs.per_unit for one in kept)
-            self.findings.append(f"the gyro's response bends by up to {bend:.1f} °/s")
+            self.findings.append(f"the gyro is nonlinear by up to {bend:.1f} °/s; a table removes it")
 
     def use_vehicle(self, vehicle: VehicleModel) -> None:
         """The smoother rests on a like claim, so it is a referee only against a gross failure."""
@@ -162,16 +162,14 @@ class Sockets:
             part = TILT if one.pairs.socket in (layout.NEAR_TRUST, layout.GYRO_TRUST) else HEADING
             kept += self.offer([one], SOME_GAIN, part)
         if kept:
-            links = (
-                f"{TRUSTED[one.pairs.socket]} by the {one.pairs.input_title[0].partition(' (')[0]}" for one in kept
-            )
-            self.findings.append(f"the estimator weighs {'; '.join(links)}")
+            links = (f"in {TRUSTED[one.pairs.socket]} depends on the {one.pairs.input_name}" for one in kept)
+            self.findings.append(f"the estimator's trust {'; '.join(links)}")
 
     def tune_gyro(self) -> None:
         """Widen or narrow the gyro's spread, where the replay then follows the smoother better."""
         self.image, factor = self.rehearsal.tuned(self.image, layout.GYRO_TRUST)
         if factor != 1:
-            self.findings.append(f"the gyro's errors are taken to be {factor:.2g} times the usual ones")
+            self.findings.append(f"the gyro's noise is set to {factor:.2g} times the default")
 
     def fall_back(self, plain: Words) -> None:
         """Whatever the single checks have passed, the whole must not be far worse than the calibration alone."""

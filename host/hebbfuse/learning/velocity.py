@@ -146,7 +146,7 @@ def _as_table(learned: Learned, proven: bool) -> Learned:
     inputs = np.linspace(low, high, layout.CELLS + 1)
     if not proven:
         flat = Table(pairs.source, low, high, 0 * inputs + fallback[0], 0 * inputs + fallback[1], fallback)
-        return replace(learned.regridded(flat), use="used without its input")
+        return replace(learned.regridded(flat), use="used as a constant")
     # A cell is wider than the log's detail, so each knot takes the trend of the decode, and its mean departure nearby.
     seen = pairs.inputs[np.isfinite(pairs.inputs + pairs.outputs)]
     mean, spread, _ = relation.decode(seen / per_input)
@@ -180,7 +180,7 @@ def _describe(relations: Sequence[Learned], axes: Floats | None, delay: float) -
     for one in relations:
         if np.ptp(one.table.mean):
             late = f", {delay / layout.DELAY_UNIT:.2f} s late" if one.pairs.source == layout.SPEED_CHANNEL else ""
-            parts.append(f"{one.pairs.name} follows {one.pairs.input_title[0].partition(' (')[0]}{late}")
+            parts.append(f"{one.pairs.name} follows {one.pairs.input_name}{late}")
         else:
             mean, spread = np.divide(one.table.fallback, VELOCITY_UNIT)
             parts.append(f"{one.pairs.name} is {round(mean, 1) + 0:.1f} ± {spread:.1f} m/s")

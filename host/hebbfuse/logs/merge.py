@@ -115,7 +115,7 @@ def merge(recording: Recording, options: Options) -> Log:
 
     gyro, accel = _sensor("gyro", imu.gyro, notes), _sensor("accel", imu.accel, notes)
     if not len(gyro.t_s):
-        raise HebbfuseError("it has no sound gyro sample")
+        raise HebbfuseError("it has no valid gyro sample")
     if not _overlaps(accel, gyro):
         raise HebbfuseError("its accelerometer has no sample in the gyro's span of time; they need the same clock")
     if gyro.t_s[-1] > accel.t_s[-1] + STALE_S:

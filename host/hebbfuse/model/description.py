@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from hebbfuse.model.model import Model
 
 DIRECTIONS = {"n": "north", "e": "east", "w": "west", "u": "up", "d": "down"}
+# A model file has the names on the left.
+PLAIN_NAMES = {"roll cue": "accelerometer roll", "pitch cue": "accelerometer pitch", "heading cue": "compass heading"}
 
 
 def describe(model: "Model") -> list[str]:
@@ -16,7 +18,7 @@ def describe(model: "Model") -> list[str]:
     sections = {
         "links": [_link(link, network["step_s"]) for link in network["links"]],
         "relations": [
-            f"{one['output']} from {one['input']}: {relation_verdict(one)}"
+            f"{plain_name(one['output'])} from {plain_name(one['input'])}: {relation_verdict(one)}"
             for one in model.learned.get("relations", [])
         ],
     }
@@ -49,12 +51,18 @@ def frame_name(frame: str) -> str:
     return f"{frame.upper()} ({', '.join(DIRECTIONS[letter] for letter in frame)})"
 
 
+def plain_name(stored: str) -> str:
+    """A signal's stored name, with or without its unit, as it is shown."""
+    name = next((name for name in PLAIN_NAMES if stored.startswith(name)), None)
+    return PLAIN_NAMES[name] + stored.removeprefix(name) if name else stored
+
+
 def relation_verdict(stored: dict[str, Any]) -> str:
     """Whether one of `learned["relations"]` is in the tables, and how it did on stretches not learned from."""
     gain = f"removes {stored['held_out']:.0%} of the squared error" if stored["held_out"] >= 0.005 else "gains nothing"
-    return f"{stored['use']}; {gain} on unseen stretches"
+    return f"{stored['use']}; {gain} on held-out data"
 
 
 def _link(link: dict[str, Any], step_s: float) -> str:
-    ends = f"{link['a']} - {link['b']}"
+    ends = f"{plain_name(link['a'])} - {plain_name(link['b'])}"
     return f"{ends}, {1000 * step_s * link['lag']:.0f} ms later" if link["lag"] else ends

@@ -14,6 +14,10 @@ from hebbfuse.structure import ChannelLink
 
 BLUE, ORANGE, GREEN, GREY, INK = "#1f6fb4", "#e0701a", "#2a9160", "#8a929b", "#1c2530"
 LONGEST_LABEL = 28
+RELATION_KEY = (
+    "Blue shows which values occurred together (the Hebbian matrix). Orange is the learned curve, with one standard"
+    " deviation on either side."
+)
 
 
 def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.2, 3.2)) -> tuple[Figure, list[Axes]]:

@@ -48,7 +48,7 @@ def sphere(diagnosis: dict[str, Any], field_ut: float) -> page.Html:
     )
     return page.picture(
         figure,
-        "The compass's sphere from three sides. A right compass reads points on the orange sphere of the earth's field."
+        "Compass readings from three sides. A calibrated compass reads points on the orange sphere, the earth's field."
         " Hard iron moves the points aside, and soft iron squashes them.",
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from hebbfuse.core.wording import sentence
 from hebbfuse.io.files import PathLike
 from hebbfuse.model import Model
-from hebbfuse.model.description import frame_sentence, relation_verdict
+from hebbfuse.model.description import frame_sentence, plain_name, relation_verdict
 from hebbfuse.model.verdict import Problem, Verdict
 from hebbfuse.relations import Relation
 from hebbfuse.reports import figures, flight, page
@@ -36,14 +36,14 @@ def write_report(model: Model, path: PathLike, name: str = "") -> None:
         flight.coverage(calibration.coverage, calibration.vehicle),
         page.heading("Details"),
         page.bullets(model.findings),
-        page.heading("Which channels belong together"),
+        page.heading("Which signals depend on each other"),
         _network(learned["network"]),
         page.heading("Relations"),
         page.paragraph(
-            "Blue is the Hebbian matrix; orange is its decoded mean, with one standard deviation either side. A"
-            " relation is used only if it predicts stretches of the log that it was not learned from."
+            "A relation is a learned curve. The board gets it as a lookup table only if it predicts held-out data:"
+            f" parts of the log that it was not learned from. {figures.RELATION_KEY}"
             if learned["relations"]
-            else "The motion in the log supports none, so the tables hold plain geometry."
+            else "The log supports no learned curve, so the model holds the calibration alone."
         ),
         page.grid(map(_relation, sorted(learned["relations"], key=lambda stored: not stored["kept"]))),
     ]
@@ -65,17 +65,19 @@ def _problem(problem: Problem) -> page.Html:
 
 def _network(network: dict[str, Any]) -> page.Html:
     figure, (axes,) = figures.panels(size=(7.0, 4.4))
-    figures.draw_network(axes, network["nodes"], [ChannelLink(**link) for link in network["links"]])
+    links = [ChannelLink(**link | {end: plain_name(link[end]) for end in "ab"}) for link in network["links"]]
+    figures.draw_network(axes, [*map(plain_name, network["nodes"])], links)
     caption = (
-        "Each measurement with the gyro axis that it follows, and direct links among the other channels. A number is"
-        f" the lag, in steps of {1000 * network['step_s']:.0f} ms. Grey channels have no link."
+        "Each measured angle with the gyro axis that it follows, and direct links among the other signals. A number is"
+        f" the lag, in steps of {1000 * network['step_s']:.0f} ms. Grey signals have no link."
     )
     return page.picture(figure, caption)
 
 
 def _relation(stored: dict[str, Any]) -> page.Html:
     figure, (axes,) = figures.panels(size=(3.6, 2.8))
-    figures.draw_relation(axes, Relation.from_arrays(stored["arrays"]), stored["input"], stored["output"])
+    names = plain_name(stored["input"]), plain_name(stored["output"])
+    figures.draw_relation(axes, Relation.from_arrays(stored["arrays"]), *names)
     return page.picture(figure, relation_verdict(stored))
 
 
@@ -94,6 +96,6 @@ def _before_and_after(replay: dict[str, Any]) -> list[page.Html]:
     )
     caption = (
         "How far the board's estimator is from the offline smoother on this log: before, with only units and axis"
-        " orders; after, with the whole model. The log has no truth, so this is not the error itself."
+        " orders; after, with the whole model. The log has no ground truth, so this is not the error itself."
     )
     return [page.table(["Misfit (RMS)", "Before", "After"], rows), page.picture(figure, caption)]

@@ -23,7 +23,6 @@ def write_network_report(network: Network, notes: Sequence[str], path: PathLike,
         figures.draw_relation(axes, network.relations[pair], *pair)
         pictures.append(page.picture(figure, f"{pairing(link)}, strength {link.strength:.2f}"))
     if pictures:
-        key = "Blue is the Hebbian matrix. Orange is the decoded mean, with one standard deviation on either side."
         cut = f" Only the {MOST_DRAWN} strongest links are drawn." if len(network.links) > MOST_DRAWN else ""
-        blocks += [page.heading("Relations"), page.paragraph(key + cut), page.grid(pictures)]
+        blocks += [page.heading("Relations"), page.paragraph(figures.RELATION_KEY + cut), page.grid(pictures)]
     page.write_page(path, title, blocks)

@@ -76,7 +76,7 @@ def kidnap(folder: Path, data: Path | None) -> list[str]:
     return [
         f"before the kidnap, in the {len(calm)} of {RUNS} runs where all evidence consents, "
         f"the filters differ by at most {gap:.1e}",
-        f"steps to recover from a jump of {KIDNAP_DISTANCE / SENSOR_SPREAD:.0f} sensor spreads: "
+        f"steps to recover from a jump of {KIDNAP_DISTANCE / SENSOR_SPREAD:.0f} standard deviations: "
         f"{ours.mean():.1f} (worst {ours.max()}); Kalman filter {theirs.mean():.1f} (best {theirs.min()})",
         f"the old hypothesis lasts until step {last} (the paper: about 120)",
     ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from hebbfuse.board import Board
 from hebbfuse.core import rotations
-from hebbfuse.core.accuracy import errors
+from hebbfuse.core.accuracy import error_angles, errors
 from hebbfuse.core.arrays import Floats
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import euler_deg
@@ -46,8 +46,7 @@ class Trial:
     @property
     def errors_deg(self) -> Floats:
         """(n, 2) tilt and heading error."""
-        turn = np.degrees(rotations.to_rotvec(rotations.multiply(self.estimate, rotations.conjugate(self.truth))))
-        return np.c_[np.hypot(turn[:, 0], turn[:, 1]), np.abs(turn[:, 2])]
+        return np.degrees(np.abs(error_angles(self.estimate, self.truth)[:, :2]))
 
     @property
     def rms_deg(self) -> tuple[float, float, float]:
@@ -83,7 +82,7 @@ def run_demo(folder: PathLike, seed: int = 0, tell: Callable[[str], object] = la
             while "recording" in board.info().flags:
                 time.sleep(LOOK_S)
             tell(f"   Pulled {board.pull(folder / 'flight.csv').samples}")
-        tell("2. Learning from that recording, with no truth and no settings")
+        tell("2. Learning from that recording, with no ground truth and no settings")
         model = learn([read_log(folder / "flight.csv")])
         model.save(folder / "quadrotor.model")
         for line in outcome(model):

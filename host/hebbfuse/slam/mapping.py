@@ -107,7 +107,7 @@ def _doubts(result: Map) -> Iterator[str]:
     if count := len(result.strained_s):
         first_s, last_s = result.strained_s[0]
         yield (
-            f"the map disagrees with the odometry in {count} stretch(es), first from {first_s:.1f} to {last_s:.1f} s. "
+            f"the map disagrees with the odometry in {count} section(s), first from {first_s:.1f} to {last_s:.1f} s. "
             "A false closure has bent it, or the odometry slipped; look at the picture before you trust the map"
         )
     if len(result.rejected_s) > len(result.closures_s):

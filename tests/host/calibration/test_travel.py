@@ -74,9 +74,9 @@ def test_a_flight_gives_the_hard_iron():
 def test_the_bias_is_sure_after_a_rest_and_unsure_about_the_vertical_without():
     log = trip("car", replace(SIX_AXES, board_mounting=np.eye(3)))[0]
     rested, under_way = calibrate([log]), calibrate([log.rows(slice(20 * RATE_HZ, 40 * RATE_HZ))])
-    assert rested.doubt.bias_rad_s.max() < 0.001 and "unsure" not in rested.findings[0]
+    assert rested.doubt.bias_rad_s.max() < 0.001 and "uncertain by" not in rested.findings[0]
     assert under_way.doubt.bias_rad_s[2] > 3 * under_way.doubt.bias_rad_s[:2].max()
-    assert abs(under_way.gyro.offset[2]) < 0.01 and "unsure" in under_way.findings[0]
+    assert abs(under_way.gyro.offset[2]) < 0.01 and "uncertain by" in under_way.findings[0]
 
 
 def test_the_thrust_may_lie_at_any_angle():

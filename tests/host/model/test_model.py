@@ -50,6 +50,7 @@ def test_inspect_shows_findings_links_and_relations(folder, capsys):
     text, page = capsys.readouterr().out, (folder / "page.html").read_text()
     assert "compass mounted -y, x, z" in text
     assert "compass offset x (µT) from throttle: used" in text
+    assert "gyro z - compass heading" in text and " cue" not in text
     assert page.index("The compass is turned") < page.index("<img")
     assert page.count("<img") == 6 + len(Model.load(folder / "model.hfm").learned["relations"])
     assert "http" not in page

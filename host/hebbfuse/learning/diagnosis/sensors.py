@@ -84,7 +84,7 @@ def _compass(calibration: Calibration, mag: SensorCalibration) -> Iterator[Probl
         )
         yield problem(text, "heading", 180, advice, most="moderate")
     else:
-        text = "The motion leaves the compass's hard iron and angle in some doubt."
+        text = "The motion leaves the compass's hard iron and mounting angle uncertain."
         effect_deg = np.degrees(doubt.least_heading_rad)
         if effect_deg > 3:
             yield problem(text, "heading", effect_deg, f"Record again: {TURNING[vehicle]}.")

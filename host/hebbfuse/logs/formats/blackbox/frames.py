@@ -39,7 +39,7 @@ def read_frames(log: bytes, header: Header, wanted: str, notes: list[str]) -> di
     main = tables["I"]
     sound = _sound(*main[:, :3].T.copy())
     if not sound.any():
-        raise HebbfuseError(f"this flight has no sound frame; {_COPY_AGAIN}")
+        raise HebbfuseError(f"this flight has no intact frame; {_COPY_AGAIN}")
     if end < 0:
         notes.append("the log has no end marker, so it was cut short; used its whole frames")
     if losses > (end < 0) or not sound.all():
