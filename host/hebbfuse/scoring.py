@@ -113,9 +113,13 @@ def _times(table: TextTable, like_s: Floats | None = None) -> Floats | None:
     units_s = dict.fromkeys(sorted(table.dates), 1.0) | find_times(table.columns)
     if not units_s:
         return None
-    title, unit_s = next(iter(units_s.items()))
-    written = _filled(table, title)
-    if unit_s or like_s is None or not np.isfinite(written).any() or not np.isfinite(like_s).any():
+    title = next((title for title in units_s if _advances(table.columns[title])), next(iter(units_s)))
+    unit_s, written = units_s[title], _filled(table, title)
+    if not _advances(written) and (len(table) > 1 or not np.isfinite(written[0])):
+        raise HebbfuseError(
+            f'{table.name}: the time in column "{title}" never changes; correct it, or remove it to compare row by row'
+        )
+    if unit_s or like_s is None:
         return written * (unit_s or 1.0)
 
     def overlap(unit_s: float) -> float:
@@ -126,3 +130,8 @@ def _times(table: TextTable, like_s: Floats | None = None) -> Floats | None:
     return written * next(
         (unit_s for unit_s in usual_s if overlap(unit_s) > max(overlap(usual_s[0]), 0.05)), usual_s[0]
     )
+
+
+def _advances(times: Floats) -> bool:
+    known = times[np.isfinite(times)]
+    return bool((known != known[:1]).any())

@@ -85,6 +85,19 @@ def test_an_empty_column_is_named(save, tmp_path, column, order):
         evaluate(*[tmp_path / "empty.csv", save("r.csv", motion(T_S), t=T_S)][::order])
 
 
+@pytest.mark.parametrize("stuck", [0 * T_S, T_S + np.inf, np.where(T_S[5] == T_S, T_S, np.nan)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_clock_that_stands_still_is_named(save, stuck, order):
+    with pytest.raises(HebbfuseError, match=r'stuck\.csv: the time in column "t" never changes'):
+        evaluate(*[save("stuck.csv", motion(T_S), t=stuck), save("r.csv", motion(T_S), t=T_S)][::order])
+
+
+@pytest.mark.parametrize("fill", [0.0, np.nan])
+def test_an_unfilled_clock_gives_way_to_another(save, fill):
+    attitude = save("a.csv", motion(T_S), time=np.full(len(T_S), fill), t=T_S)
+    assert evaluate(attitude, save("r.csv", motion(T_S), t=T_S)).rows == len(T_S)
+
+
 def test_an_attitude_of_zeros_is_not_blamed_on_the_clocks(save):
     with pytest.raises(HebbfuseError, match="has no row with a quaternion"):
         evaluate(save("a.csv", 0 * motion(T_S), t=T_S), save("r.csv", motion(T_S), t=T_S))
