@@ -9,7 +9,7 @@ from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
 from hebbfuse.io.files import check_output
 
-LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .gcsv .bag .db3 .mcap .hfr"
+LOG_SUFFIXES = ".csv .tsv .txt .log .gz .zip .ulg .bin .tlog .bbl .bfl .bag .db3 .mcap"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +51,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
     outputs = [Path(name) for name in (args.output, args.report) if name is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise HebbfuseError("the model and the report need different names")
-    suffixes = {*LOG_SUFFIXES.split(), *(Path(name).suffix.lower() for name in args.logs)}
     for path in outputs:
         check_output(path, args.logs)
-        if path.suffix.lower() in suffixes and path.is_file() and not is_model(path):
+        if path.suffix.lower() in LOG_SUFFIXES.split() and path.is_file() and not is_model(path):
             raise HebbfuseError(f"{path} looks like a log and would be lost; name the output, as in -o model.hfm")

@@ -13,6 +13,7 @@ import numpy as np
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Log
 from hebbfuse.io.files import PathLike
+from hebbfuse.io.model_mark import starts_as_model
 from hebbfuse.io.tabular import open_table
 from hebbfuse.logs.options import Keywords, Options
 from hebbfuse.logs.rows import join, without_empty_channels
@@ -88,7 +89,7 @@ def _format(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    if re.match(rb"hebbfuse.\0\0\0", head, re.DOTALL):
+    if starts_as_model(head):
         raise HebbfuseError("it is a model, and a log is needed here")
     if not head.startswith(b"\x1f\x8b"):
         return _format_of(head) or ("tlog" if head and path.suffix.lower() == ".tlog" else "")

@@ -10,11 +10,11 @@ from hebbfuse.core.arrays import Words
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import FRAMES
 from hebbfuse.io.files import PathLike, atomic_path
+from hebbfuse.io.model_mark import MAGIC, starts_as_model
 from hebbfuse.model.migration import Damaged, Json, TooNew, current_tables, split_image
 from hebbfuse.model.schema import check_about
 from hebbfuse_protocol.image import FORMAT_VERSION, FRAME, VERSION
 
-MAGIC = b"hebbfuse"
 HEADER = struct.Struct("<8sII32s")  # magic, version, image bytes, SHA-256 of all that follows
 LARGEST_BYTES = 64 << 20
 REMEDY = "make one with `hebbfuse learn LOG -o MODEL`"
@@ -25,7 +25,7 @@ def is_model(path: PathLike) -> bool:
     if not Path(path).is_file():
         return False
     with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        return starts_as_model(file.read(HEADER.size))
 
 
 def write_model(path: PathLike, image: Words, about: Json) -> None:
@@ -45,7 +45,7 @@ def read_model(path: PathLike) -> tuple[Words, Json]:
         raise HebbfuseError(f"there is no model file {path}; {REMEDY}")
     with open(path, "rb") as file:
         data = file.read(LARGEST_BYTES)
-    if not data.startswith(MAGIC):
+    if not starts_as_model(data):
         raise HebbfuseError(f"{path} is not a hebbfuse model; {REMEDY}")
     try:
         image, about = current_tables(*_unpack(data))

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hebbfuse import Model, simulate, write_log
+from hebbfuse import Model, read_log, simulate, write_log
 from hebbfuse.commands.cli import COMMANDS, main
 from hebbfuse.sim.chips.bench import COMPASSES, IMUS
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
+from support.recordings import packed
 
 
 @pytest.fixture(autouse=True)
@@ -39,12 +40,14 @@ def test_slips(command, message, capsys):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-@pytest.mark.parametrize("names", ["1.hfr b.csv", "1.dat 2.dat", "log1 log2"])
-def test_a_log_of_any_name_is_not_replaced_by_the_model(names, capsys):
-    for name in names.split():
-        Path(name).write_bytes(log := Path("a.csv").read_bytes())
-    assert main(["learn", "-o", *names.split()]) == 1
-    assert "would be lost" in capsys.readouterr().err and Path(names.split()[0]).read_bytes() == log
+@pytest.mark.parametrize("name", ["0001.hfr", "capture.txt"])
+def test_a_log_that_starts_with_the_programs_name_is_no_model(name, capsys):
+    Path("0001.hfr").write_bytes(packed(Model.blank().quantiser.records(read_log("a.csv")).tolist()))
+    Path("capture.txt").write_bytes(b"hebbfuse test flight\n" + Path("a.csv").read_bytes())
+    assert main(["inspect", name]) == 0 and "gyro" in capsys.readouterr().out
+    assert main(["replay", "blank.hfm", name, "-o", "out.csv"]) == 0
+    assert main(["replay", name, "a.csv", "-o", "out.csv"]) == 1
+    assert f"{name} is not a hebbfuse model" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("command", COMMANDS)
