@@ -57,7 +57,7 @@ class Dashboard:
         upper.split_row(instruments, plots)
         lower.split_row(
             Layout(Panel(_cues(now), title=f"angles ({now.frame.upper()})"), minimum_size=CUES_CELLS),
-            Layout(Panel(_hypotheses(now), title="north candidates")),
+            Layout(Panel(_hypotheses(now), title="candidate headings")),
             Layout(Panel(self._state(now, history[-RATE_POINTS:]), title="board")),
         )
         root.split_column(Layout(self._title(), size=1), upper, Layout(_motion(now), size=1), lower)

@@ -46,7 +46,7 @@ def from_arrays(
         raise HebbfuseError("give either t_s or rate_hz")
     check_rate(rate_hz)
     if not all(unit is None or (isinstance(unit, Real) and 0 < float(unit) < np.inf) for unit in astuple(units)):
-        raise HebbfuseError("each unit is a positive factor to rad/s, m/s² or µT: 0.01745 for deg/s")
+        raise HebbfuseError("each unit is a positive number of rad/s, m/s² or µT, such as 0.01745 for deg/s")
     rates = _floats("gyro", gyro, None, 3)
     count = len(rates)
     times = np.arange(count) / rate_hz if rate_hz else _floats("t_s", t_s, count)

@@ -40,7 +40,7 @@ def test_the_dashboard_fills_any_terminal_and_keeps_names_as_text(watched, width
     if width >= 80:
         text = "\n".join(lines)
         assert "[red]\\x1b[2J" in text and f"roll {attitude.euler_deg[0]:+.1f}°" in text
-        assert all(word in text for word in ("horizon", "compass", "raw", "candidates", "200.0 Hz", "lost frames 0"))
+        assert all(word in text for word in ("horizon", "compass", "raw", "candidate", "200.0 Hz", "lost frames 0"))
         assert re.search(rf"motion: {attitude.motion} +stays near +\d+% · travels +\d+% · learned +0%", text)
 
 

@@ -38,7 +38,7 @@ class SparseRows(NamedTuple):
     def of(cls, values: Floats, weights: Floats, rows: Indices, columns: Indices) -> "SparseRows":
         """From each entry's row and column. Entries that are zero at every step are dropped."""
         order = np.lexsort((columns, rows))
-        order = order[values.any(axis=0)[order]]
+        order = order[np.asarray(values.any(axis=0))[order]]
         starts = np.searchsorted(rows[order], np.arange(weights.shape[1] + 1))
         return cls(values, weights, *(places.astype(np.uint64) for places in (starts, order, columns[order])))
 
@@ -124,21 +124,21 @@ def _substitute(
     for k in range(len(factors) - 1, -1, -1):
         factor = factors[k]
         for back in range(len(factor) - 1, -1, -1):
-            i = np.uint64(back)
-            after_i, scale, total = np.uint64(back + 1), 1 / factor[i, i], 0.0
-            for j in range(after_i, width):
-                total += factor[i, j] * known[j]
-            known[i] = change[k, i] = -total * scale
+            n = np.uint64(back)
+            after_n, scale, total = np.uint64(back + 1), 1 / factor[n, n], 0.0
+            for j in range(after_n, width):
+                total += factor[n, j] * known[j]
+            known[n] = change[k, n] = -total * scale
             for j in range(size):
-                ways[i, j], ways[i, size + j] = 0.0, -factor[i, size + j] * scale
-            ways[i, i] = scale
-            for m in range(after_i, size):
-                share = factor[i, m] * scale
+                ways[n, j], ways[n, size + j] = 0.0, -factor[n, size + j] * scale
+            ways[n, n] = scale
+            for m in range(after_n, size):
+                share = factor[n, m] * scale
                 if share != 0.0:
                     for j in range(both):
-                        ways[i, j] -= share * ways[m, j]
+                        ways[n, j] -= share * ways[m, j]
             for j in range(size):
-                link[i, j] = ways[i, size + j]
+                link[n, j] = ways[n, size + j]
         np.dot(link, own, cross)
         for i in range(size):
             for j in range(size):

@@ -52,7 +52,8 @@ class StepSignal:
         sums = np.zeros((len(rows) - 1, 6))
         finest = sum_signal(raw, sensor.transform, rows, sums)
         means, limit = sums / np.diff(rows)[:, None], max(raw.max(), -raw.min())
-        held = _held_at_limit(raw, limit, finest) if limit * np.linalg.norm(sensor.matrix[0]) > least_range else []
+        could_clip = limit * np.linalg.norm(sensor.matrix[0]) > least_range
+        held = _held_at_limit(raw, limit, finest) if could_clip else rows[:0]
         clipped = np.bincount(np.searchsorted(rows, held), minlength=len(rows))[1:] > 1
         return cls(means[:, :3], np.sqrt(means[:, 3]), np.sqrt(means[:, 4] / 18), clipped, sums[:, 5] == 0)
 
