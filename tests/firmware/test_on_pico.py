@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from hebbfuse import read_log
-from hebbfuse.board import Board, LinkLost, connection, installer, raw_repl
+from hebbfuse.board import Board, LinkLost, installer, raw_repl
 from hebbfuse.board.connection import open_port
 from hebbfuse.board.messages import encode
 from hebbfuse.commands.cli import main
@@ -24,14 +24,6 @@ from support.boards import SENSORS, flight, model, sim
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("pico_port", "patience")]
 ROOT = Path(__file__).parents[2]
 LONGEST_STALL_US = 2000
-
-
-@pytest.fixture
-def patience(monkeypatch):
-    """The host's time-outs go by the wall clock."""
-    for module in (connection, raw_repl):
-        monkeypatch.setattr(module, "PATIENCE_S", 60.0)
-    monkeypatch.setattr(installer, "RESTART_S", 180.0)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +106,7 @@ def test_a_controller_at_1_khz_keeps_its_budgets_whatever_the_host_does(bench):
             for name, job in (bench["commands"](board) | {"flood": flood, "refusal": stop_taking_packets}).items():
                 counts = bench["during"](pico, job)
                 assert counts.longest_busy_us - alone.longest_busy_us <= LONGEST_STALL_US, name
-                assert counts.allocations <= 2 * (name == "selftest") and not counts.collections, name
+                assert not counts.allocations and not counts.collections, name
                 assert_sound(counts)
             pico.set_imu_connected(False)
             pico.watch(0.1)
