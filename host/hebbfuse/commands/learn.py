@@ -12,7 +12,7 @@ from hebbfuse.io.console import note, say
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", metavar="LOG", help="logs of the same sensors, the oldest first")
-    parser.add_argument("-o", "--output", required=True, metavar="MODEL")
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write, such as model.hfm")
     parser.add_argument(
         "--frame",
         choices=("ned", "enu"),
