@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("log", metavar="LOG")
+    parser.add_argument("model", metavar="MODEL", help="a file that `learn` wrote")
+    parser.add_argument("log", metavar="LOG", help="a log of the same sensors")
     attitude_options.add(parser, required=False)
     web_options.add(parser)
     parser.add_argument("--frame", choices=("ned", "enu", "nwu"), type=str.lower, help="default: the model's")
     parser.add_argument(
-        "--declination", type=float, default=0.0, metavar="DEG", help="of magnetic north, east positive"
+        "--declination", type=float, default=0.0, metavar="DEG", help="give heading from true north; east is positive"
     )
     parser.add_argument("--zero-heading", action="store_true", help="count yaw from the heading at the start")
     alignment_options.add(parser)

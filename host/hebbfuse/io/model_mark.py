@@ -4,5 +4,5 @@ MAGIC = b"hebbfuse"
 
 
 def starts_as_model(head: bytes) -> bool:
-    """MAGIC, then a small version in four bytes. A board's recording starts with the same word, and then text."""
+    """MAGIC, then a small version in four bytes. A text file may start with the same word."""
     return head.startswith(MAGIC) and not any(head[len(MAGIC) + 1 : len(MAGIC) + 4])

@@ -18,6 +18,8 @@ def files(tmp_path, monkeypatch):
     for name in ("a.csv", "b.csv", "phone/gyro.csv", "phone/raw/accel.csv", "bag/metadata.yaml", "bag/bag_0.mcap"):
         Path(name).parent.mkdir(exist_ok=True)
         shutil.copy(V1 / "log.csv", name)
+    for name in ("flight1", "flight2"):
+        shutil.copy(V1 / "log.csv", name)
     Path("0001.hfr").write_bytes(first_page())
 
 
@@ -26,6 +28,7 @@ def files(tmp_path, monkeypatch):
     [
         ("learn a.csv -o 0001.hfr", "looks like a log"),
         ("learn a.csv -o b.csv", "looks like a log"),
+        ("learn flight2 -o flight1", "looks like a log"),
         ("learn a.csv -o new.hfm --report 0001.hfr", "looks like a log"),
         ("learn a.csv -o new.hfm --report model.bin", "looks like a model"),
         ("inspect a.model --report b.model", "looks like a model"),
