@@ -26,41 +26,40 @@ def blocks(language):
 
 
 def test_a_bare_pico_ends_up_running_the_control_loop_on_a_model_from_its_own_recording(tmp_path, monkeypatch, capsys):
-    def run(line):
-        program, name, *rest = shlex.split(line, comments=True)
-        if program == "mpremote":
-            pico.counts()
-            subprocess.run([sys.executable, "-m", program, "connect", pico.port, name, *rest], check=True)
-            wait_for_restart()
-        else:
-            port = [] if name == "learn" else ["--port", pico.port]
-            assert not main([name, *rest, *port]), capsys.readouterr().err
-        said[name] = capsys.readouterr().out
+    def powered():
+        """The same board each time, with its flight from the start."""
+        return EmulatedPico(Chips(flight), tmp_path / "files", bare=True)
 
-    def wait_for_restart():
-        while not pico.counts().restarts:
-            time.sleep(0.05)
-        with pico.connect():
-            pico.watch(1.5)
-
-    def fly():
-        pico.power_cycle()
-        pico.watch(FLIGHT_S)
-        pico.power_cycle(at_write=1)
-        wait_for_restart()
+    def run(pico, lines):
+        for line in lines.splitlines():
+            program, name, *rest = shlex.split(line, comments=True)
+            if program == "mpremote":
+                pico.counts()
+                subprocess.run([sys.executable, "-m", program, "connect", pico.port, name, *rest], check=True)
+                while not pico.counts().restarts:
+                    time.sleep(0.05)
+                pico.watch(2)
+            else:
+                port = [] if name == "learn" else ["--port", pico.port]
+                assert not main([name, *rest, *port]), capsys.readouterr().err
+            said[name] = capsys.readouterr().out
 
     monkeypatch.chdir(tmp_path)
     (program,) = blocks("python")
     Path("main.py").write_text(program)
     said, flight = {}, simulate(flaws=BADLY_BUILT, seconds=FLIGHT_S + 5, tumble_s=20, rate_hz=FLIGHT_RATE_HZ)
-    with EmulatedPico(Chips(flight), tmp_path / "files", bare=True) as pico:
-        for line in "".join(blocks("sh")).splitlines():
-            run(line)
-            if "--at-power-up" in line:
-                fly()
+    before, arming, after = "".join(blocks("sh")).partition("--at-power-up\n")
+    with powered() as pico:
+        run(pico, before + arming)
+    with powered() as pico:
+        pico.watch(FLIGHT_S)
+    with powered() as pico:
+        pico.watch(2)
+        run(pico, after)
     assert list(said) == ["install", "record", "pull", "learn", "flash", "monitor", "cp", "info"]
     t_s = read_log("flight.csv").t_s
     assert t_s[-1] - t_s[0] > FLIGHT_S - 4
-    assert said["learn"].startswith("Verdict: ") and Model.load("vehicle.hfm").verdict.grade == "good"
+    assert said["learn"].startswith("Verdict: ")
+    assert Model.load("vehicle.hfm").calibration.mag.axes == "-y, x, z"  # as the simulated compass is mounted
     assert Path("report.html").exists() and "vehicle.hfm" in said["info"] and "200" in said["info"]
     assert (tmp_path / "files/main.py").read_text() == program

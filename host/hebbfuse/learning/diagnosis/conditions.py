@@ -58,7 +58,8 @@ def _fields(flights: Sequence[SmoothedFlight], calibration: Calibration, image: 
     yield effect("The motors add {:.0f} µT at the compass.", motors_ut, advice, corrected=True)
     iron_ut = pooled(flights, lambda flight: flight.mean(flight.smoothed.iron_ut))
     if calibration.vehicle == "hand":
-        text, advice = "A magnet of {:.0f} µT came or went beside the compass.", "Remove it, and record again."
+        text = "A magnet or a motor beside the compass changed its field by {:.0f} µT."
+        advice = f"Remove any magnet, and record again. For a motor, log its current or throttle, or {WIRES}."
     else:
         text = "Something that moves with the board, such as a motor, changes the field at the compass by {:.0f} µT"
         text += " beyond what the model corrects." if motors_ut.any() else "."
