@@ -10,15 +10,23 @@ from hebbfuse.io.files import check_table_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="LOG")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="gzipped if it ends in .gz")
+    parser.add_argument("log", type=Path, metavar="LOG", help="a log in any supported format")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT.csv",
+        help="the file to write, gzipped if it ends in .gz",
+    )
     log_options.add(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     with loading():
         from hebbfuse.logs import write_log
+        from hebbfuse.logs.reading import files_within
 
-    check_table_output(args.output, [args.log, *(args.log.iterdir() if args.log.is_dir() else ())])
+    check_table_output(args.output, [args.log, *files_within(args.log)])
     rows = write_log(log_options.stream(args, args.log), args.output)
     say(f"Wrote {rows:,} rows to {args.output}")

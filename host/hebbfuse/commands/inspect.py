@@ -4,15 +4,15 @@ import argparse
 from pathlib import Path
 
 from hebbfuse.commands import log_options
+from hebbfuse.commands.output_checks import check_report_output
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="LOG_OR_MODEL")
-    parser.add_argument("-o", "--report", metavar="FILE.html", help="also write a page that shows a model")
+    parser.add_argument("file", metavar="LOG_OR_MODEL", help="a log in any supported format, or a model")
+    parser.add_argument("-o", "--report", metavar="FILE.html", help="for a model, also write its report page")
     log_options.add(parser)
 
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
         return _describe_log(args)
     model = Model.load(args.file)
     if args.report:
-        check_output(args.report, [args.file])
+        check_report_output(args.report, [args.file])
         note("drawing the page")
         with loading():
             from hebbfuse.reports.model import write_report

@@ -5,9 +5,9 @@ import json
 import math
 from pathlib import Path
 
+from hebbfuse.commands.output_checks import check_report_output
 from hebbfuse.commands.startup import loading
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--degrees", "these columns are angles that wrap at 360"),
     ):
         parser.add_argument(flag, nargs="+", action="extend", default=[], metavar="NAME", help=meaning)
-    parser.add_argument("--max-lag", type=int, metavar="N", help="in rows (default: a tenth of them, up to 200)")
-    parser.add_argument("--neurons", type=int, metavar="N", help="in each map (default: 12 to 100, by the row count)")
+    parser.add_argument(
+        "--max-lag",
+        type=int,
+        metavar="N",
+        help="the longest delay to try, in rows (default: a tenth of them, up to 200)",
+    )
+    parser.add_argument(
+        "--neurons", type=int, metavar="N", help="the resolution of each curve (default: 12 to 100, by the row count)"
+    )
     parser.add_argument("--unordered", action="store_true", help="rows are separate observations, not a time series")
 
 
@@ -31,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         from hebbfuse.reports.links import as_json, describe
 
     if args.report:
-        check_output(args.report, [args.table])
+        check_report_output(args.report, [args.table])
     findings = relate(
         args.table,
         columns=args.columns,

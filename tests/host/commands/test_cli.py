@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hebbfuse import Model, simulate, write_log
-from hebbfuse.commands.cli import main
+from hebbfuse import Model, read_log, simulate, write_log
+from hebbfuse.commands.cli import COMMANDS, main
+from hebbfuse.sim.chips.bench import COMPASSES, IMUS
 from hebbfuse.sim.flight_flaws import BADLY_BUILT
+from support.recordings import packed
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +38,32 @@ def test_slips(command, message, capsys):
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["0001.hfr", "capture.txt"])
+def test_a_log_that_starts_with_the_programs_name_is_no_model(name, capsys):
+    Path("0001.hfr").write_bytes(packed(Model.blank().quantiser.records(read_log("a.csv")).tolist()))
+    Path("capture.txt").write_bytes(b"hebbfuse test flight\n" + Path("a.csv").read_bytes())
+    assert main(["inspect", name]) == 0 and "gyro" in capsys.readouterr().out
+    assert main(["replay", "blank.hfm", name, "-o", "out.csv"]) == 0
+    assert main(["replay", name, "a.csv", "-o", "out.csv"]) == 1
+    assert f"{name} is not a hebbfuse model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_keeps_the_capitals_of_names(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert COMMANDS[command][1:] + "." in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("option", "names"), [("imu_chip", IMUS), ("compass_chip", COMPASSES)])
+def test_sim_takes_every_chip_in_any_case(option, names, monkeypatch):
+    chosen = []
+    monkeypatch.setattr("hebbfuse.commands.sim.run", lambda args: chosen.append(getattr(args, option)))
+    for name in [*names, "none"]:
+        for typed in (name, name.lower(), name.upper()):
+            assert main(["sim", "--" + option.replace("_", "-"), typed]) == 0 and chosen.pop() == name
 
 
 def test_a_read_only_output_is_left_alone(monkeypatch, capsys):
