@@ -124,6 +124,8 @@ class Link:
             self.port.send(self._read(self.port.done(wire.OK), words[1], words[2]))
         elif kind == wire.STEP:
             self._step(words[1])
+        elif kind == wire.STEPPED:  # `_step` asks for this turn
+            self.port.reply(kind, self.trial_output)
         elif wire.WRITE <= kind <= wire.REMOVE:
             self._use_files(kind, words)
 
@@ -171,9 +173,12 @@ class Link:
         self.port.send(self.port.done(code))
 
     def _step(self, index: int) -> None:
-        """Run one of the host's records through a second estimator; the live one is left alone."""
+        """Run one of the host's records through a second estimator; the live one is left alone.
+
+        Clearing, stepping and answering each take a turn, since any may fall on the live one's longest step.
+        """
         store = self.store
-        if not index and (self.trial_index or store.tester is not self):  # clearing takes a turn of its own
+        if not index and (self.trial_index or store.tester is not self):
             _clear(store.room, at.STATE_WORDS)
             _clear(self.trial_output, OUTPUT_WORDS)
             store.room[at.REPORTING], store.tester, self.trial_index, self.request = 1, self, 0, wire.STEP
@@ -184,7 +189,7 @@ class Link:
         if index == self.trial_index:
             self.trial_index += 1
             self._try(store.room, self.trial_record, self.trial_output)
-        self.port.reply(wire.STEPPED, self.trial_output)
+        self.request = wire.STEPPED
 
     def _try(self, state: Any, record: Any, output: array) -> None:
         record[DT_US] = min(record[DT_US], LONGEST_TRIAL_STEP_US)
