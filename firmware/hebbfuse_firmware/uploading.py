@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hebbfuse_firmware import unload
 from hebbfuse_firmware.framing import copy
 from hebbfuse_firmware.store import LARGEST_BODY_WORDS
 from hebbfuse_protocol import wire
@@ -38,5 +39,6 @@ def activate(link: Link, kind: int, generation: int, crc: int) -> int:
     if code:
         return code
     link.estimator.restart(store.load())  # what runs is what flash really holds
+    unload("hebbfuse_protocol", "image")  # which the blank model takes
     link.describe(link.fault)
     return wire.OK if store.generation == generation else wire.STORAGE_FAILED
