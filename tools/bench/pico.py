@@ -24,7 +24,7 @@ from hebbfuse.sim.virtual import write_files
 heavy_model = runpy.run_path(str(Path(__file__).with_name("board.py")))["heavy_model"]
 PEER_US = 3835  # micropython-fusion's update, which gives angles, on the same emulator and port
 RESEND_S = 30.0  # the emulator is slower than the wall clock, and repeats would pile up as on no real board
-SMALL_HEAP_BYTES = 66 * 1024  # with less, a flash may find no kilobyte in one piece for opening a slot
+SMALL_HEAP_BYTES = 67 * 1024  # with less, a flash may find no kilobyte in one piece for opening a slot
 
 CONTROLLER = """
 from hebbfuse_firmware.fusion import Fusion
