@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable
 
 import micropython
+from utime import sleep_ms
 
 from hebbfuse_firmware.fusion import Fusion, installed_sensors
 
@@ -29,6 +30,7 @@ def serve(loop: Callable[[], None]) -> None:
 
 def start() -> Fusion:
     """The installed sensors and the link, inside `serve`."""
+    sleep_ms(1)  # runs the USB stack, which has waited through the imports and must now wait while the heap is counted
     # Nothing moves on this heap. Collecting often packs what lasts, and so leaves the large blocks whole. On a large
     # heap that is needless, and two collections in a row keep the USB stack waiting for long enough to kill the port.
     if gc.mem_free() < SMALL_HEAP_BYTES:  # type: ignore[attr-defined]
