@@ -11,7 +11,7 @@ from pathlib import Path
 from hebbfuse.commands.startup import loading
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note, say
-from hebbfuse.io.files import check_output, check_table_output
+from hebbfuse.io.files import check_output, check_table_output, is_named_as_log
 
 LOGGED_FRAMES = 1000  # between lines of progress, where there is no terminal for a bar
 
@@ -64,6 +64,7 @@ def run(args: argparse.Namespace) -> None:
     wanted |= {slam.write_closures: args.closures, slam.write_picture: picture}
     outputs = {write: path for write, path in wanted.items() if path}
     _check_outputs(args, list(outputs.values()))
+    _check_nothing_is_lost(args, picture)
 
     odometry = args.odometry and slam.read_odometry(args.odometry, note)
     matches = args.matches and slam.read_matches(args.matches, note)
@@ -119,6 +120,28 @@ def _check_outputs(args: argparse.Namespace, outputs: list[Path]) -> None:
         check_output(path, filter(None, (args.video, args.odometry, args.matches, args.heading, args.times)))
         if path.suffix.lower() in PICTURES and _among_frames(args, path):
             raise HebbfuseError(f"{path} would lie among the frames; write it to another folder")
+
+
+def _check_nothing_is_lost(args: argparse.Namespace, picture: Path | None) -> None:
+    """The further outputs replace only their own kind, and a picture that nobody named only an earlier map."""
+    from hebbfuse.model.file import is_model
+    from hebbfuse.slam.export import is_export
+    from hebbfuse.slam.picture import is_map
+
+    for kind in ("closures", "tum", "g2o"):
+        path = getattr(args, kind)
+        if _holds_data(path) and not (is_export(path, kind) or (path.suffix == f".{kind}" and not is_model(path))):
+            raise HebbfuseError(f"{path} was not written by --{kind} and would be lost; choose another name")
+    if picture and _holds_data(picture):
+        is_theirs = is_model(picture) or is_named_as_log(picture.resolve()) if args.picture else not is_map(picture)
+        if is_theirs:
+            raise HebbfuseError(
+                f"{picture} is not a map and would be lost; name another file with --picture, or add --no-picture"
+            )
+
+
+def _holds_data(path: Path | None) -> bool:
+    return path is not None and path.is_file() and path.stat().st_size > 0
 
 
 def _among_frames(args: argparse.Namespace, path: Path) -> bool:

@@ -1,5 +1,10 @@
 """A map as text files: its path, its closures and its pose graph."""
 
+import gzip
+import re
+import zlib
+from contextlib import suppress
+
 import numpy as np
 
 from hebbfuse.io.files import PathLike, atomic_path
@@ -8,6 +13,19 @@ from hebbfuse.slam import poses
 from hebbfuse.slam.mapping import Map
 
 CLOSURE_TITLES = "t_now_s,t_earlier_s,accepted"
+_FIRST_LINES = {
+    "closures": CLOSURE_TITLES,
+    "tum": r"(-?\d+\.\d{6} ){3}0 0 0 \S+ \S+",
+    "g2o": r"VERTEX_SE2 0( \S+){3}",
+}
+
+
+def is_export(path: PathLike, kind: str) -> bool:
+    """Whether a file starts as this module's "closures", "tum" or "g2o" do."""
+    with open(path, "rb") as file, suppress(OSError, EOFError, zlib.error):
+        source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        return bool(re.fullmatch(_FIRST_LINES[kind].encode(), source.readline(200).strip()))
+    return False
 
 
 def write_path(result: Map, path: PathLike) -> None:

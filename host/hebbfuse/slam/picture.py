@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SUFFIXES = (".png", ".svg", ".pdf")
 SIDE_PX, MARGIN_PX = 1000, 70
 SUBPIXEL_BITS = 4
+BORDER_GREY = 120
 
 
 class _Layer(NamedTuple):
@@ -32,6 +33,15 @@ def check_picture(path: PathLike) -> None:
     """Refuse a name that says no known format."""
     if Path(path).suffix.lower() not in SUFFIXES:
         raise HebbfuseError(f"{path}: end the picture's name in {', '.join(SUFFIXES)}")
+
+
+def is_map(path: PathLike) -> bool:
+    """Whether a file is a PNG or an SVG that `write_picture` drew."""
+    content = Path(path).read_bytes()
+    if not content.startswith(b"\x89PNG"):
+        return b"<!-- odometry -->" in content  # matplotlib puts each label in a comment
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)
+    return image is not None and image.shape == (SIDE_PX, SIDE_PX) and image[MARGIN_PX, MARGIN_PX] == BORDER_GREY
 
 
 def write_picture(result: Map, path: PathLike) -> None:
@@ -103,7 +113,7 @@ def _raster(result: Map) -> Image:
         if near <= y <= far:
             image[y, near:far] = 235
             write(f"{y_m:.10g}", near - 6, y, align=1)
-    cv2.rectangle(image, (near, near), (far, far), (120, 120, 120))
+    cv2.rectangle(image, (near, near), (far, far), (BORDER_GREY,) * 3)
     write(f"x across, y up ({_unit(result)})", SIDE_PX // 2, far + 45)
 
     for index, (label, rgb, strokes, dot_px) in enumerate(layers):

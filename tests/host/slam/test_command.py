@@ -1,5 +1,6 @@
 """`hebbfuse slam` and the files that it reads and writes."""
 
+import gzip
 import signal
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hebbfuse.core.attitude import Attitude
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.frames import FRAMES, from_enu
 from hebbfuse.logs.attitude_file import write_attitude
+from hebbfuse.model import Model
 from hebbfuse.reproduce.slam.rendering import Scene
 from hebbfuse.slam.corners import CornerTracker
 from support.corridors import simulate_corridors
@@ -193,6 +195,53 @@ def test_bad_input_gets_one_clear_error(pictures, capsys, words, message):
     assert run(f"{words} -o path.csv") == 1
     assert message in capsys.readouterr().err
     assert Path("path.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize("option", ["--closures", "--tum", "--g2o"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("flight.csv", b"t,gx,gy,gz,ax,ay,az\n0,0,0,0,0,0,9.8\n"),
+        ("flight.csv.gz", gzip.compress(b"t,gx,gy,gz,ax,ay,az\n")),
+        ("cut.csv.gz", b"\x1f\x8b\x08"),
+        ("truth.txt", b"0.000000 1.000000 2.000000 0.300000 0 0 0 1\n"),
+        ("drive.avi", b"RIFF"),
+    ],
+    ids=["log", "zipped log", "cut log", "truth", "video"],
+)
+def test_a_further_output_spares_other_files(capsys, option, name, content):
+    Path(name).write_bytes(content)
+    assert run(f"{FILES} -o path.csv {option} {name}") == 1
+    assert "would be lost" in capsys.readouterr().err
+    assert Path(name).read_bytes() == content and not Path("path.csv").exists()
+
+
+@pytest.mark.parametrize("words", ["--tum quad.hfm", "--g2o quad.g2o", "--closures quad", "--picture quad.png"])
+def test_no_output_replaces_a_model(capsys, words):
+    Model.blank().save(name := words.split()[1])
+    assert run(f"{FILES} -o path.csv {words}") == 1
+    assert "would be lost" in capsys.readouterr().err
+    Model.load(name)
+
+
+def test_a_picture_that_nobody_named_spares_a_photograph(capsys, images):
+    cv2.imwrite("path.png", images[0])
+    assert run(f"{FILES} -o path.csv") == 1
+    assert "--no-picture" in capsys.readouterr().err
+    assert cv2.imread("path.png").shape[:2] == images[0].shape
+    assert run(f"{FILES} -o path.csv --picture path.png") == 0
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"{FILES} -o path.csv --closures closures.csv --tum path.txt --g2o graph.txt",
+        f"{FILES} -o path.csv --closures closures.csv.gz --tum path.txt.gz --g2o graph.txt.gz",
+        "frames --fov 75 -o frames/path.csv --closures closures.csv",
+    ],
+)
+def test_a_second_run_replaces_the_outputs_of_the_first(pictures, words):
+    assert run(words) == run(words) == 0
 
 
 @pytest.mark.parametrize(("content", "message"), [(b"P5 64 64 255 " + bytes(4096), "size changes"), (b"", "readable")])
