@@ -286,7 +286,8 @@ def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-
     """Write a bag: `storage` is "ros1", "sqlite3" or "mcap". `split` puts gyro and accelerometer on separate topics.
 
     `speeds` gives {topic: (type, function)}. From one of `speed_samples`, the function makes a twist's linear
-    velocity, a HUD's two speeds or a fix's status. `wrapped` puts the sensors, unstamped, in a driver's own message.
+    velocity, a vector, a HUD's two speeds or a fix's status. `wrapped` puts the sensors, unstamped, in a driver's own
+    message.
     """
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -317,6 +318,8 @@ def ros_bag(path, truth, storage, *, split=False, mag_clock_s=0.0, mag_scale=1e-
     def of_speed(kind, t_ns, values):
         if kind == "VfrHud":
             return make("mavros_msgs/VfrHud", header(t_ns), *values, 90, 0.5, 100.0, 1.0)
+        if kind == "Vector3Stamped":
+            return make("geometry_msgs/Vector3Stamped", header(t_ns), vector(values))
         if kind == "NavSatFix":
             status = make("sensor_msgs/NavSatStatus", values, 1)
             return make("sensor_msgs/NavSatFix", header(t_ns), status, 1.0, 2.0, 3.0, spread, 0)

@@ -115,6 +115,16 @@ def test_a_bags_place(tmp_path, storage):
         assert read_log(files.ros_bag(tmp_path / str(status), files.motion(30), storage, speeds=fix)).place == place
 
 
+@pytest.mark.parametrize(
+    ("topic", "is_compass"),
+    [("/old/magnetic", True), ("/rawMag", True), ("/camera/image_shift", False), ("/force_magnitude", False)],
+)
+def test_a_bags_vector_is_a_compass_only_on_a_topic_that_says_so(tmp_path, topic, is_compass):
+    vectors = {topic: ("Vector3Stamped", lambda *_: [1.0, 2.0, 3.0])}
+    log = read_log(files.ros_bag(tmp_path / "bag", TRUTH, "ros1", speeds=vectors))
+    assert any(topic in note for note in log.notes) == is_compass
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "place"),

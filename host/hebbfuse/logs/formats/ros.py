@@ -1,5 +1,6 @@
 """ROS 1 bags, and ROS 2 bags in SQLite or MCAP, through rosbags."""
 
+import re
 import struct
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,6 +25,7 @@ from hebbfuse.logs.options import Options
 
 _IMU, _FIELD, _HEAT = (f"sensor_msgs/msg/{name}" for name in ("Imu", "MagneticField", "Temperature"))
 _VECTOR = "geometry_msgs/msg/Vector3Stamped"  # what older drivers publish a compass as
+_COMPASS_TOPIC = re.compile(r"(?i)mag(?!e|ing|nitude)")  # and not "image"
 _BATTERY = "sensor_msgs/msg/BatteryState"
 # In ROS 1 and CDR alike, these messages have their stamp in bytes 4 to 12 and end in float64s. Slicing them out is
 # several times quicker than building an object a message. Each entry counts back from the end, in float64s, to a
@@ -82,7 +84,7 @@ def read(path: Path, options: Options) -> Log:
 @lru_cache(maxsize=1000)  # a cut bag asks for every message
 def _is_wanted(channel: TopicHeader) -> bool:
     kind = channel.msgtype
-    is_compass = kind == _VECTOR and "mag" in channel.topic.lower()
+    is_compass = kind == _VECTOR and bool(_COMPASS_TOPIC.search(channel.topic))
     return kind in (*_SENSORS, _BATTERY) or is_compass or bool(ros_speeds.role(channel.topic, kind))
 
 
