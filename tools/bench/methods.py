@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from timing import best_s
 
 from hebbfuse.core.arrays import Floats
 from hebbfuse.cuf import CausalUpdateFilter, Evidence
@@ -35,12 +36,8 @@ MONOTONE: dict[str, Callable[[Floats], Floats]] = {
 
 def cpu_s(job: Callable[[], object], repeats: int = 5) -> float:
     """The least CPU time of a few runs, after one that loads the compiled code."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times[1:])
+    job()
+    return best_s(job, repeats, time.process_time)
 
 
 def score_links(name: str, networks: list[planted.Planted]) -> None:

@@ -9,6 +9,7 @@ from hebbfuse.calibration.known import Known
 from hebbfuse.calibration.look import Look
 from hebbfuse.calibration.mounting import ORDERS, Mounting, MountingWindows, angle_between
 from hebbfuse.calibration.readings import Readings
+from hebbfuse.calibration.scales import are_counts
 from hebbfuse.calibration.steadiness import (
     CALIBRATED,
     IRON,
@@ -181,11 +182,7 @@ def _unit(readings: Readings, stated_ut: float | None) -> tuple[float, bool]:
 def _claims(readings: Readings, unit_ut: float, known: Known) -> list[Claim]:
     size_ut = _size(readings.values) * unit_ut
     large = [replace(claim, iron_ut=max(claim.iron_ut, size_ut / 2)) for claim in (OFFSET, RAW)]
-    counts = (
-        "mag" not in known.calibrated
-        and not known.stated.mag_ut
-        and np.array_equal(readings.values, readings.values.round())
-    )
+    counts = "mag" not in known.calibrated and not known.stated.mag_ut and are_counts(readings.values)
     claims = [replace(TRIMMED, cost=TRIMMED_COUNTS * counts), SHIFTED, *large]
     if readings.sees_a_start or not readings.motors[:, 2].any():
         return claims

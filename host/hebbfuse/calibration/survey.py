@@ -16,6 +16,7 @@ from hebbfuse.calibration.trajectory.sensors import Sensor
 from hebbfuse.calibration.trajectory.steps import Steps
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.series import block_means, block_starts, squared
+from hebbfuse.core.units import ACCEL_UNITS
 
 ADVICE = "Record half a minute or more: leave the sensor still for a moment, then turn it about each axis"
 LEAST_SWING_DEG = 5.0
@@ -68,9 +69,8 @@ def survey(samples: Samples, known: Known) -> Survey:
     look.assume(gyro_unit)
     accel = mounting.choose(look.accel(DRAG_LAGS_S, SPINNING_RAD_S))
     if accel.is_odd or not accel.as_given:
-        if (
-            known.aligned or "accel" in known.calibrated or look.travels()
-        ):  # other axes can cancel a few turns by chance
+        # Other axes can cancel a few turns by chance.
+        if known.aligned or "accel" in known.calibrated or look.travels():
             accel = Mounting(np.eye(3), np.eye(3), None)
         elif accel.margin is None and not accel.as_given:
             raise HebbfuseError(
@@ -83,9 +83,7 @@ def survey(samples: Samples, known: Known) -> Survey:
     start = {"gyro": Sensor(gyro_unit * np.eye(3), bias), "accel": Sensor(accel_unit * accel.order)}
     raw = frozenset(name for name in ("gyro", "accel") if scales.are_counts(getattr(samples, name))) - known.calibrated
     steps = Steps.of(samples, start["gyro"], start["accel"], None)
-    found = Survey(
-        start, raw, measured, accel_unit not in (stated.accel_m_s2, *scales.ACCEL_UNITS.values()), accel, steps
-    )
+    found = Survey(start, raw, measured, accel_unit not in (stated.accel_m_s2, *ACCEL_UNITS.values()), accel, steps)
     if not known.expects_compass:
         return found
     if not look.has_compass:
