@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.console import note
 
 if TYPE_CHECKING:
@@ -25,10 +26,13 @@ def check(args: argparse.Namespace) -> None:
     """Refuse, before any work, an output that cannot be written."""
     from hebbfuse.logs.attitude_csv import is_attitude_csv
     from hebbfuse.logs.attitude_file import check_attitude_output
+    from hebbfuse.logs.own_csv import is_board_recording
     from hebbfuse.logs.reading import files_within
 
     parts = (path for path in files_within(args.log) if not is_attitude_csv(path))
     check_attitude_output(args.output, filter(None, [args.model, args.log, *parts]))
+    if is_board_recording(args.output):
+        raise HebbfuseError(f"{args.output} is a board's recording and would be lost; name another output")
 
 
 def needs_motion(args: argparse.Namespace) -> bool:

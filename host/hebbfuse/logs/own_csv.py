@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import IO, Self
 from urllib.parse import quote, unquote
 
@@ -36,6 +37,14 @@ class Preamble:
     mag_sign_known: bool
     calibrated: frozenset[str]
     place: Place | None
+
+
+def is_board_recording(path: PathLike) -> bool:
+    """Whether a file starts as one that `record` or `pull` wrote."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return bool(re.match(rf"# {_FORMAT}: \d+\s+# sensors: ".encode(), file.read(64)))
 
 
 def read_preamble(lines: Sequence[str]) -> Preamble | None:

@@ -36,6 +36,7 @@ def files(tmp_path, monkeypatch):
         ("convert a.csv -o 0001.hfr", "cannot be written as .hfr"),
         ("record -o 0001.hfr --overwrite", "cannot be written as .hfr"),
         ("replay a.model a.csv -o b.model", "cannot be written as .model"),
+        ("replay a.model a.csv -o b.csv", "a board's recording"),
         ("replay a.model phone -o phone/gyro.csv", "also an input"),
         ("convert phone -o phone/raw/accel.csv", "also an input"),
         ("smooth bag -o bag/bag_0.mcap", "also an input"),

@@ -304,9 +304,7 @@ class Fit:
         east, north, up = constants.field_ut + np.median(departure_ut, axis=0)
         turn = rotations.from_rotvec([0.0, 0.0, np.arctan2(east, north)])
         self._turn(turn)
-        self.tracks["field"] += constants.field_ut
-        for name in ("field", "position") if self.cruise else ("field", "velocity", "position"):
-            self.tracks[name] = rotations.rotate(turn, self.tracks[name])
+        self.tracks["field"] = rotations.rotate(turn, self.tracks["field"] + constants.field_ut)
         constants.start_field_ut = np.array([0.0, np.hypot(east, north), up])
         constants.changes.pop("earth field", None)
         self.tracks["field"] -= constants.field_ut
