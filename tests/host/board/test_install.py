@@ -123,7 +123,7 @@ def test_files_that_the_board_cannot_load_are_refused_and_it_runs_on(interpreter
     with VirtualBoard(Chips(flight()), tmp_path, interpreter=interpreter) as virtual:
         before = contents(tmp_path)
         build_with(monkeypatch, {"hebbfuse_firmware/link.mpy": other})
-        with pytest.raises(HebbfuseError, match=r"port\.mpy is for xtensawin"):
+        with pytest.raises(HebbfuseError, match=r"link\.mpy is for xtensawin"):
             installer.install(virtual.port)
         with Board(virtual.port) as board:
             assert board.info().sensors == SENSORS
