@@ -132,9 +132,7 @@ def main() -> None:
             rig = Rig(command, Path(folder), arch)
             code_bytes = sum(map(len, installer.firmware_files(arch).values()))
             used_bytes, usable_bytes = rig.pyboard_bytes()
-            print(
-                f"{arch}: {code_bytes} bytes of firmware; with the slots, {used_bytes} of a pyboard's {usable_bytes}"
-            )
+            print(f"{arch}: {code_bytes} bytes of firmware; with the slots, {used_bytes} of a pyboard's {usable_bytes}")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def packed_catalogue(path: Path) -> ast.Module:
     names = runpy.run_path(str(path))
     kinds = [value for value in names.values() if isinstance(value, type) and issubclass(value, names["Facts"])]
     fields = list(dict.fromkeys(field for kind in kinds for field in _own_facts(kind)))
-    rows, starts = b"", {object: 0}
+    rows, starts = b"", dict[type, int]({object: 0})
     for kind in kinds:
         (base,) = kind.__bases__
         facts = [part for field, value in _own_facts(kind).items() for part in (fields.index(field), value)]
