@@ -19,7 +19,8 @@ from hebbfuse.model.image import blank_image
 from hebbfuse.sim.virtual import write_files
 from hebbfuse.toolchain.build import ARCHITECTURES, build_firmware
 from hebbfuse.toolchain.native import kernel_sizes
-from hebbfuse.toolchain.sources import KERNEL
+from hebbfuse.toolchain.renaming import new_attributes
+from hebbfuse.toolchain.sources import KERNEL, Sources
 from hebbfuse_firmware import framing
 from hebbfuse_firmware.estimator import Estimator
 from hebbfuse_firmware.recording import packing
@@ -182,7 +183,8 @@ def test_the_link_works_on_micropython(arch, micropython, tmp_path):
     request = encode(wire.WRITE, bytes(range(wire.CHUNK_BYTES)), tag=-70_000, total_bytes=2**30 - 1, offset=63)
     schedule, record = array("i", [999_999] * framing.SCHEDULE_WORDS), array("i", [-(2**31)] * RECORD_WORDS)
     record[DT_US] = 2_500_000
-    (tmp_path / "echo.py").write_text(ECHO)
+    new = new_attributes(Sources())
+    (tmp_path / "echo.py").write_text(re.sub(r"(?<=port\.)\w+", lambda name: new.get(name[0], name[0]), ECHO))
     (tmp_path / "words.json").write_text(json.dumps([wire.SAMPLE, list(schedule), list(record)]))
     command = [*micropython, "echo.py"]
     done = subprocess.run(command, input=request, cwd=tmp_path, capture_output=True, timeout=60)

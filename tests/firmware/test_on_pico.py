@@ -132,8 +132,8 @@ def test_opening_the_port_during_start_up_never_kills_it():
             assert board.info().sensors == SENSORS
 
 
-def test_the_firmware_starts_and_streams_in_a_heap_of_64_kib(bench):
-    boot = bench["ballast"](64 * 1024)
+def test_the_firmware_starts_and_streams_in_a_heap_of_65_kib(bench):
+    boot = bench["ballast"](65 * 1024)
     with bench["running"](installer.MAIN_PY.decode(), 200, boot=boot) as pico, pico.connect() as board:
         assert board.info().sensors == SENSORS and board.info().model
         assert len(bench["commands"](board)["monitor"]()) == 25

@@ -36,7 +36,7 @@ def shorten(tree: ast.Module, name: str, sources: Sources) -> ast.Module:
     """Rename in the stripped tree of the module `name`."""
     spelled = _spelled(sources)
     if name in INTERNAL:
-        _rename_attributes(tree, _new_attributes(sources))
+        _rename_attributes(tree, new_attributes(sources))
     stored = {*spelled, "self", *_identifiers(tree, "attr name asname")}  # anyway, so that nothing would be saved
     for node in ast.walk(tree):
         if not isinstance(node, _FUNCTIONS):
@@ -71,7 +71,7 @@ def _spelled(sources: Sources) -> set[str]:
 
 
 @functools.lru_cache(maxsize=1)
-def _new_attributes(sources: Sources) -> dict[str, str]:
+def new_attributes(sources: Sources) -> dict[str, str]:
     """For the data of internal classes that no other module, and no viper function, names."""
     own, kept, taken = set[str](), {*_spelled(sources), *_FREE_WORDS.split()}, set[str]()
     for name in sources.files:
