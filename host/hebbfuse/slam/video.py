@@ -139,7 +139,7 @@ def _read_pictures(pictures: list[Path]) -> Iterator[_Decoded]:
 
 def _open(path: Path) -> av.container.InputContainer:
     try:
-        container = av.open(str(path.resolve()), options=LOCAL_ONLY, metadata_errors="replace")
+        container = av.open(path, options=LOCAL_ONLY)
     except av.FFmpegError as error:
         raise HebbfuseError(f"{path} is not a readable video ({error.strerror}); check that it plays") from None
     if not container.streams.video:
@@ -156,8 +156,8 @@ def _decode(path: Path, report: Callable[[str], None]) -> Iterator[_Decoded]:
         first_s, t_s, count = None, -step_s, 0
         try:
             for count, frame in enumerate(_whole_frames(path, container, report)):
-                own = stamped and frame.pts is not None and (not count or frame.time > t_s)
-                t_s = frame.time if own else t_s + step_s
+                stamp_s = frame.time if stamped else None
+                t_s = stamp_s if stamp_s is not None and (not count or stamp_s > t_s) else t_s + step_s
                 first_s = t_s if first_s is None else first_s
                 yield t_s - first_s, _grey(frame, converter), (frame.width, frame.height)
         except av.FFmpegError as error:
@@ -175,7 +175,7 @@ def _whole_frames(
     for packet in source:
         if packet.pts is not None and packet.time_base:
             end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index == stream.index:
+        if packet.stream_index == stream.index:
             packets += 1
             try:
                 yield from stream.decode(packet)

@@ -136,6 +136,20 @@ def test_pictures_come_in_the_order_of_their_numbers_and_shrink(tmp_path):
     assert frames[0][1].shape == (312, 416)
 
 
+def test_a_videos_name_and_title_are_only_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with av.open(tmp_path / "plain.mkv", "w") as container:
+        container.metadata["title"] = "cafe"
+        stream = container.add_stream("mpeg4", rate=10, width=64, height=64)
+        for _ in range(3):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((64, 64), np.uint8), "gray")))
+        container.mux(stream.encode())
+    data = (tmp_path / "plain.mkv").read_bytes()
+    assert b"cafe" in data
+    (tmp_path / "take:1 %d.mkv").write_bytes(data.replace(b"cafe", "café".encode("latin-1")))
+    assert len(list(slam.open_video("take:1 %d.mkv").frames())) == 3
+
+
 def test_a_video_that_changes_size_is_refused(tmp_path):
     with (tmp_path / "joined.m4v").open("wb") as file:
         for side in (64, 96):
