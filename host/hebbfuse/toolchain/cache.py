@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 from hebbfuse.core import waiting
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.io.files import atomic_path
+from hebbfuse_firmware import viper
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -20,7 +21,7 @@ def cached(settings: str, files: Iterable[Path], make: Callable[[], bytes], what
     `what` names the product to a person who waits for it.
     """
     key = hashlib.sha256(settings.encode())
-    for file in [*sorted(Path(__file__).parent.rglob("*.py")), *files]:
+    for file in [*sorted(Path(__file__).parent.rglob("*.py")), Path(viper.__file__), *files]:
         key.update(hashlib.sha256(file.read_bytes()).digest())
     path = user_cache_path("hebbfuse") / "build" / key.hexdigest()[:32]
     with contextlib.suppress(OSError):
