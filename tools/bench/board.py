@@ -30,9 +30,9 @@ from hebbfuse.model.image import Table, read_table, with_gains, with_tables
 from hebbfuse.sim.flight import simulate
 from hebbfuse.sim.flight_flaws import Flaws
 from hebbfuse.sim.interpreter import find_micropython
-from hebbfuse.sim.scene import Playback
 from hebbfuse.sim.virtual import VirtualBoard, write_files
-from hebbfuse.toolchain.build import build_modules
+from hebbfuse.toolchain.build import build_kernel, build_modules
+from hebbfuse.toolchain.mpy import read_mpy
 from hebbfuse_firmware.saving import SAVED_WORDS
 from hebbfuse_firmware.store import SAVED_FILE, SLOTS
 from hebbfuse_protocol import image, layout, record, wire
@@ -114,14 +114,27 @@ def heavy_model() -> Model:
 
 
 def time_commands() -> None:
-    """Whole commands against a virtual board that plays a log, beside a bare start of Python with numpy."""
-    with TemporaryDirectory() as folder, VirtualBoard(Playback(simulate(seconds=60).log)) as virtual:
-        Model.blank().save(model := Path(folder, "blank.model"))
-        jobs = [["monitor", "--count", "1"], ["info"], ["flash", str(model)], ["selftest"], ["monitor", "--json"]]
-        commands = [["-c", "import numpy"]] + [["-m", "hebbfuse", *job, "--port", virtual.port] for job in jobs]
-        for words in commands:
-            run = partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True)
-            print(f"{min(timeit.repeat(run, number=1, repeat=3)):.2f} s  {' '.join(words[:5])}")
+    """Whole commands against a virtual board in real time, beside a bare start of Python with numpy."""
+
+    def timed(*words: str, repeats: int = 3) -> None:
+        run = partial(subprocess.run, [sys.executable, *words], cwd=folder, capture_output=True, check=True)
+        print(f"{min(timeit.repeat(run, number=1, repeat=repeats)):.2f} s  {' '.join(words)}", flush=True)
+
+    with TemporaryDirectory() as folder, VirtualBoard(bare=True) as virtual:
+        heavy_model().save(Path(folder, "model.hfm"))
+        timed("-c", "import numpy")
+        for job, repeats in (
+            ("install", 2),
+            ("info", 3),
+            ("monitor --count 1", 3),
+            ("selftest", 3),
+            ("flash model.hfm", 1),
+            ("record -o cable.csv --seconds 1", 1),
+            ("record --on-board", 1),
+            ("record -o cable.csv --seconds 60 --overwrite", 1),  # while the board records too
+            ("pull -o board.csv", 1),
+        ):
+            timed("-m", "hebbfuse", *job.split(), "--port", virtual.port, repeats=repeats)
 
 
 def main() -> None:
@@ -133,6 +146,8 @@ def main() -> None:
             code_bytes = sum(map(len, installer.firmware_files(arch).values()))
             used_bytes, usable_bytes = rig.pyboard_bytes()
             print(f"{arch}: {code_bytes} bytes of firmware; with the slots, {used_bytes} of a pyboard's {usable_bytes}")
+    kernel_bytes = sum(map(len, read_mpy(build_kernel("xtensawin")).functions))
+    print(f"xtensawin: the kernel is {kernel_bytes} bytes of machine code")
 
 
 if __name__ == "__main__":
