@@ -20,7 +20,7 @@ from hebbfuse_protocol.output import OUTPUT_WORDS, STATUS
 from hebbfuse_protocol.record import DT_US, RECORD_WORDS
 from hebbfuse_protocol.words import FORMAT_VERSION, zeros
 
-FIRMWARE_VERSION = "0.1.0"
+FIRMWARE_VERSION = "0.2.0"
 AFTER_INPUT_US, AFTER_REPLY_US = 3500, 4900  # more may follow, but a fast loop must first have time to catch up
 LONGEST_TRIAL_STEP_US = 20_000  # a longer one could bring a whole cycle's jobs at once
 # The words of ABOUT that change, after the stamp and the load. The others follow them.

@@ -145,7 +145,7 @@ ACCEL_BIAS = STATE.take(3)  # from the thermal tables, FORCE_UNIT
 CALIBRATED = STATE.take(3)  # one sensor's sample, with its bias still in
 LAST_RATE = STATE.take(3)  # RATE_UNIT
 LAST_FORCE = STATE.take(3)  # FORCE_UNIT
-LAST_TURN = STATE.take(9)  # the same, as a turn
+LAST_TURN = STATE.take(9)  # COARSE, as a turn
 SUM = STATE.take(SUMS.size)  # over this cycle
 STRAIGHT_RUN = STATE.take()  # ticks for which the samples have lain on a line, up to CYCLE_TICKS
 GYRO_HEALTH = STATE.take(HEALTH.size)
@@ -213,9 +213,9 @@ SPEED_GAIN = STATE.take()  # a leaking sum of the speed gained since that last c
 SPEED_DOUBTED = STATE.take()  # cycles for which the speed input is still left out
 
 # The compass's reading.
-MAG_MEAN = STATE.take(3)  # their mean, Q8 counts
+MAG_MEAN = STATE.take(3)  # the mean of the cycle's samples, Q8 counts
 READING = STATE.take(3)  # calibrated, in the body, FIELD_UNIT
-READING_TURN = STATE.take(9)  # the mean of their turns
+READING_TURN = STATE.take(9)  # the mean of those samples' turns
 SURROUNDINGS = STATE.take(3)  # the reading less the known iron, STRENGTH_UNIT
 EAST = STATE.take(3)  # in the body, as long as the horizontal field, STRENGTH_UNIT
 OFFSET_SPREAD = STATE.take()  # the compass offset tables' standard deviations added up, OFFSET_UNIT
