@@ -133,9 +133,8 @@ def test_flashes_over_a_noisy_line_never_end_in_wrong_tables(interpreter, flashe
         for seed in range(flashes):
             new, noisy = flashing.slot_body(model(seed), "noisy", True), NoisyPort(board.connection.port, seed)
             try:
-                verified += flashing.flash(
-                    Connection(noisy, resend_s=0.03), model(seed), "noisy", frame=model(seed).frame
-                )
+                connection = Connection(noisy, resend_s=0.08)  # a chunk takes 20 ms; quicker repeats can pile up
+                verified += flashing.flash(connection, model(seed), "noisy", frame=model(seed).frame)
                 allowed = [new]
             except HebbfuseError:
                 allowed = [old, new]

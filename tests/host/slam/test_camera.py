@@ -154,8 +154,7 @@ def test_a_video_that_changes_size_is_refused(tmp_path):
     with (tmp_path / "joined.m4v").open("wb") as file:
         for side in (64, 96):
             with av.open(file, "w", format="m4v") as container:
-                stream = container.add_stream("mpeg4", 10)
-                stream.width = stream.height = side
+                stream = container.add_stream("mpeg4", 10, width=side, height=side)
                 for _ in range(3):
                     container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((side, side), np.uint8), "gray")))
                 container.mux(stream.encode())

@@ -155,7 +155,7 @@ def test_a_run_is_rejected_from_where_it_turns_false():
 
 
 def test_a_strained_stretch_is_named():
-    with pytest.warns(UserWarning, match="disagrees with the odometry in 1 stretch"):
+    with pytest.warns(UserWarning, match="disagrees with the odometry in 1 section"):
         result = slam.build_map(circle(), matches(np.arange(130.0, 150, 2), np.arange(100.0, 120, 2)), filter="none")
     ((first_s, last_s),) = result.strained_s
     assert 50 < first_s < 120 < last_s < 200

@@ -73,8 +73,9 @@ class Scene:
     def write(self, path: PathLike) -> None:
         """Write the frames as a video."""
         with atomic_path(path) as scratch, av.open(str(scratch), "w") as container:
-            stream = container.add_stream("mpeg4", Fraction(self.fps), options={"qmin": "2", "qmax": "4"})
-            stream.width, stream.height = self.size_px
+            width, height = self.size_px
+            quality = {"qmin": "2", "qmax": "4"}
+            stream = container.add_stream("mpeg4", Fraction(self.fps), quality, width=width, height=height)
             for image in self.frames():
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
             container.mux(stream.encode())
