@@ -57,7 +57,9 @@ class _Writer:
             return [f"{self.target()} = {self.value(2)}"]
         if kind == 3:
             values = self.call(2) or f"{self.value(1)}, {self.value(0)}"
-            return [f"{self.target()}, {self.target()} = {values}"]
+            first, second = self.target(), self.target()
+            # Before 3.11.4, CPython itself gets `a, a = x, y` wrong.
+            return [f"{'s[1]' if first == second else first}, {second} = {values}"]
         if kind == 4:
             return [f"{self.target()} {rng.choice('^&|')}= {self.value(1)}"]
         if kind == 5:
