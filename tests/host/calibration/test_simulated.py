@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 
 from hebbfuse.calibration import Calibration, calibrate
 from hebbfuse.calibration.coverage import coverage
+from hebbfuse.calibration.trajectory.sensors import Sensor
+from hebbfuse.calibration.trajectory.steps import LEAST_GYRO_RANGE_RAD_S, StepSignal
 from hebbfuse.core.errors import HebbfuseError
 from hebbfuse.core.log import Units
 from hebbfuse.sim.flight import simulate
@@ -269,3 +271,13 @@ def test_a_long_log_is_learned_from_its_liveliest_pieces():
     found = calibrate([log_of(flaws=BAD, seconds=1500)], "north")
     assert_allclose(found.gyro.matrix @ BAD.gyro_matrix / BAD.units.gyro_rad_s, np.eye(3), atol=0.001)
     assert found.coverage.moving_s > 1400
+
+
+@pytest.mark.parametrize("clipped", [False, True])
+def test_a_noisy_peak_that_repeats_is_not_the_end_of_the_gyros_range(clipped):
+    counts = np.zeros((1000, 3))
+    counts[:, 0] = np.rint((9000 if clipped else 3169) * np.sin(np.linspace(0, np.pi, 1000))).clip(max=3169)
+    if not clipped:
+        counts[498:502, 0] = 3167, 3170, 3170, 3170
+    gyro = StepSignal.of(counts, Sensor(np.eye(3) * 1.1e-3), np.arange(0, 1000, 40), LEAST_GYRO_RANGE_RAD_S)
+    assert gyro.clipped.any() == clipped

@@ -150,10 +150,13 @@ def _held_at_limit(raw: Floats, limit: float, finest: float) -> Indices:
     values, ends = raw[rows, axes], np.zeros(6)
     sides, step = axes + 3 * (values > 0), np.abs(values - raw[np.maximum(rows - 1, 0), axes])
     np.maximum.at(ends, sides, np.abs(values))
-    at_end = ends[sides] - np.abs(values) <= 1e-5 * limit
+    short = ends[sides] - np.abs(values)
+    at_end = short <= 1e-5 * limit
     # A coarse sensor also dwells on the peak of a smooth swing, but it creeps there count by count.
     abrupt = step[at_end].max(initial=0) > 2.5 * finest
-    return rows[at_end & (step <= 1e-5 * limit) & abrupt]
+    # Noise can make that last step larger, but leaves more values just short of the peak than on it.
+    piled = at_end.sum() > np.sum(~at_end & (short < 3.5 * finest))
+    return rows[at_end & (step <= 1e-5 * limit) & abrupt & piled]
 
 
 def _compass_means(samples: Samples, ends_s: Floats) -> Floats:
