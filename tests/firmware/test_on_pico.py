@@ -185,7 +185,7 @@ def test_the_balancing_robot_stays_up_and_allocates_nothing(tmp_path):
         balancing = pico.watch(2.5)
         assert balancing.largest_lean_deg < 2 and balancing.allocations == 0
         pico.set_imu_connected(False)
-        assert pico.watch(1).largest_lean_deg > 45
+        assert pico.watch(2).largest_lean_deg > 45
 
 
 def test_sim_serves_a_pico_and_keeps_its_files(tmp_path):

@@ -107,10 +107,11 @@ def test_the_commands_take_a_recording_for_a_log_and_not_for_a_model(tmp_path, m
 @pytest.mark.full
 def test_a_recording_averaged_from_1_khz_learns_as_well_as_every_sample():
     totals_deg = []
-    for seed in (4, 6, 8):
+    for seed in range(4, 20, 2):  # one flight's error varies severalfold with the noise alone
         first = simulate(flaws=BADLY_BUILT, seconds=70, tumble_s=25, seed=seed, rate_hz=1000)
         second = simulate(flaws=BADLY_BUILT, seconds=40, seed=seed + 1, rate_hz=1000)
         rows, later = (Model.blank().quantiser.records(flight.log) for flight in (first, second))
+        rows[:, record.THROTTLE], later[:, record.THROTTLE] = 32767 * first.throttle, 32767 * second.throttle
         models = (learn([as_streamed(rows)]), learn([unpacked(packed(rows.tolist(), averaged=5))]), Model.blank())
         estimates = (replay(model, as_streamed(later), frame="enu").quaternion for model in models)
         totals_deg.append([errors(each[1000:], second.attitude[1000:]).total_deg for each in estimates])
