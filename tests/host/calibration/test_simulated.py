@@ -275,7 +275,7 @@ def test_a_long_log_is_learned_from_its_liveliest_pieces():
 
 @pytest.mark.parametrize("clipped", [False, True])
 def test_a_noisy_peak_that_repeats_is_not_the_end_of_the_gyros_range(clipped):
-    counts = np.zeros((1000, 3))
+    counts = np.random.default_rng(0).integers(-1, 2, (1000, 3)).astype(float)
     counts[:, 0] = np.rint((9000 if clipped else 3169) * np.sin(np.linspace(0, np.pi, 1000))).clip(max=3169)
     if not clipped:
         counts[498:502, 0] = 3167, 3170, 3170, 3170
