@@ -108,7 +108,9 @@ class Link:
             self._serve(kind, self.port.words)
             self.schedule[framing.POLL_US] = AFTER_REPLY_US
         elif is_set(self.port.readable, wait_ms):
-            self.request = self.port.receive()
+            # A loop that sends every sample is slow to catch up, so it then reads one byte a turn.
+            hurried = self.credit_bytes > 0 and self.schedule[framing.STREAMS] & wire.SAMPLES != 0
+            self.request = self.port.receive(hurried)
             self.schedule[framing.POLL_US] = AFTER_INPUT_US
 
     def _serve(self, kind: int, words: array) -> None:

@@ -69,9 +69,9 @@ class Port:
         self.fill = self.flip = self.keys = self.tail = self.end = self.unsent = 0
         self.heard_ms = self.pressed_ms = ticks_ms()
 
-    def receive(self) -> int:
+    def receive(self, hurried: bool = False, /) -> int:
         """Call when there is input. Gives RENEW, or the kind of a request once it is whole, or else 0."""
-        start_us, left = ticks_us(), BYTES_A_POLL
+        start_us, left = ticks_us(), 1 if hurried else BYTES_A_POLL
         while True:
             if not self.input.readinto(self.byte):
                 raise SystemExit  # only a virtual board's console can close

@@ -103,7 +103,14 @@ def test_a_controller_at_1_khz_keeps_its_budgets_whatever_the_host_does(bench):
                 assert next(each for each in stream if each.lost > 200)
                 stream.close()
 
-            for name, job in (bench["commands"](board) | {"flood": flood, "refusal": stop_taking_packets}).items():
+            def ask_as_a_recording_ends():
+                for _ in range(6):
+                    commands["record"]()
+                    board.info()
+
+            commands = bench["commands"](board)
+            rough = {"flood": flood, "refusal": stop_taking_packets, "ending": ask_as_a_recording_ends}
+            for name, job in (commands | rough).items():
                 counts = bench["during"](pico, job)
                 assert counts.longest_busy_us - alone.longest_busy_us <= LONGEST_STALL_US, name
                 assert not counts.allocations and not counts.collections, name
